@@ -1,0 +1,1 @@
+"""nearfold beside its peers. Run with `make bench`."""

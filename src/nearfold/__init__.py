@@ -1,0 +1,46 @@
+"""Fast, exact learning from nearest neighbours."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Each name loads on first use, so that importing the package, or asking the command for help,
+# does not wait for Numba, scikit-learn or pandas.
+_HOMES = {
+    "InputError": "errors",
+    "KNeighborsClassifier": "neighbors.classifier",
+    "KNeighborsClassifierCV": "neighbors.selection",
+    "KNeighborsRegressor": "neighbors.regressor",
+    "KNeighborsRegressorCV": "neighbors.selection",
+    "KNeighborsTransformer": "neighbors.transformer",
+    "LinearDiscriminantAnalysis": "embedding.lda",
+    "NearestNeighbors": "neighbors.nearest",
+    "NearfoldWarning": "errors",
+    "PCA": "embedding.pca",
+    "Reference": "reference.reference",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from nearfold.embedding.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+    from nearfold.embedding.pca import PCA as PCA
+    from nearfold.errors import InputError as InputError
+    from nearfold.errors import NearfoldWarning as NearfoldWarning
+    from nearfold.neighbors.classifier import KNeighborsClassifier as KNeighborsClassifier
+    from nearfold.neighbors.nearest import NearestNeighbors as NearestNeighbors
+    from nearfold.neighbors.regressor import KNeighborsRegressor as KNeighborsRegressor
+    from nearfold.neighbors.selection import KNeighborsClassifierCV as KNeighborsClassifierCV
+    from nearfold.neighbors.selection import KNeighborsRegressorCV as KNeighborsRegressorCV
+    from nearfold.neighbors.transformer import KNeighborsTransformer as KNeighborsTransformer
+    from nearfold.reference.reference import Reference as Reference
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nearfold' has no attribute {name!r}")
+    return getattr(import_module(f"nearfold.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

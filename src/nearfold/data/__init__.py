@@ -1,0 +1,1 @@
+"""Readers, writers and the table type that they share."""

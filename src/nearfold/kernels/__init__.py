@@ -1,0 +1,1 @@
+"""Numba code: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Matrix routines that the methods share."""

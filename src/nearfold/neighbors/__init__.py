@@ -1,0 +1,1 @@
+"""The nearest-neighbour estimators, the vote, and choosing k."""

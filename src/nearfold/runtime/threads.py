@@ -1,0 +1,142 @@
+"""Serial kernels, spread over threads in blocks.
+
+Numba's own threading layers break under fork and under concurrent callers. A pool that lives for
+one call has neither problem.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
+from threadpoolctl import ThreadpoolController
+
+from nearfold.runtime.progress import progress
+
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+@cache
+def _libraries() -> Any:
+    return ThreadpoolController()
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+def _library_limit() -> int:
+    limits = [library.num_threads for library in _libraries().lib_controllers]
+    return min(filter(None, limits), default=_cores())
+
+
+class _BlasGuard:
+    """Holds BLAS to one thread while any pool runs. That limit is process-wide, hence the count."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limiter: Any = None
+        self._limit_outside = 1
+
+    def user_limit(self) -> int:
+        """The threads that threadpoolctl allows, leaving aside this guard's own limit."""
+        with self._lock:
+            return self._limit_outside if self._holders else _library_limit()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._limit_outside = _library_limit()
+                self._limiter = _libraries().limit(limits=1, user_api="blas")
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limiter.restore_original_limits()
+
+    def forget_holders(self) -> None:
+        """After a fork, the threads that held the guard or its lock are gone."""
+        if self._holders:
+            self._limiter.restore_original_limits()
+        self._lock, self._holders = threading.Lock(), 0
+
+
+_blas = _BlasGuard()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_blas.forget_holders)
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """The threads to use: `n_jobs` if positive, else counted back from all that are allowed."""
+    if getattr(_worker, "busy", False):
+        return 1
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 has no meaning. Pass None for all cores, or a count.")
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    allowed = min(_cores(), _blas.user_limit())
+    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if requested.isdecimal() and int(requested) > 0:
+        allowed = min(allowed, int(requested))
+    return allowed if n_jobs is None else max(1, allowed + 1 + n_jobs)
+
+
+def iter_blocks(
+    work: Callable[[slice], Result],
+    total: int,
+    size: int,
+    n_jobs: int | None = None,
+    title: str | None = None,
+) -> Iterator[Result]:
+    """Yield `work(block)` for consecutive slices of `range(total)`, in order, run on threads.
+
+    Only a few results wait at a time, so a caller that sums them needs little memory. Ctrl-C and
+    the progress bar take effect between blocks: keep each under about a second.
+    """
+    blocks = [slice(start, min(start + size, total)) for start in range(0, total, size)]
+    threads = min(thread_count(n_jobs), len(blocks)) if len(blocks) > 1 else 1
+    results = map(work, blocks) if threads == 1 else _pooled(work, blocks, threads)
+    with progress(title, total) as advance:
+        for block, result in zip(blocks, results, strict=True):
+            advance(block.stop - block.start)
+            yield result
+
+
+def map_blocks(
+    work: Callable[[slice], Result],
+    total: int,
+    size: int,
+    n_jobs: int | None = None,
+    title: str | None = None,
+) -> list[Result]:
+    """All the results of `iter_blocks`."""
+    return list(iter_blocks(work, total, size, n_jobs, title))
+
+
+def _pooled(work: Callable[[slice], Result], blocks: list[slice], threads: int) -> Iterator[Result]:
+    with _blas.held():
+        pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
+        waiting: deque[Future[Result]] = deque()
+        try:
+            for block in blocks:
+                waiting.append(pool.submit(work, block))
+                if len(waiting) > 2 * threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,71 @@
+"""What every index offers, whichever way it searches."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import require_memory
+
+
+class Neighborhoods(NamedTuple):
+    """Lists of unequal length: query i has `rows[starts[i]:starts[i + 1]]`."""
+
+    starts: Array
+    rows: Array
+    distances: Array
+
+
+class Index(ABC):
+    """Finds the rows of `points` nearest to queries.
+
+    Distances are float64 and ascend; equal distances are ordered by row. Queries are validated
+    arrays or CSR matrices. `None` stands for the index's own rows, each leaving itself out.
+    """
+
+    def __init__(self, points: Matrix) -> None:
+        self.points = points
+
+    def __len__(self) -> int:
+        return int(self.points.shape[0])
+
+    def nearest(self, queries: Matrix, k: int, n_jobs: int | None = None) -> tuple[Array, Array]:
+        """The distances and the row numbers of each query's `k` nearest rows."""
+        count = len(self) if queries is None else queries.shape[0]
+        require_memory(
+            16 * count * k * (2 if queries is None else 1),
+            f"Listing {k:,} neighbours for each of {count:,} rows",
+            "Ask for fewer neighbours, or for fewer rows at a time.",
+        )
+        if queries is not None:
+            return self._nearest(queries, k, n_jobs)
+        return without_self(*self._nearest(self.points, k + 1, n_jobs), np.arange(count))
+
+    def within(
+        self, queries: Matrix, radius: float | Array, n_jobs: int | None = None
+    ) -> Neighborhoods:
+        """The rows at no more than `radius` (one number, or one a query) from each query."""
+        asked = self.points if queries is None else queries
+        radii = np.array(np.broadcast_to(radius, asked.shape[0]), dtype=np.float64)
+        found = self._within(asked, radii, n_jobs)
+        if queries is not None:
+            return found
+        owners = np.repeat(np.arange(len(self)), np.diff(found.starts))
+        others = found.rows != owners
+        starts = np.concatenate([[0], np.cumsum(others)])[found.starts]
+        return Neighborhoods(starts, found.rows[others], found.distances[others])
+
+    @abstractmethod
+    def _nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Array, Array]: ...
+
+    @abstractmethod
+    def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods: ...
+
+
+def without_self(distances: Array, rows: Array, own_rows: Array) -> tuple[Array, Array]:
+    """Drop each query's own row from its list, or the last row where duplicates crowded it out."""
+    others = rows != own_rows[:, None]
+    others[others.all(axis=1), -1] = False
+    shape = (len(rows), rows.shape[1] - 1)
+    return distances[others].reshape(shape), rows[others].reshape(shape)
