@@ -1,0 +1,170 @@
+"""Where the table is in a text file, and how its cells are separated, from its first rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from nearfold.data.names import fold, tidy
+from nearfold.data.numbers import MISSING, looks_numeric
+
+# In order of preference: names and numbers often hold commas and spaces, and seldom the others.
+_DELIMITERS = "\t;|, "
+_SAMPLE_ROWS = 60
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of a table in a text file."""
+
+    delimiter: str
+    width: int
+    # None without a header.
+    names: list[str] | None
+    # How many rows, and how many characters, come before the first row of data.
+    rows_above: int
+    offset: int
+    titles: int
+
+
+@dataclass(frozen=True)
+class _Row:
+    cells: list[str]
+    # Its number from 1, and the characters that it spans.
+    number: int
+    start: int
+    end: int
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+def find_layout(text: str, expected: Collection[str]) -> Layout | None:
+    """The layout of `text`, or None if it is blank. A row with an `expected` name is a header."""
+    samples = {delimiter: _sample(text, delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(samples, key=lambda candidate: _fit(samples[candidate], candidate))
+    rows = samples[delimiter]
+    if not rows:
+        return None
+    width = _usual_width(rows)
+    words = {fold(name) for name in expected if not looks_numeric(name)}
+    titles = _count_titles(rows, width, words)
+    first, *body = rows[titles:]
+    if not _is_header(first, body, width, words):
+        return Layout(delimiter, width, None, first.number - 1, first.start, titles)
+
+    names = [tidy(cell) for cell in first.cells]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    if len(names) == width - 1:
+        # Either each row ends with a delimiter, or R has left its row names without a heading.
+        is_trailing = not any(row.cells[-1] for row in body)
+        names.insert(len(names) if is_trailing else 0, "")
+    return Layout(delimiter, len(names), names, first.number, first.end, titles)
+
+
+def _sample(text: str, delimiter: str) -> list[_Row]:
+    """The first rows that are not blank. Empty if they cannot be split by this delimiter."""
+    start = end = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal end
+        for line in _LINE.finditer(text):
+            end = line.end()
+            yield line[0].strip() if delimiter == " " else line[0]
+
+    rows = []
+    try:
+        for number, cells in enumerate(
+            csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), start=1
+        ):
+            row = _Row([cell.strip() for cell in cells], number, start, end)
+            start = end
+            if row.filled:
+                rows.append(row)
+            if len(rows) == _SAMPLE_ROWS:
+                break
+    except csv.Error:
+        return []
+    return rows
+
+
+def _usual_width(rows: list[_Row]) -> int:
+    """The commonest width among rows with numbers, so that titles do not outvote a short table."""
+    data = [row for row in rows if any(map(looks_numeric, row.cells))] or rows
+    return Counter(len(row.cells) for row in reversed(data)).most_common(1)[0][0]
+
+
+def _fit(rows: list[_Row], delimiter: str) -> tuple[bool, bool, float]:
+    """How well a delimiter explains the rows. The right one leaves numbers, and few scraps."""
+    if not rows:
+        return False, False, -1.0
+    width = _usual_width(rows)
+    cells = [cell for row in rows[-10:] if len(row.cells) == width for cell in row.filled]
+    is_split = width > 1 and any(map(looks_numeric, cells))
+    # Splitting 1,5;2,5;3,5 at its commas leaves a better delimiter in the cells of every row.
+    better = _DELIMITERS[: _DELIMITERS.index(delimiter)]
+    is_clean = not any(all(mark in "".join(row.cells) for row in rows[-10:]) for mark in better)
+    return is_split, is_clean, 0.0 if is_split else -width / (width + 1)
+
+
+def _count_titles(rows: list[_Row], width: int, words: set[str]) -> int:
+    """How many rows stand above the table: comments, and rows much emptier than a header is."""
+    columns = {at for row in rows[-10:] for at, cell in enumerate(row.cells) if cell}
+    used = min(len(columns), width)
+    for at, row in enumerate(rows[:-1]):
+        is_full = len(row.filled) >= max(used - 1, min(used, 2))
+        is_wide = len(row.cells) >= width - 1
+        is_named = len(row.filled) > 1 and not words.isdisjoint(map(fold, row.filled))
+        is_data = len(row.cells) == width and any(map(looks_numeric, row.cells))
+        if is_wide and (is_full or is_named):
+            # Text that another row of text follows is a title with delimiters in it.
+            if is_named or is_data or not _could_head(rows[at + 1], width, used):
+                return at
+        elif is_data and not any(_could_head(later, width, used) for later in rows[at + 1 :]):
+            return at
+    # Nothing looks like a header: the parser will say which row does not fit the first.
+    return len(rows) - 1 if _could_head(rows[-1], width, used) else 0
+
+
+def _could_head(row: _Row, width: int, used: int) -> bool:
+    is_full = len(row.cells) >= width - 1 and len(row.filled) >= used - 1
+    return is_full and all(map(_is_word, row.filled)) and len(set(row.filled)) == len(row.filled)
+
+
+def _is_header(first: _Row, body: list[_Row], width: int, words: set[str]) -> bool:
+    if len(first.cells) != width or not words.isdisjoint(map(fold, first.cells)):
+        return True
+    if all(map(_is_word, first.filled)):
+        return True
+    body = [row for row in body if len(row.cells) == width]
+    if not body:
+        return False
+    over_numbers = [
+        cell
+        for at, cell in enumerate(first.cells)
+        if cell and any(looks_numeric(row.cells[at]) for row in body)
+    ]
+    if any(map(_is_word, over_numbers)):
+        return True
+    # Names can be numbers, such as wavelengths or pandas's 0, 1, 2. These rise, unlike the data.
+    has_corner = not first.cells[0] and all(row.cells[0] for row in body)
+    is_counting = over_numbers == [str(number) for number in range(max(2, len(over_numbers)))]
+    return (
+        (has_corner and _rises(first.cells, 2))
+        or ((is_counting or _rises(first.cells, 8)) and not any(_rises(r.cells, 2) for r in body))
+        or (is_counting and len(over_numbers) > 3)
+    )
+
+
+def _is_word(cell: str) -> bool:
+    return not looks_numeric(cell) and cell.lower() not in (*MISSING, "true", "false")
+
+
+def _rises(cells: list[str], at_least: int) -> bool:
+    numbers = [float(cell) for cell in cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    return len(numbers) >= at_least and all(low < high for low, high in pairwise(numbers))

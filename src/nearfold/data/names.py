@@ -1,0 +1,44 @@
+"""Column names as people type them: matched loosely, and listed briefly in messages."""
+
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from nearfold.errors import InputError
+
+
+def tidy(name: object) -> str:
+    """A name without the differences that cannot be seen: spacing, and how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).split())
+
+
+def fold(name: object) -> str:
+    """What two spellings of one name have in common."""
+    return tidy(name).casefold()
+
+
+def find_column(name: str, names: Sequence[str], source: str) -> int | None:
+    """The position of `name`, ignoring case and spaces unless one spelling is exact."""
+    wanted = fold(name)
+    matches = [at for at, other in enumerate(names) if fold(other) == wanted]
+    matches = [at for at in matches if names[at] == name] or matches
+    if len(matches) > 1:
+        raise InputError(f"{source} has {len(matches)} columns called {name!r}. Rename one.")
+    return matches[0] if matches else None
+
+
+def no_such_column(name: str, names: Sequence[str], source: str) -> InputError:
+    """The error for a column that `source` lacks."""
+    message = f"{source} has no column {name!r}."
+    spellings = {fold(other): other for other in names}
+    if near := get_close_matches(fold(name), spellings, n=1):
+        message += f" Did you mean {spellings[near[0]]!r}?"
+    return InputError(f"{message} Its columns are {listing(names)}." if names else message)
+
+
+def listing(names: Sequence[str], most: int = 20) -> str:
+    """Quoted names. A long list keeps both its ends, which is where labels usually are."""
+    quoted = [repr(name) for name in names]
+    if len(quoted) > most:
+        quoted[most // 2 : -(most // 2)] = [f"({len(quoted) - most:,} more)"]
+    return ", ".join(quoted)

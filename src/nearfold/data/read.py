@@ -1,0 +1,56 @@
+"""The one reader: any input to a Table."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from nearfold.data.delimited import read_delimited
+from nearfold.data.matrices import read_h5ad, table_of_cells, table_of_matrix
+from nearfold.data.options import ReadOptions as ReadOptions
+from nearfold.data.roles import table_of_sheet
+from nearfold.data.sheet import sheet_of_frame
+from nearfold.data.table import Table
+from nearfold.errors import InputError
+
+_DEFAULTS = ReadOptions()
+# Any other extension is tried as text: tables come as .data, .dat, .tab and more.
+_NOT_TEXT = {".xlsx", ".xls", ".ods", ".parquet", ".npy", ".npz", ".h5", ".mtx", ".rds", ".zip"}
+
+
+def read_table(
+    source: object,
+    *,
+    annotations: Sequence[str] = (),
+    name: str | None = None,
+    options: ReadOptions = _DEFAULTS,
+) -> Table:
+    """Read a path, an AnnData, a DataFrame, an array or a sparse matrix. A Table passes through.
+
+    `annotations` names columns that are not features; they may be absent. `name` is what messages
+    call a source that is not a file.
+    """
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return _read_file(Path(source).expanduser(), annotations, options)
+    name = name or "the data"
+    if isinstance(source, pd.DataFrame):
+        return table_of_sheet(sheet_of_frame(source, name), annotations, options)
+    if hasattr(source, "obs_names"):
+        return table_of_cells(source, name, annotations, options)
+    return table_of_matrix(source, name)
+
+
+def _read_file(path: Path, annotations: Sequence[str], options: ReadOptions) -> Table:
+    name, suffix = str(path), path.suffix.lower()
+    if not path.exists():
+        raise InputError(f"{name} does not exist.")
+    if path.is_dir() or suffix in _NOT_TEXT:
+        kind = "a folder" if path.is_dir() else f"a {suffix} file"
+        raise InputError(f"{name} is {kind}. Save the table as CSV, TSV or .h5ad, and give that.")
+    if suffix == ".h5ad":
+        return table_of_cells(read_h5ad(path, name), name, annotations, options)
+    sheet = read_delimited(path, name, (*annotations, *options.columns), options.encoding)
+    return table_of_sheet(sheet, annotations, options)

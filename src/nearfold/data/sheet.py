@@ -1,0 +1,49 @@
+"""Columns as a file or a DataFrame holds them, before each is given its role."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from nearfold.data.names import tidy
+from nearfold.data.numbers import Column, Notation
+from nearfold.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Named columns of equal length."""
+
+    source: str
+    # Without a header, these are the columns' numbers from 1.
+    names: list[str]
+    columns: list[Column]
+    has_header: bool
+    # Row names that the source keeps apart from its columns.
+    index: Array | None = None
+    notation: Notation = field(default_factory=Notation)
+    notes: tuple[str, ...] = ()
+
+    def series(self, at: int) -> pd.Series:
+        """A column to be kept as it is. Of a file's cells, only an empty one is missing."""
+        column = self.columns[at]
+        if isinstance(column, pd.Series):
+            return column.reset_index(drop=True)
+        return pd.Series([cell.strip() or None for cell in column.to_pylist()], dtype=object)
+
+
+def sheet_of_frame(frame: pd.DataFrame, source: str) -> Sheet:
+    """A DataFrame's columns. The numbering that pandas supplies does not count as names."""
+    has_header = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+    has_index = frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
+    return Sheet(
+        source,
+        names=[tidy(name) for name in frame.columns] if has_header else numbered(frame.shape[1]),
+        columns=[column for _, column in frame.items()],
+        has_header=has_header,
+        index=frame.index.to_numpy() if has_index else None,
+    )
+
+
+def numbered(width: int) -> list[str]:
+    """Names for columns that have none."""
+    return [str(number) for number in range(1, width + 1)]
