@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearfold.data.names import find_column, fold, tidy
+from nearfold.data.names import find_column, tidy
 from nearfold.data.numbers import Notation, infinite_value
 from nearfold.data.options import ReadOptions
 from nearfold.data.table import Table
@@ -48,12 +48,8 @@ def table_of_cells(
         raise InputError(f"{source} has no matrix X. Copy the layer to use into X.")
     values = _floats(cells.X[:] if cells.isbacked else cells.X, source)
     genes = [tidy(name) for name in cells.var_names]
-    ignored = set(map(fold, options.ignore))
-    kept = [at for at, gene in enumerate(genes) if fold(gene) not in ignored]
-    if len(kept) < len(genes):
-        values, genes = values[:, kept], [genes[at] for at in kept]
-    _refuse_infinity(values, genes, source)
-
+    # AnnData numbers the genes of a bare matrix, and such numbers match nothing by name.
+    is_named = genes != [str(at) for at in range(len(genes))]
     obs = cells.obs.reset_index(drop=True)
     names = [str(name) for name in obs.columns]
     for name in (*annotations, *options.columns):
@@ -61,8 +57,13 @@ def table_of_cells(
             names[at] = name
     obs.columns = names
     ids = np.asarray(obs[options.id] if options.id in names else cells.obs_names)
-    # AnnData numbers the genes of a bare matrix, and such numbers match nothing by name.
-    is_named = genes != [str(at) for at in range(len(genes))]
+
+    for name in options.ignore:
+        if (at := find_column(name, genes, source)) is not None:
+            obs[name] = sparse.csr_matrix(values[:, [at]]).toarray().ravel()
+            values = values[:, np.arange(len(genes)) != at]
+            del genes[at]
+    _refuse_infinity(values, genes, source)
     return Table(source, values, tuple(genes) if is_named else None, ids, obs, holds_cells=True)
 
 

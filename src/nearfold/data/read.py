@@ -54,3 +54,20 @@ def _read_file(path: Path, annotations: Sequence[str], options: ReadOptions) -> 
         return table_of_cells(read_h5ad(path, name), name, annotations, options)
     sheet = read_delimited(path, name, (*annotations, *options.columns), options.encoding)
     return table_of_sheet(sheet, annotations, options)
+
+
+def read_pair(
+    reference: Path, query: Path, column: str, options: ReadOptions
+) -> tuple[Table, Table]:
+    """A reference, which must have `column`, and a query, which may."""
+    known = read_table(reference, annotations=[column], options=options)
+    known.column(column)
+    new = read_table(query, annotations=[column], options=options)
+    # With no header, a column's number means the label only if the query is wide enough for one.
+    if new.feature_names is None and new.values.shape[1] == known.values.shape[1] - 1:
+        new = read_table(query, options=options)
+    # A column may be absent from one file, but absent from both it is a slip of the finger.
+    for name in options.columns:
+        if name not in known.annotations:
+            new.column(name)
+    return known, new

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from nearfold.data.names import find_column, listing
+from nearfold.data.names import find_column, listing, no_such_column
 from nearfold.data.numbers import parse_numbers, require_numbers
 from nearfold.data.options import ReadOptions
 from nearfold.data.sheet import Sheet
@@ -155,16 +155,21 @@ def _values(sheet: Sheet, features: list[int], n_rows: int, absent: list[str]) -
     is_single = all(getattr(sheet.columns[at], "dtype", None) == "float32" for at in features)
     dtype = np.dtype(np.float32 if is_single else np.float64)
     require_memory(n_rows * len(features) * dtype.itemsize, sheet.source, "Use fewer rows.")
-    # A mistyped --label leaves the labels among the features, and shows up here first.
-    hint = "".join(f" The table has no column {name!r}." for name in absent)
 
     def numbers(at: int) -> Array:
         name = sheet.names[at]
         remedy = (
             f"Correct the cell or, if the column is not a feature, pass --ignore {name!r} "
-            f"(--id {name!r} if it names the rows).{hint}"
+            f"(--id {name!r} if it names the rows)."
         )
-        return require_numbers(sheet.columns[at], name, sheet.source, sheet.notation, remedy)
+        try:
+            return require_numbers(sheet.columns[at], name, sheet.source, sheet.notation, remedy)
+        except InputError as error:
+            if not (absent and _is_text(sheet, at)):
+                raise
+            # A mistyped --label leaves the labels among the features, and shows up here first.
+            lack = no_such_column(absent[0], sheet.names, sheet.source)
+            raise InputError(f"{error}\n{lack}") from None
 
     values = np.empty((n_rows, len(features)), dtype=dtype)
     with progress(f"Reading {sheet.source}", len(features)) as advance:

@@ -1,0 +1,83 @@
+"""What every command shows on standard error, and how it ends."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from nearfold.errors import InputError, NearfoldWarning
+from nearfold.runtime.progress import Advance, listening
+
+_UNUSABLE, _INTERRUPTED = 2, 130
+
+
+def say(text: str) -> None:
+    """Write plain lines to standard error."""
+    print(text, file=sys.stderr)
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Show a command's progress and warnings, and end it with a message if it fails."""
+    try:
+        with warnings.catch_warnings(), ExitStack() as stack:
+            warnings.simplefilter("default", NearfoldWarning)
+            warnings.showwarning = _show_warning
+            if sys.stderr.isatty():
+                stack.enter_context(listening(partial(_bar, _bars())))
+            yield
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        raise typer.Exit(_INTERRUPTED) from None
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants.
+        _drop_pending_output()
+    except (InputError, MemoryError, OSError) as error:
+        say(f"Error: {_explain(error)}")
+        raise typer.Exit(_UNUSABLE) from None
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error) or "There is not enough memory. Use fewer rows, or a larger machine."
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    say(f"Warning: {message}")
+
+
+def _drop_pending_output() -> None:
+    """Python flushes standard output as it exits, and would complain of the pipe again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _bars() -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
+        transient=True,
+        redirect_stdout=False,
+    )
+
+
+@contextmanager
+def _bar(bars: Progress, title: str, total: int) -> Iterator[Advance]:
+    """One step's bar. Steps nest, and the display lasts as long as the outermost."""
+    task = bars.add_task(title, total=total)
+    bars.start()
+    try:
+        yield partial(bars.advance, task)
+    finally:
+        bars.remove_task(task)
+        if not bars.tasks:
+            bars.stop()

@@ -1,0 +1,40 @@
+"""The `nearfold` command. Each command imports the heavy libraries only once it runs."""
+
+from typing import Annotated
+
+import typer
+
+from nearfold import __version__
+from nearfold.cli.demo import demo
+from nearfold.cli.label import label
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(no_args_is_help=True)(label)
+app.command()(demo)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"nearfold {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _nearfold(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Fast, exact learning from nearest neighbours."""
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="nearfold")

@@ -1,0 +1,69 @@
+"""Flags, declared apart from the commands so that each command spells them the same way."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class Space(StrEnum):
+    auto = "auto"
+    none = "none"
+    pca = "pca"
+    lda = "lda"
+    ridge = "ridge"
+
+
+class Prepare(StrEnum):
+    auto = "auto"
+    none = "none"
+    standardize = "standardize"
+    expression = "expression"
+
+
+class Weights(StrEnum):
+    auto = "auto"
+    uniform = "uniform"
+    distance = "distance"
+
+
+LabelFlag = Annotated[
+    str | None, Option("--label", metavar="COLUMN", help="The reference's column of classes.")
+]
+TargetFlag = Annotated[
+    str | None, Option("--target", metavar="COLUMN", help="The reference's column of numbers.")
+]
+SpaceFlag = Annotated[Space, Option(case_sensitive=False, help="Where to look for neighbours.")]
+DimsFlag = Annotated[int | None, Option(min=1, metavar="N", help="Dimensions of that space.")]
+PenaltyFlag = Annotated[float | None, Option(metavar="X", help="Penalty of the ridge space.")]
+PrepareFlag = Annotated[Prepare, Option(case_sensitive=False, help="How to scale the features.")]
+KFlag = Annotated[int | None, Option("--k", "-k", min=1, metavar="N", help="Neighbours to ask.")]
+MetricFlag = Annotated[
+    str, Option(metavar="NAME", help="The distance: euclidean, manhattan, cosine and others.")
+]
+WeightsFlag = Annotated[
+    Weights, Option(case_sensitive=False, help="Whether nearer neighbours count for more.")
+]
+BalanceFlag = Annotated[
+    bool | None,
+    Option(
+        "--balance/--no-balance",
+        show_default=False,
+        help="Whether rare classes count as much as common ones.",
+    ),
+]
+IdFlag = Annotated[
+    str | None, Option("--id", metavar="COLUMN", help="The column that names the rows.")
+]
+IgnoreFlag = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="A column that is not a feature. Repeat it for others."),
+]
+EncodingFlag = Annotated[str, Option(metavar="NAME", help="The encoding of text files.")]
+OutputFlag = Annotated[
+    Path | None,
+    Option(
+        "--output", "-o", metavar="FILE", help="A .csv or .tsv file.  [default: standard output]"
+    ),
+]
