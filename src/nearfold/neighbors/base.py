@@ -1,0 +1,204 @@
+"""What the k-nearest-neighbour estimators share: fitting an index and querying it."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import DistanceMetric
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import validate_data
+
+from nearfold.neighbors.settings import check_algorithm, effective_metric
+from nearfold.runtime.arrays import Matrix
+from nearfold.search.build import build_index
+from nearfold.search.graph import neighbor_graph
+from nearfold.search.index import Index
+from nearfold.search.metrics import METRIC_NAMES
+
+
+class NeighborsBase(MultiOutputMixin, BaseEstimator):
+    """An estimator that keeps its training rows in an index."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
+        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
+        "leaf_size": [Interval(Integral, 1, None, closed="left")],
+        "p": [Interval(Real, 0, None, closed="right"), None],
+        "metric": [StrOptions({*METRIC_NAMES, "precomputed"}), callable, DistanceMetric],
+        "metric_params": [dict, None],
+        "n_jobs": [Integral, None],
+    }
+    _index: Index
+
+    def __init__(
+        self,
+        n_neighbors: int,
+        algorithm: str,
+        leaf_size: int,
+        metric: Any,
+        p: float | None,
+        metric_params: dict[str, Any] | None,
+        n_jobs: int | None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def kneighbors(
+        self, X: Matrix = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find each query's nearest training rows. Equal distances are ordered by row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_queries, n_features), default=None
+            The queries. None stands for the training rows, each leaving itself out.
+        n_neighbors : int, default=None
+            How many rows to find, if not the estimator's own `n_neighbors`.
+        return_distance : bool, default=True
+            Whether to return the distances as well.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Ascending; only if `return_distance`.
+        rows : ndarray of shape (n_queries, n_neighbors)
+        """
+        queries = self._check_queries(X)
+        k = self._check_k(self.n_neighbors if n_neighbors is None else n_neighbors, queries)
+        distances, rows = self._index.nearest(queries, k, self.n_jobs)
+        return (distances, rows) if return_distance else rows
+
+    def kneighbors_graph(
+        self, X: Matrix = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Matrix:
+        """`kneighbors` as a CSR matrix of shape (n_queries, n_samples_fit_).
+
+        It holds ones if `mode` is "connectivity", and distances if it is "distance".
+        """
+        check_mode(mode)
+        distances, rows = self.kneighbors(X, n_neighbors)
+        values = distances if mode == "distance" else np.ones_like(distances)
+        return as_configured(neighbor_graph(values, rows, self.n_samples_fit_))
+
+    # Libraries built on scikit-learn's neighbour estimators read these two.
+    @property
+    def _fit_X(self) -> Matrix:
+        return self._index.points
+
+    @property
+    def _fit_method(self) -> str:
+        return self._index.method
+
+    def _fit(self, X: Matrix, y: Any = "no_validation") -> Any:
+        """Index X, and return y validated."""
+        self._validate_params()
+        metric, params = effective_metric(self.metric, self.p, self.metric_params)
+        if isinstance(X, NeighborsBase):
+            X, metric, params = X._fit_X, X.effective_metric_, X.effective_metric_params_
+        checks = input_checks(X, metric)
+        if isinstance(y, str):
+            X = validate_data(self, X, **checks)
+        else:
+            X, y = validate_data(self, X, y, multi_output=True, **checks)
+        check_algorithm(self.algorithm, metric, params, sparse.issparse(X))
+        points = as_points(X, metric)
+        if metric == "precomputed":
+            check_square(points)
+        self._index = build_index(points, metric, params, self.algorithm, self.leaf_size)
+        self.effective_metric_, self.effective_metric_params_ = metric, params
+        self.n_samples_fit_ = len(self._index)
+        return y
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_index"):
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            )
+
+    def _check_queries(self, X: Matrix) -> Matrix:
+        self._check_fitted()
+        if X is None:
+            return None
+        metric = self.effective_metric_
+        return as_points(validate_data(self, X, reset=False, **input_checks(X, metric)), metric)
+
+    def _check_k(self, k: Any, queries: Matrix) -> int:
+        if not isinstance(k, Integral):
+            raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
+        count, n_rows = int(k), self.n_samples_fit_
+        if count <= 0:
+            raise ValueError(f"Expected n_neighbors > 0. Got {count}")
+        if count > n_rows - (queries is None):
+            relation, n_queries = ("<", n_rows) if queries is None else ("<=", queries.shape[0])
+            raise ValueError(
+                f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {count}, "
+                f"n_samples_fit = {n_rows}, n_samples = {n_queries}"
+            )
+        return count
+
+    def __sklearn_tags__(self) -> Any:
+        return with_input_tags(super().__sklearn_tags__(), [self.metric])
+
+
+def with_input_tags(tags: Any, metrics: list[Any]) -> Any:
+    """Say what input an estimator takes if it may use any of `metrics`."""
+    inputs = tags.input_tags
+    inputs.sparse = True
+    inputs.pairwise = inputs.positive_only = "precomputed" in metrics
+    inputs.allow_nan = all(metric == "nan_euclidean" for metric in metrics)
+    return tags
+
+
+def input_checks(X: Matrix, metric: Any) -> dict[str, Any]:
+    """The arguments with which `validate_data` should check X."""
+    precomputed = metric == "precomputed"
+    if precomputed and sparse.issparse(X) and X.format not in ("csr", "csc", "coo", "lil"):
+        raise TypeError(
+            f"Sparse matrix in {X.format!r} format is not supported due to its handling of "
+            "explicit zeros. Build the graph in CSR format."
+        )
+    return {
+        "accept_sparse": "csr",
+        "ensure_all_finite": "allow-nan" if metric == "nan_euclidean" else True,
+    }
+
+
+def as_points(X: Matrix, metric: Any) -> Matrix:
+    """Validated input in the form that an index takes."""
+    if metric == "precomputed" and (X.data if sparse.issparse(X) else X).min(initial=0) < 0:
+        raise ValueError("Negative values in data passed as precomputed distances.")
+    if X.dtype in (np.float32, np.float64):
+        return X
+    if sparse.issparse(X):
+        return type(X)((X.data.astype(np.float64), X.indices, X.indptr), shape=X.shape)
+    return X.astype(np.float64)
+
+
+def check_square(distances: Matrix) -> None:
+    n_rows, n_columns = distances.shape
+    if n_rows != n_columns:
+        raise ValueError(
+            f"Precomputed matrix must be square. Input is a {n_rows}x{n_columns} matrix."
+        )
+
+
+def check_mode(mode: str) -> None:
+    if mode not in ("connectivity", "distance"):
+        raise ValueError(
+            f'Unsupported mode, must be one of "connectivity", or "distance" but got "{mode}" '
+            "instead"
+        )
+
+
+def as_configured(graph: Matrix) -> Matrix:
+    """A CSR matrix in the sparse interface that scikit-learn is set to return."""
+    return sparse.csr_array(graph) if get_config().get("sparse_interface") == "sparray" else graph

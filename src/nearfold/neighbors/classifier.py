@@ -1,0 +1,83 @@
+"""Classification by the vote of the nearest rows."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.multiclass import check_classification_targets
+
+from nearfold.neighbors.predictor import NeighborsPredictor
+from nearfold.neighbors.vote import Classes
+from nearfold.runtime.arrays import Array, Matrix
+
+
+class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
+    """Predict the class that the nearest training rows vote for.
+
+    A prediction depends on neither the order of the rows nor the names of the classes. A tied
+    vote goes to the class whose voters are nearer, then to the larger class.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        The places in the vote. Rows tied at the last place share it.
+    weights : {"uniform", "distance"}, callable or None, default="uniform"
+        Equal votes, votes in inverse proportion to distance, or a function from distances of
+        shape (n_queries, n_neighbors) to weights of that shape.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        As in `NearestNeighbors`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,), or a list of them for several outputs
+    outputs_2d_ : bool
+        Whether there are several outputs.
+    effective_metric_, effective_metric_params_, n_samples_fit_, n_features_in_, feature_names_in_
+        As in `NearestNeighbors`.
+    """
+
+    def fit(self, X: Matrix, y: Any) -> Self:
+        """Index the rows of X, whose classes y has shape (n_samples,) or (n_samples, n_outputs)."""
+        y = self._fit(X, y)
+        if sparse.issparse(y):
+            y = y.toarray()
+        if y.ndim == 2 and y.shape[1] == 1:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+                DataConversionWarning,
+                stacklevel=2,
+            )
+        check_classification_targets(y)
+        outputs = [np.unique(output, return_inverse=True) for output in y.reshape(len(y), -1).T]
+        classes, codes = zip(*outputs, strict=True)
+        self.outputs_2d_ = len(outputs) > 1
+        self.classes_: Any = list(classes) if self.outputs_2d_ else classes[0]
+        self._question = Classes(np.column_stack(codes))
+        return self
+
+    def predict_proba(self, X: Matrix) -> Any:
+        """Each class's share of the vote, of shape (n_queries, n_classes).
+
+        Several outputs give a list of such arrays. `X=None` stands for the training rows, each
+        leaving itself out.
+        """
+        shares = self._vote(X)
+        if not self.outputs_2d_:
+            return shares
+        return np.hsplit(shares, np.cumsum([len(classes) for classes in self.classes_[:-1]]))
+
+    def predict(self, X: Matrix) -> Array:
+        """The class with the largest `predict_proba`, for each query and output."""
+        shares = self.predict_proba(X)
+        if not self.outputs_2d_:
+            return np.asarray(self.classes_[shares.argmax(axis=1)])
+        outputs = zip(self.classes_, shares, strict=True)
+        return np.column_stack([classes[output.argmax(axis=1)] for classes, output in outputs])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

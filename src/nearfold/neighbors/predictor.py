@@ -1,0 +1,56 @@
+"""What the classifier and the regressor share: putting a question to the neighbours."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Any, ClassVar, Self
+
+from sklearn.utils._param_validation import StrOptions
+
+from nearfold.neighbors.base import NeighborsBase
+from nearfold.neighbors.vote import Question, Rule, Weights, vote, vote_each
+from nearfold.runtime.arrays import Array, Matrix
+
+
+class NeighborsPredictor(NeighborsBase):
+    """An estimator whose answers are votes. Its `fit` sets the question."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **NeighborsBase._parameter_constraints,
+        "weights": [StrOptions({"uniform", "distance"}), callable, None],
+    }
+    _question: Question
+    _foreseen: tuple[Matrix, Array] | None = None
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.weights = weights
+
+    def _vote(self, X: Matrix) -> Array:
+        if self._foreseen is not None and X is self._foreseen[0]:
+            return self._foreseen[1].copy()
+        queries = self._check_queries(X)
+        rule = Rule(self._check_k(self.n_neighbors, queries), self.weights)
+        return vote(self._index, queries, self._question, rule, n_jobs=self.n_jobs)
+
+    def _variants(self, rules: Sequence[Rule], X: Matrix, queries: Matrix) -> Iterator[Self]:
+        """Copies under each rule that answer for X with the vote on `queries`, from one search.
+
+        They are whole estimators, so any scorer can use them.
+        """
+        outcomes = vote_each(self._index, queries, self._question, rules, n_jobs=self.n_jobs)
+        for rule, outcome in zip(rules, outcomes, strict=True):
+            variant = copy(self)
+            variant.n_neighbors, variant.weights = rule
+            variant._foreseen = X, outcome
+            yield variant

@@ -1,0 +1,168 @@
+"""The vote of each query's nearest rows, on a class or on a number.
+
+    probabilities = vote(index, queries, Classes(codes), Rule(15, "distance"))
+    balanced = vote(index, queries, Classes(codes), Rule(15), row_weights=balancing_weights(codes))
+    for means in vote_each(index, None, Targets(y), [Rule(k) for k in range(1, 31)]): ...
+
+Throughout, `queries=None` stands for the index's own rows, each leaving itself out.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from nearfold.kernels.vote import class_probabilities, share_places, weigh_places, weighted_means
+from nearfold.neighbors.candidates import Candidates, find_candidates
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.search.index import Index
+
+Weights = str | Callable[[Array], Array] | None
+
+
+class Rule(NamedTuple):
+    """`k` places, weighted "uniform" (or None), by "distance", or by a function of distances."""
+
+    k: int
+    weights: Weights = "uniform"
+
+
+class Ballots(NamedTuple):
+    """Query `voters.positions[i]` is voted on by the first `counts[i]` rows of its list.
+
+    Their weights are `weights[i, :counts[i]]`, in proportion to their shares of the vote.
+    """
+
+    voters: Candidates
+    weights: Array
+    counts: Array
+
+
+class Question(Protocol):
+    """What is voted on. The outcome has `n_columns` numbers for each query."""
+
+    n_columns: int
+
+    def count(self, ballots: Ballots) -> Array: ...
+
+
+class Classes:
+    """Asks for class probabilities, whose argmax is the winner even where the vote is tied.
+
+    `codes` numbers each row's class from 0. Pass `n_classes` if the last classes may have no
+    rows. With a column of codes for each output, the outputs' probabilities come side by side.
+    """
+
+    def __init__(self, codes: Array, n_classes: int = 0) -> None:
+        self.codes = np.array(codes.reshape(len(codes), -1).T, dtype=np.intp, order="C")
+        self.sizes = [np.bincount(output, minlength=n_classes) for output in self.codes]
+        self.n_columns = sum(map(len, self.sizes))
+
+    def count(self, ballots: Ballots) -> Array:
+        voters, weights, counts = ballots
+        outputs = []
+        for codes, sizes in zip(self.codes, self.sizes, strict=True):
+            own = codes[voters.positions] if voters.left_out else np.full(len(counts), -1)
+            outputs.append(
+                class_probabilities(
+                    voters.distances, voters.rows, weights, counts, codes, sizes, own
+                )
+            )
+        return outputs[0] if len(outputs) == 1 else np.hstack(outputs)
+
+
+class Targets:
+    """Asks for the mean of each column of `values`. One-dimensional values make one column."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = np.array(values.reshape(len(values), -1), dtype=np.float64, order="C")
+        self.n_columns = int(self.values.shape[1])
+
+    def count(self, ballots: Ballots) -> Array:
+        return weighted_means(ballots.voters.rows, ballots.weights, ballots.counts, self.values)
+
+
+def vote(
+    index: Index,
+    queries: Matrix,
+    question: Question,
+    rule: Rule,
+    row_weights: Array | None = None,
+    n_jobs: int | None = None,
+) -> Array:
+    """The outcome for each query, of shape (n_queries, question.n_columns).
+
+    `row_weights`, a positive number for each row of the index, multiplies that row's votes.
+    """
+    outcome = _blank_outcome(index, queries, question)
+    for voters in find_candidates(index, queries, rule.k, n_jobs):
+        outcome[voters.positions] = question.count(cast_ballots(voters, rule, row_weights))
+    return outcome
+
+
+def vote_each(
+    index: Index,
+    queries: Matrix,
+    question: Question,
+    rules: Sequence[Rule],
+    row_weights: Array | None = None,
+    n_jobs: int | None = None,
+) -> Iterator[Array]:
+    """Yield what `vote` gives under each rule in turn, from a single search."""
+
+    def count(voters: Candidates, rule: Rule) -> Array:
+        return question.count(cast_ballots(voters, rule, row_weights))
+
+    # Hold whichever is smaller for a block: its lists, or its outcomes under all the rules.
+    waiting, counted = [], []
+    for voters in find_candidates(index, queries, max(rule.k for rule in rules), n_jobs):
+        if 2 * voters.rows.shape[1] <= len(rules) * question.n_columns:
+            waiting.append(voters)
+        else:
+            counted.append((voters.positions, [count(voters, rule) for rule in rules]))
+    for number, rule in enumerate(rules):
+        outcome = _blank_outcome(index, queries, question)
+        for voters in waiting:
+            outcome[voters.positions] = count(voters, rule)
+        for positions, outcomes in counted:
+            outcome[positions] = outcomes[number]
+        yield outcome
+
+
+def cast_ballots(voters: Candidates, rule: Rule, row_weights: Array | None = None) -> Ballots:
+    """Who votes, and with what weight, in a block from `find_candidates`."""
+    if callable(rule.weights):
+        worth = _worth_of_places(rule.weights, voters.batch[:, : rule.k])
+        weights, counts = share_places(
+            voters.distances, worth[voters.positions - voters.batch_start]
+        )
+    else:
+        weights, counts = weigh_places(voters.distances, rule.k, rule.weights == "distance")
+    if row_weights is not None:
+        weights *= row_weights[voters.rows]
+    return Ballots(voters, weights, counts)
+
+
+def balancing_weights(codes: Array) -> Array:
+    """Row weights that give every class the same total."""
+    return np.asarray(1 / np.bincount(codes)[codes])
+
+
+def _blank_outcome(index: Index, queries: Matrix, question: Question) -> Array:
+    return np.empty((len(index) if queries is None else queries.shape[0], question.n_columns))
+
+
+def _worth_of_places(function: Callable[[Array], Array], distances: Array) -> Array:
+    worth = np.array(np.broadcast_to(function(distances.copy()), distances.shape), np.float64)
+    if np.isnan(worth).any():
+        raise ValueError("The function passed as 'weights' returned NaN. It must return numbers.")
+    # Functions such as 1 / d**2 are infinite at distance 0: those rows take the whole vote.
+    infinite = np.isinf(worth)
+    outvoted = infinite.any(axis=1)
+    worth[outvoted] = infinite[outvoted]
+    if not worth.any(axis=1).all():
+        raise ValueError(
+            "All neighbors of some sample is getting zero weights from the function passed as "
+            "'weights'. It must give weight to at least one neighbour of each query."
+        )
+    return worth
