@@ -1,0 +1,45 @@
+"""Rules that choose how many principal components to keep, from the whole spectrum."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from nearfold.runtime.arrays import Array
+
+
+def count_for_share(squares: Array, share: float) -> int:
+    """The fewest components that hold more than `share` of the variance."""
+    if not squares.any():
+        return 1
+    held = np.cumsum(squares / squares.sum())
+    # A share that is met only to rounding is not exceeded.
+    count = np.searchsorted(held, share * (1 + 1e-14), side="right") + 1
+    return int(min(count, np.count_nonzero(squares)))
+
+
+def most_likely_count(squares: Array, n_rows: int) -> int:
+    """The count with the greatest evidence, by equation 30 of Minka's "Automatic choice of
+    dimensionality for PCA" (2000)."""
+    size = len(squares)
+    if size == 1 or not squares.any():
+        return 1
+    floor = 1e-15
+    values = squares / squares[0]
+    ranks = np.arange(1, min(size - 1, np.count_nonzero(values >= floor)) + 1)
+    kept = values[: len(ranks)]
+    noise = np.maximum(floor, np.cumsum(values[::-1])[::-1][ranks] / (size - ranks))
+
+    halves = (size - ranks + 1) / 2
+    prior = np.cumsum(gammaln(halves) - halves * np.log(np.pi) - np.log(2))
+    likelihood = -n_rows / 2 * (np.cumsum(np.log(kept)) + (size - ranks) * np.log(noise))
+    n_angles = size * ranks - ranks * (ranks + 1) / 2
+    volume = (n_angles + ranks) / 2 * np.log(2 * np.pi / n_rows)
+
+    # The log determinant of the Hessian has a term for each kept axis and each axis after it.
+    def log_sum(gaps: Array) -> float:
+        return float(np.log(np.maximum(gaps, floor**2)).sum())
+
+    gaps = np.cumsum(
+        [log_sum(v - values[i + 1 :]) + log_sum(1 / v - 1 / kept[:i]) for i, v in enumerate(kept)]
+    )
+    to_noise = [(size - r) * log_sum(1 / noise[r - 1] - 1 / kept[:r]) for r in ranks]
+    return int(ranks[np.argmax(prior + likelihood + volume - (gaps + to_noise) / 2)])

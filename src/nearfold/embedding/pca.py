@@ -1,0 +1,258 @@
+"""Principal component analysis."""
+
+import warnings
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from nearfold.embedding.dimension import count_for_share, most_likely_count
+from nearfold.errors import InputError, NearfoldWarning
+from nearfold.linalg.deviations import Deviations
+from nearfold.linalg.moments import column_means, in_safe_units
+from nearfold.linalg.principal import Count, principal_axes
+from nearfold.linalg.projection import project
+from nearfold.runtime.arrays import Array, Matrix
+
+_FLOATS = [np.float64, np.float32]
+_SPARSE_SOLVERS = ("auto", "arpack", "covariance_eigh")
+
+
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Project dense or sparse data onto its directions of greatest variance, exactly.
+
+    Parameters
+    ----------
+    n_components : int, float or "mle", default=None
+        How many components to keep, the share of variance (between 0 and 1) that they must
+        exceed, or "mle" for Minka's estimate. None keeps `min(n_samples, n_features)`, and one
+        fewer for "arpack" or for sparse data with "auto".
+    copy : bool, default=True
+        Has no effect: the input is never changed.
+    whiten : bool, default=False
+        Scale each output to unit variance. A component with no variance gives 0.
+    svd_solver : {"auto", "full", "covariance_eigh", "arpack", "randomized"}, default="auto"
+        "full" always takes an SVD. The others take the cheapest route that is exact.
+    tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
+        Have no effect, because no solver is approximate or random.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, n_features)
+        Orthonormal axes, each with its largest entry positive.
+    explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
+        For each axis: its variance, its share of the total, and its singular value.
+    mean_ : ndarray of shape (n_features,)
+    noise_variance_ : float
+        The mean variance of the components left out.
+    n_components_, n_samples_, n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Present if the training data had column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [
+            Interval(Integral, 0, None, closed="left"),
+            Interval(RealNotInt, 0, 1, closed="neither"),
+            StrOptions({"mle"}),
+            None,
+        ],
+        "copy": ["boolean"],
+        "whiten": ["boolean"],
+        "svd_solver": [StrOptions({*_SPARSE_SOLVERS, "full", "randomized"})],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
+        "n_oversamples": [Interval(Integral, 1, None, closed="left")],
+        "power_iteration_normalizer": [StrOptions({"auto", "QR", "LU", "none"})],
+        "random_state": ["random_state"],
+    }
+    # What a float32 `mean_` rounds off, which matters when the offset dwarfs the spread.
+    _mean_remainder: Array | float = 0.0
+
+    def __init__(
+        self,
+        n_components: float | str | None = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.copy = copy
+        self.whiten = whiten
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+
+    def fit(self, X: Matrix, y: object = None) -> Self:
+        """Find the components of X, of shape (n_samples, n_features)."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Matrix, y: object = None) -> Array:
+        """Find the components of X and project it onto them."""
+        return self._project(self._fit(X))
+
+    def transform(self, X: Matrix) -> Array:
+        """Project X, giving an array of shape (n_samples, n_components_)."""
+        return self._project(self._check_query(X))
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Map projected rows back to the original features."""
+        check_is_fitted(self)
+        scores = check_array(X, dtype=_FLOATS, input_name="X")
+        axes = self.components_ * self._spreads()[:, None] if self.whiten else self.components_
+        return np.asarray(scores @ axes + self.mean_)
+
+    def get_covariance(self) -> Array:
+        """The covariance of the probabilistic model: the components, with noise around them."""
+        check_is_fitted(self)
+        return self._model_matrix(self.explained_variance_, self.noise_variance_)
+
+    def get_precision(self) -> Array:
+        """The inverse of `get_covariance()`, or its pseudo-inverse if it is singular."""
+        check_is_fitted(self)
+        self._warn_if_singular("this is its pseudo-inverse")
+        inverses = _reciprocal(np.append(self.explained_variance_, self.noise_variance_))
+        return self._model_matrix(inverses[:-1], inverses[-1])
+
+    def score_samples(self, X: Matrix) -> Array:
+        """The log-likelihood of each row under the probabilistic model."""
+        X = self._check_query(X)
+        dtype = np.result_type(X.dtype, self.components_.dtype)
+        if self._warn_if_singular("every log-likelihood is -inf"):
+            return np.full(X.shape[0], -np.inf, dtype)
+        axes, spreads = self.components_.astype(np.float64), self._spreads().astype(np.float64)
+        n_noisy = X.shape[1] - self.n_components_
+        noise = float(self.noise_variance_) if n_noisy else 1.0
+
+        def squared_distances(block: Array, _: slice) -> Array:
+            scores = block @ axes.T
+            outside = np.sum((block - scores @ axes) ** 2, axis=1) if n_noisy else 0
+            return np.asarray(np.sum((scores / spreads) ** 2, axis=1) + outside / noise)
+
+        squares = np.concatenate(list(Deviations(X, self._centre()).each_block(squared_distances)))
+        log_determinant = 2 * np.log(spreads).sum() + n_noisy * np.log(noise)
+        return np.asarray(-(squares + log_determinant + X.shape[1] * np.log(2 * np.pi)) / 2, dtype)
+
+    def score(self, X: Matrix, y: object = None) -> float:
+        """The mean log-likelihood of the rows."""
+        return float(np.mean(self.score_samples(X)))
+
+    def _fit(self, X: Matrix) -> Matrix:
+        self._validate_params()
+        if sparse.issparse(X) and self.svd_solver not in _SPARSE_SOLVERS:
+            raise TypeError(
+                'PCA only support sparse inputs with the "arpack" and "covariance_eigh" solvers, '
+                f'while "{self.svd_solver}" was passed. Pass svd_solver="auto".'
+            )
+        X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", ensure_all_finite=False)
+        scaled, unit = in_safe_units(X, type(self).__name__)
+        count = self._count(X)
+
+        means = column_means(scaled)
+        squares, axes, remainder = principal_axes(scaled, means, count, self.svd_solver == "full")
+
+        freedom = max(1, X.shape[0] - 1)
+        n_left_out = max(1, min(X.shape) - len(squares))
+        self.n_samples_, self.n_components_ = X.shape[0], len(squares)
+        self.components_ = np.ascontiguousarray(axes.T, X.dtype)
+        self.mean_ = (means * unit).astype(X.dtype)
+        self._mean_remainder = means * unit - self.mean_
+        self.singular_values_ = (np.sqrt(squares) * unit).astype(X.dtype)
+        self.explained_variance_ratio_ = (squares / (squares.sum() + remainder or 1)).astype(
+            X.dtype
+        )
+        self.explained_variance_ = (squares / freedom * unit * unit).astype(X.dtype)
+        self.noise_variance_ = X.dtype.type(remainder / n_left_out / freedom * unit * unit)
+        return X
+
+    def _count(self, X: Matrix) -> Count:
+        """Check `n_components` against the limits that scikit-learn sets for each solver."""
+        wanted, solver, most = self.n_components, self.svd_solver, min(X.shape)
+        if wanted is None:
+            one_fewer = solver == "arpack" or (solver == "auto" and sparse.issparse(X))
+            wanted = max(1, most - 1) if one_fewer else most
+        least = int(solver in ("arpack", "randomized"))
+        if isinstance(wanted, str):
+            if least:
+                raise InputError(
+                    f"n_components='mle' cannot be a string with svd_solver={solver!r}"
+                )
+            if X.shape[0] < X.shape[1]:
+                raise InputError("n_components='mle' is only supported if n_samples >= n_features")
+            return partial(most_likely_count, n_rows=X.shape[0])
+
+        limit = f"min(n_samples, n_features)={most} with svd_solver="
+        limit += repr("full" if solver == "auto" else solver)
+        if not least <= wanted <= most:
+            raise InputError(f"n_components={wanted} must be between {least} and {limit}")
+        if solver == "arpack" and wanted == most:
+            raise InputError(f"n_components={wanted} must be strictly less than {limit}")
+        return partial(count_for_share, share=wanted) if 0 < wanted < 1 else int(wanted)
+
+    def _check_query(self, X: Matrix) -> Matrix:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", reset=False)
+
+    def _project(self, X: Matrix) -> Array:
+        axes = self.components_.T
+        dtype = np.result_type(X.dtype, axes.dtype)
+        if self.whiten:
+            axes = axes * _reciprocal(self._spreads())
+        return project(X, self._centre(), axes, dtype)
+
+    def _centre(self) -> Array:
+        return np.asarray(self.mean_, np.float64) + self._mean_remainder
+
+    def _spreads(self) -> Array:
+        # Not from the variances, which overflow and underflow sooner.
+        return np.asarray(self.singular_values_ / max(1, self.n_samples_ - 1) ** 0.5)
+
+    def _model_matrix(self, along_axes: Array, elsewhere: float) -> Array:
+        axes = self.components_
+        matrix = (axes.T * (along_axes - elsewhere)) @ axes
+        matrix[np.diag_indices_from(matrix)] += elsewhere
+        return np.asarray(matrix, axes.dtype)
+
+    def _warn_if_singular(self, consequence: str) -> bool:
+        rank = np.count_nonzero(self.singular_values_)
+        singular = bool(rank < self.n_features_in_ and self.noise_variance_ == 0)
+        if singular:
+            warnings.warn(
+                f"The training data spans {rank} of {self.n_features_in_} dimensions, so the "
+                f"model's covariance is singular and {consequence}. Keep fewer than {rank} "
+                "components.",
+                NearfoldWarning,
+                stacklevel=3,
+            )
+        return singular
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = self.svd_solver in _SPARSE_SOLVERS
+        return tags
+
+
+def _reciprocal(values: Array) -> Array:
+    """1 / values in float64, with 0 for 0."""
+    return np.asarray(1 / np.where(values > 0, values, np.inf).astype(np.float64))

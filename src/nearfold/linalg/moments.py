@@ -1,0 +1,79 @@
+"""The magnitude and the means of data, accurate at any offset and scale."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+
+from nearfold.linalg.deviations import CACHED_BYTES, Deviations, add_up
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import block_rows
+from nearfold.runtime.threads import map_blocks
+
+
+def in_safe_units(X: Matrix, estimator_name: str) -> tuple[Matrix, float]:
+    """`X / unit` and `unit`: 1, or else a power of two that keeps fourth powers within float64.
+
+    The same pass refuses NaN and infinity, in scikit-learn's words.
+    """
+    values = X.data[:, None] if sparse.issparse(X) else X.T if X.flags.f_contiguous else X
+    peaks = map_blocks(
+        lambda rows: max(values[rows].max(), -values[rows].min()),
+        len(values),
+        block_rows(values.itemsize * values.shape[1], CACHED_BYTES),
+    )
+    peak = float(np.max(peaks, initial=0))
+    if not math.isfinite(peak):
+        assert_all_finite(X, estimator_name=estimator_name, input_name="X")
+    if peak == 0 or 1e-40 < peak < 1e40:
+        return X, 1.0
+    unit = 2.0 ** max(math.frexp(peak)[1] - 1, -1022)
+    return X.astype(np.float64, copy=False) / unit, unit
+
+
+def column_means(X: Matrix) -> Array:
+    """Means in float64. That of a constant column is its value exactly."""
+    n_rows = X.shape[0]
+    if sparse.issparse(X):
+        rough = X.T @ np.ones(n_rows) / n_rows
+        shifted, rest = centre_crowded_columns(X, rough)
+        return np.asarray(rough + (shifted.T @ np.ones(n_rows) / n_rows - rest))
+    first = X[0].astype(np.float64)
+    sums = Deviations(X, first).each_block(lambda block, _: np.ones(len(block)) @ block)
+    return np.asarray(first + add_up(sums) / n_rows)
+
+
+def group_means(X: Matrix, groups: Array) -> Array:
+    """A row of means for each group, numbered from 0. Exact where a group's rows agree."""
+    counts = np.bincount(groups)
+    members = np.empty(len(counts), np.intp)
+    members[groups] = np.arange(len(groups))
+    anchors = (X[members].toarray() if sparse.issparse(X) else X[members]).astype(np.float64)
+
+    def group_sums(block: Array, rows: slice) -> Array:
+        size = len(block)
+        entries = np.ones(size), groups[rows], np.arange(size + 1)
+        return np.asarray(sparse.csc_array(entries, shape=(len(counts), size)) @ block)
+
+    sums = Deviations(X, anchors, groups).each_block(group_sums, min_rows=max(16, len(counts)))
+    return np.asarray(anchors + add_up(sums) / counts[:, None])
+
+
+def centre_crowded_columns(X: Matrix, means: Array) -> tuple[Matrix, Array]:
+    """Subtract `means` from sparse columns that are nearly full; also return the means left over.
+
+    Only such a column can have a mean far above its spread, so the other means can be taken off
+    after a product without losing digits.
+    """
+    X = X.tocsr()
+    n_rows, n_columns = X.shape
+    pattern = sparse.csr_array((np.ones(X.nnz, np.float32), X.indices, X.indptr), shape=X.shape)
+    crowded = np.flatnonzero(pattern.T @ np.ones(n_rows, np.float32) > min(0.9 * n_rows, 2**23))
+    if not len(crowded):
+        return X, means
+    starts = np.arange(n_rows + 1) * len(crowded)
+    entries = np.tile(means[crowded], n_rows), np.tile(crowded, n_rows), starts
+    rest = means.copy()
+    rest[crowded] = 0
+    return X - sparse.csr_array(entries, shape=(n_rows, n_columns)), rest

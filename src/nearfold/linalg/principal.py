@@ -1,0 +1,156 @@
+"""The leading singular values and axes of centred data, by whichever exact route is cheapest.
+
+Every route works on the shorter side of the data, so wide data is handled as its transpose.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from nearfold.linalg.deviations import Deviations
+from nearfold.linalg.eigen import orient, top_eigenpairs
+from nearfold.linalg.lanczos import Operator, lanczos, suits_lanczos
+from nearfold.linalg.moments import centre_crowded_columns
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import require_memory
+
+# A scatter matrix holds its eigenvalues to about 1e-16 of the largest. One above this share of the
+# largest thus has nine good digits.
+_RESOLVED = 1e-7
+_EPSILON = float(np.finfo(np.float64).eps)
+
+# How many axes to keep: a number, or a rule that reads the whole spectrum of sums of squares.
+Count = int | Callable[[Array], int]
+
+
+class Spectrum(NamedTuple):
+    squares: Array  # the sum of squares along each kept axis, falling
+    axes: Array  # as columns
+    remainder: float  # the sum of squares that they leave
+
+
+def principal_axes(X: Matrix, means: Array, count: Count, by_svd: bool = False) -> Spectrum:
+    """The leading axes of `X - means`. `by_svd` skips the routes that square the data."""
+    wide = X.shape[0] < X.shape[1]
+    tall = Deviations(X, means)
+    if not by_svd and isinstance(count, int) and _iterating_is_cheaper(X, count):
+        spectrum = _by_iteration(tall, count, wide)
+    else:
+        tall = tall.transpose() if wide else tall
+        spectrum = (None if by_svd else _by_scatter(tall, count)) or _by_svd(tall, count)
+
+    squares, axes, remainder = spectrum
+    # What the rounding of the arithmetic alone could produce is no variance at all.
+    noise = (4 * _EPSILON) ** 2 * min(X.shape) * (squares.sum() + remainder)
+    squares = np.where(squares > noise, squares, 0.0)
+    # Centring leaves n rows with n - 1 directions.
+    squares[X.shape[0] - 1 :] = 0
+    if remainder <= noise or len(squares) >= X.shape[0] - 1:
+        remainder = 0.0
+    if wide:
+        axes = _feature_axes(X, means, axes, squares)
+    return Spectrum(squares, orient(axes), remainder)
+
+
+def _iterating_is_cheaper(X: Matrix, count: int) -> bool:
+    short, long = sorted(X.shape)
+    if count == 0 or not suits_lanczos(short, count):
+        return False
+    # Costs are in multiplications of a dense matrix product. One pass over an entry takes about
+    # as long as a hundred, and the passes needed grow with the count.
+    entries = 1.5 * X.nnz if sparse.issparse(X) else short * long
+    return bool(100 * (30 + count) * entries + 1e10 < long * short**2)
+
+
+def _by_scatter(tall: Deviations, count: Count) -> Spectrum | None:
+    """None if the scatter matrix cannot resolve a variance that matters."""
+    size = tall.shape[1]
+    few = isinstance(count, int) and suits_lanczos(size, count)
+    _require_squares(tall, 2.5 if few else 5)
+    scatter = tall.scatter()
+    squares, axes = top_eigenpairs(scatter, max(1, count) if isinstance(count, int) else size)
+    limit = _RESOLVED * squares[0]
+    if not isinstance(count, int):
+        count = count(np.maximum(squares, 0))
+    remainder = float(np.trace(scatter) - squares[:count].sum())
+
+    # Directions known to be empty need no resolving: those of constant columns, or the one that
+    # centring takes from wide data.
+    rank = size - 1 if tall.transposed else np.count_nonzero(scatter.diagonal())
+    if np.any(squares[: min(count, rank)] <= limit) or (count < rank and remainder <= limit):
+        return None
+    squares[rank:] = 0
+    return Spectrum(squares[:count], axes[:, :count], remainder if count < rank else 0.0)
+
+
+def _by_svd(tall: Deviations, count: Count) -> Spectrum:
+    _require_squares(tall, 8 + 3 * min(4, tall.shape[0] / tall.shape[1]))
+    _, lengths, axes = np.linalg.svd(tall.triangle())
+    squares = lengths**2
+    count = count if isinstance(count, int) else count(squares)
+    return Spectrum(squares[:count], axes[:count].T, float(squares[count:].sum()))
+
+
+def _by_iteration(data: Deviations, count: int, wide: bool) -> Spectrum:
+    scatter_times, total = _scatter_operator(data, wide)
+    size = min(data.shape)
+    squares, axes = np.empty(0), np.empty((size, 0))
+
+    def outside_found_axes(block: Array) -> Array:
+        image = scatter_times(block - axes @ (axes.T @ block))
+        return np.asarray(image - axes @ (axes.T @ image))
+
+    # With the larger axes projected out, the operator resolves those that they drowned.
+    while len(squares) < count:
+        values, vectors = lanczos(outside_found_axes, size, count - len(squares))
+        if values[0] > _EPSILON**2 * size * total:
+            resolved = values > _RESOLVED * values[0]
+            values, vectors = values[resolved], vectors[:, resolved]
+        squares = np.concatenate([squares, values])
+        axes = np.linalg.qr(np.hstack([axes, vectors]))[0]
+
+    remainder = total - squares.sum()
+    if remainder <= _RESOLVED * total:
+        tall = data.transpose() if wide else data
+        leftovers = tall.each_block(lambda block, _: np.sum((block - block @ axes @ axes.T) ** 2))
+        remainder = sum(leftovers)
+    return Spectrum(squares, axes, float(remainder))
+
+
+def _scatter_operator(data: Deviations, wide: bool) -> tuple[Operator, float]:
+    if sparse.issparse(data.X):
+        # Imported here because it loads Numba, which nothing else in a PCA waits for.
+        from nearfold.linalg.sparse_scatter import sparse_scatter
+
+        return sparse_scatter(data.X, data.means, wide)
+    tall = data.transpose() if wide else data
+    return tall.scatter_times, float(tall.column_squares().sum())
+
+
+def _feature_axes(X: Matrix, means: Array, row_axes: Array, squares: Array) -> Array:
+    """Turn the left singular vectors into the right ones."""
+    require_memory(
+        32 * X.shape[1] * len(squares),
+        f"Keeping {len(squares):,} components of {X.shape[1]:,} features",
+        "Pass a smaller n_components.",
+    )
+    if sparse.issparse(X):
+        shifted, rest = centre_crowded_columns(X, means)
+        axes = shifted.T @ row_axes - np.outer(rest, row_axes.sum(axis=0))
+    else:
+        axes = Deviations(X, means).transpose().times(row_axes)
+    if len(squares) and squares[-1] > 1e-4 * squares[0]:
+        return np.asarray(axes / np.linalg.norm(axes, axis=0))
+    # Short axes have picked up some of the long ones, and empty ones have no direction yet.
+    return np.linalg.qr(axes)[0]
+
+
+def _require_squares(tall: Deviations, copies: float) -> None:
+    n_rows, n_columns = tall.X.shape
+    require_memory(
+        8 * copies * tall.shape[1] ** 2,
+        f"Decomposing {n_rows:,} rows of {n_columns:,} features",
+        'Pass a small whole number as n_components, with svd_solver="auto".',
+    )
