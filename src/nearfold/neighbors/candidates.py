@@ -1,9 +1,11 @@
 """Lists of neighbours long enough to hold every row tied at the k-th distance."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from nearfold.kernels.vote import ties_are_listed
 from nearfold.runtime.arrays import Array, Matrix
@@ -13,19 +15,23 @@ from nearfold.search.index import Index, without_self
 # A few rows past the k-th cost little, and settle most chance ties without a second search.
 SPARE_PLACES = 3
 WIDENING = 8
-_BYTES_PER_PLACE = 16
+# A distance, a row and a weight, and the copies made on the way.
+_BYTES_PER_PLACE = 48
 
 
 class Candidates(NamedTuple):
-    """The lists of the queries numbered `positions`, nearest first.
+    """Lists of rows, nearest first. List i belongs to query `owners[i]`.
 
-    `batch` holds the first distances found for the batch that these queries came from, which
-    starts at query `batch_start`. It lets a weight function see the batch whole, ties or no ties.
+    Equal queries may share a list, so query `positions[j]` reads list `lists[j]`. `left_out` says
+    that the queries are the index's own rows. `batch` holds the first distances found for the
+    queries from `batch_start` on, so that a weight function sees them together, ties or no ties.
     """
 
-    positions: Array
     distances: Array
     rows: Array
+    owners: Array
+    positions: Array
+    lists: Array | slice
     left_out: bool
     batch: Array
     batch_start: int
@@ -38,46 +44,96 @@ def find_candidates(
 
     `queries=None` stands for the index's own rows, each leaving itself out.
     """
-    left_out = queries is None
-    asked = index.points if left_out else queries
-    room = _room(index, asked) - left_out
-
-    def search(positions: Array, width: int) -> tuple[Array, Array]:
-        block = asked if len(positions) == len(room) else asked[positions]
-        distances, rows = index.nearest(block, width + left_out, n_jobs)
-        if left_out:
-            distances, rows = without_self(distances, rows, positions)
-        # An undefined distance counts as the farthest.
-        return np.fmin(distances, np.inf, out=distances), rows
-
-    def settle(found: Candidates) -> Iterator[Candidates]:
-        positions, distances, rows = found[:3]
-        width = rows.shape[1]
-        done = ties_are_listed(distances, k) | (room[positions] <= width)
-        if done.all():
-            yield found
-            return
-        if done.any():
-            yield Candidates(positions[done], distances[done], rows[done], *found[3:])
-        pending = positions[~done]
-        width = min(WIDENING * width, int(room[pending].min()))
-        for part in _split(pending, width):
-            yield from settle(Candidates(part, *search(part, width), *found[3:]))
-
-    # With less room than k, the index is left to say what is wrong.
-    width = max(k, min(k + SPARE_PLACES, int(room.min())))
-    for part in _split(np.arange(len(room)), width):
-        distances, rows = search(part, width)
-        yield from settle(Candidates(part, distances, rows, left_out, distances, int(part[0])))
+    return iter(_Search(index, queries, k, n_jobs))
 
 
-def _room(index: Index, queries: Matrix) -> Array:
-    """How many rows each query can list: all, unless the queries are rows of a sparse graph."""
-    if index.most_neighbors(queries) < len(index):
-        return np.asarray(np.diff(queries.indptr))
-    return np.full(queries.shape[0], len(index))
+class _Search:
+    """Until they are handed out, lists hold the query's own row, and `k` counts it."""
+
+    def __init__(self, index: Index, queries: Matrix, k: int, n_jobs: int | None) -> None:
+        self.index, self.n_jobs = index, n_jobs
+        self.left_out = queries is None
+        self.queries = index.points if self.left_out else queries
+        self.k = k + self.left_out
+        # A query can list every row, unless it is a row of a sparse graph.
+        self.room = np.full(self.queries.shape[0], len(index))
+        if index.most_neighbors(self.queries) < len(index):
+            self.room = np.diff(self.queries.indptr)
+
+    def __iter__(self) -> Iterator[Candidates]:
+        # With less room than k, the index is left to say what is wrong.
+        width = max(self.k, min(self.k + SPARE_PLACES, int(self.room.min())))
+        for batch in _split(np.arange(len(self.room)), width):
+            distances, rows, done = self._search(batch, width)
+            if self.left_out:
+                distances, rows = without_self(distances, rows, batch)
+            whole = Candidates(
+                distances, rows, batch, batch, slice(None), self.left_out, distances, batch[0]
+            )
+            if done.all():
+                yield whole
+                continue
+            if done.any():
+                yield _one_each(whole, batch[done], distances[done], rows[done])
+            for pending in _split(batch[~done], self._row_length()):
+                yield from self._settle(pending, width, whole)
+
+    def _settle(self, pending: Array, width: int, whole: Candidates) -> Iterator[Candidates]:
+        """Where ties are many, so are equal queries: search once for each set of them."""
+        originals = pending[_first_equal_rows(self.queries[pending])]
+        for owners, distances, rows in self._widen(np.unique(originals), width):
+            answered = np.isin(originals, owners)
+            positions, lists = pending[answered], np.searchsorted(owners, originals[answered])
+            if not self.left_out:
+                yield Candidates(distances, rows, owners, positions, lists, *whole[5:])
+                continue
+            for part in _split(np.arange(len(positions)), rows.shape[1]):
+                own, shared = positions[part], lists[part]
+                yield _one_each(whole, own, *without_self(distances[shared], rows[shared], own))
+
+    def _widen(self, pending: Array, width: int) -> Iterator[tuple[Array, Array, Array]]:
+        while len(pending):
+            width = min(WIDENING * width, int(self.room[pending].min()))
+            unsettled = []
+            for part in _split(pending, width):
+                distances, rows, done = self._search(part, width)
+                if done.any():
+                    yield part[done], distances[done], rows[done]
+                unsettled.append(part[~done])
+            pending = np.concatenate(unsettled)
+
+    def _search(self, positions: Array, width: int) -> tuple[Array, Array, Array]:
+        """The lists at ascending `positions`, and which of them hold all their ties."""
+        first, last = positions[0], positions[-1]
+        if len(positions) == len(self.room):
+            block = self.queries
+        elif len(positions) == last - first + 1:
+            block = self.queries[first : last + 1]
+        else:
+            block = self.queries[positions]
+        distances, rows = self.index.nearest(block, width, self.n_jobs)
+        np.fmin(distances, np.inf, out=distances)  # an undefined distance counts as the farthest
+        done = ties_are_listed(distances, self.k) | (self.room[positions] <= width)
+        return distances, rows, done
+
+    def _row_length(self) -> float:
+        return float(self.queries.size / len(self.room))
 
 
-def _split(positions: Array, width: int) -> Iterator[Array]:
+def _one_each(whole: Candidates, positions: Array, distances: Array, rows: Array) -> Candidates:
+    return whole._replace(distances=distances, rows=rows, owners=positions, positions=positions)
+
+
+def _first_equal_rows(points: Matrix) -> list[int]:
+    if issparse(points):
+        spans = (slice(*ends) for ends in pairwise(points.indptr))
+        keys = (points.indices[span].tobytes() + points.data[span].tobytes() for span in spans)
+    else:
+        keys = (row.tobytes() for row in points)
+    firsts: dict[bytes, int] = {}
+    return [firsts.setdefault(key, number) for number, key in enumerate(keys)]
+
+
+def _split(positions: Array, width: float) -> Iterator[Array]:
     size = block_rows(_BYTES_PER_PLACE * width)
     return (positions[start : start + size] for start in range(0, len(positions), size))

@@ -28,9 +28,9 @@ class Rule(NamedTuple):
 
 
 class Ballots(NamedTuple):
-    """Query `voters.positions[i]` is voted on by the first `counts[i]` rows of its list.
+    """The first `counts[i]` rows of list i in `voters` vote, and later rows have weight 0.
 
-    Their weights are `weights[i, :counts[i]]`, in proportion to their shares of the vote.
+    `weights[i]` is in proportion to their shares of the vote.
     """
 
     voters: Candidates
@@ -62,7 +62,7 @@ class Classes:
         voters, weights, counts = ballots
         outputs = []
         for codes, sizes in zip(self.codes, self.sizes, strict=True):
-            own = codes[voters.positions] if voters.left_out else np.full(len(counts), -1)
+            own = codes[voters.owners] if voters.left_out else np.full(len(counts), -1)
             outputs.append(
                 class_probabilities(
                     voters.distances, voters.rows, weights, counts, codes, sizes, own
@@ -96,7 +96,8 @@ def vote(
     """
     outcome = _blank_outcome(index, queries, question)
     for voters in find_candidates(index, queries, rule.k, n_jobs):
-        outcome[voters.positions] = question.count(cast_ballots(voters, rule, row_weights))
+        ballots = cast_ballots(voters, rule, row_weights)
+        outcome[voters.positions] = question.count(ballots)[voters.lists]
     return outcome
 
 
@@ -119,13 +120,14 @@ def vote_each(
         if 2 * voters.rows.shape[1] <= len(rules) * question.n_columns:
             waiting.append(voters)
         else:
-            counted.append((voters.positions, [count(voters, rule) for rule in rules]))
+            outcomes = [count(voters, rule) for rule in rules]
+            counted.append((voters.positions, voters.lists, outcomes))
     for number, rule in enumerate(rules):
         outcome = _blank_outcome(index, queries, question)
         for voters in waiting:
-            outcome[voters.positions] = count(voters, rule)
-        for positions, outcomes in counted:
-            outcome[positions] = outcomes[number]
+            outcome[voters.positions] = count(voters, rule)[voters.lists]
+        for positions, lists, outcomes in counted:
+            outcome[positions] = outcomes[number][lists]
         yield outcome
 
 
@@ -133,9 +135,7 @@ def cast_ballots(voters: Candidates, rule: Rule, row_weights: Array | None = Non
     """Who votes, and with what weight, in a block from `find_candidates`."""
     if callable(rule.weights):
         worth = _worth_of_places(rule.weights, voters.batch[:, : rule.k])
-        weights, counts = share_places(
-            voters.distances, worth[voters.positions - voters.batch_start]
-        )
+        weights, counts = share_places(voters.distances, worth[voters.owners - voters.batch_start])
     else:
         weights, counts = weigh_places(voters.distances, rule.k, rule.weights == "distance")
     if row_weights is not None:
