@@ -1,0 +1,68 @@
+"""The reference's answers: read from a column, and given back as a table."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from nearfold.data.table import Table
+from nearfold.errors import InputError, NearfoldWarning
+from nearfold.reference.examples import Examples
+from nearfold.runtime.arrays import Array
+
+# With fewer classes than this, one row to a class is more likely a list of prototypes.
+_MANY_CLASSES = 20
+
+
+def read_examples(table: Table, column: str, has_classes: bool) -> Examples:
+    """A copy of the rows that have an answer in `column`."""
+    classes = None
+    if has_classes:
+        labels = table.column(column)
+        is_blank = labels.astype(str).str.strip().eq("").to_numpy(dtype=bool, na_value=False)
+        answers, found = pd.factorize(labels.iloc[np.flatnonzero(~is_blank)])
+        known, classes = np.flatnonzero(~is_blank)[answers >= 0], np.asarray(found)
+        answers = answers[answers >= 0]
+    else:
+        numbers = table.numbers(column)
+        known = np.flatnonzero(~np.isnan(numbers))
+        answers = numbers[known]
+    if len(known) == 0:
+        raise InputError(
+            f"Column {column!r} of {table.source} is empty. Name a column that holds the answers."
+        )
+    if classes is not None:
+        _warn_of_odd_classes(classes, len(known), f"Column {column!r} of {table.source}")
+    return Examples(table.values[known], answers, classes)
+
+
+def result_table(ids: Array, votes: Array, classes: Array | None) -> pd.DataFrame:
+    """One row for each of the query's, from what `Model.vote` gave."""
+    if classes is None:
+        return pd.DataFrame({"id": ids, "prediction": votes[:, 0]})
+    rows, best = np.arange(len(votes)), votes.argmax(axis=1)
+    others = votes.copy()
+    others[rows, best] = 0
+    second = others.argmax(axis=1)
+    return pd.DataFrame(
+        {
+            "id": ids,
+            "label": classes[best],
+            "best_label": classes[best],
+            "confidence": np.minimum(votes[rows, best], 1.0),
+            "runner_up": np.where(others[rows, second] > 0, classes.astype(object)[second], None),
+        }
+    )
+
+
+def _warn_of_odd_classes(classes: Array, n_rows: int, subject: str) -> None:
+    if len(classes) == 1:
+        message = f"{subject} has one class, '{classes[0]}', so every row will get that label."
+    elif len(classes) > max(_MANY_CLASSES, n_rows / 2):
+        message = (
+            f"{subject} has {len(classes):,} classes in {n_rows:,} rows. "
+            "If it holds measurements, use --target in place of --label."
+        )
+    else:
+        return
+    warnings.warn(message, NearfoldWarning, stacklevel=4)

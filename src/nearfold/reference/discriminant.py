@@ -1,0 +1,97 @@
+"""The ridge space: rows placed by what ridge regression predicts for them."""
+
+from typing import Self
+
+import numpy as np
+
+from nearfold.reference import matrices
+from nearfold.reference.ridge import solve_ridge
+from nearfold.runtime.arrays import Array, Matrix
+
+# Beside a predicted number, the space keeps this many of the terms that add up to it.
+_TERMS = 30
+
+
+class ClassRidge:
+    """An axis for each class: the regression of its indicator. Classes are codes from 0."""
+
+    def __init__(self, penalty: float, is_expression: bool, n_jobs: int | None) -> None:
+        self.penalty, self.is_expression, self.n_jobs = penalty, is_expression, n_jobs
+
+    def fit(self, values: Matrix, classes: Array) -> Self:
+        _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+        indicators = (classes[:, None] == np.arange(len(sizes))).astype(np.float64)
+        # Halfway to equal classes: rare ones are heard, and their noise is not taken for signal.
+        weights = sizes[classes] ** -0.5
+        weights /= weights.mean()
+        if self.is_expression:
+            self.gene_weights = gene_weights(values, indicators, weights)
+        rows = self._rows(values)
+        penalty = self.penalty * (1.0 if self.is_expression else _total_variance(rows))
+        self.coefficients, self.intercepts = solve_ridge(
+            rows, indicators, weights, penalty, self.n_jobs
+        )
+        return self
+
+    def transform(self, values: Matrix) -> Array:
+        scores: Array = self._rows(values) @ self.coefficients + self.intercepts
+        # Cells of another study score lower all round, so only the direction is compared.
+        return matrices.unit_rows(scores) if self.is_expression else scores
+
+    def _rows(self, values: Matrix) -> Matrix:
+        if not self.is_expression:
+            return values.astype(np.float64, copy=False)
+        return matrices.unit_rows(matrices.scale_columns(values, self.gene_weights))
+
+
+class NumberRidge:
+    """The predicted number, and the features that move it most, each in the target's units.
+
+    Neighbours then have a like prediction for like reasons, and so can correct what is not linear.
+    """
+
+    def __init__(self, penalty: float, is_expression: bool, n_jobs: int | None) -> None:
+        self.penalty, self.is_expression, self.n_jobs = penalty, is_expression, n_jobs
+
+    def fit(self, values: Matrix, numbers: Array) -> Self:
+        rows = self._rows(values)
+        penalty = self.penalty * (1.0 if self.is_expression else _total_variance(rows))
+        weights = np.ones(len(numbers))
+        slopes = solve_ridge(rows, numbers[:, None], weights, penalty, self.n_jobs)[0][:, 0]
+        effects = np.abs(slopes) * matrices.column_spreads(rows)
+        terms = np.argsort(-effects, kind="stable")[:_TERMS]
+        self.coefficients = np.zeros((len(slopes), 1 + len(terms)))
+        self.coefficients[:, 0] = slopes
+        self.coefficients[terms, 1 + np.arange(len(terms))] = slopes[terms]
+        return self
+
+    def transform(self, values: Matrix) -> Array:
+        return np.asarray(self._rows(values) @ self.coefficients)
+
+    def _rows(self, values: Matrix) -> Matrix:
+        rows = values.astype(np.float64, copy=False)
+        return matrices.unit_rows(rows) if self.is_expression else rows
+
+
+def gene_weights(values: Matrix, indicators: Array, weights: Array) -> Array:
+    """Weigh up the genes that mark classes, which carry over to other studies as noise does not.
+
+    A weight is the root of the share of the gene's variance that the classes explain, over the
+    root of its spread so that a few abundant genes do not decide everything.
+    """
+    rows = matrices.unit_rows(values)
+    shares = weights / weights.sum()
+    class_shares = shares @ indicators
+    class_means = rows.T @ (indicators / indicators.sum(axis=0))
+    means = class_means @ class_shares
+    between = (class_means - means[:, None]) ** 2 @ class_shares
+    variances = np.maximum(matrices.squares(rows).T @ shares - means**2, between)
+    spreads = np.sqrt(variances)
+    # Adding a typical spread keeps a gene seen in a cell or two from being blown up.
+    typical = variances.sum() / max(spreads.sum(), np.finfo(np.float64).tiny)
+    return np.asarray(np.sqrt(between * matrices.reciprocal(variances * (spreads + typical))))
+
+
+def _total_variance(rows: Matrix) -> float:
+    """The unit of the penalty, which makes it mean the same in any units and at any width."""
+    return float(np.sum(matrices.column_spreads(rows) ** 2)) or 1.0

@@ -1,0 +1,136 @@
+"""The reference's rows, and the fits made from them: one for each set of shared features."""
+
+import threading
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from scipy import sparse
+
+from nearfold.data.read import read_table
+from nearfold.data.table import Table
+from nearfold.errors import InputError
+from nearfold.reference.answers import read_examples
+from nearfold.reference.examples import Examples, in_canonical_order
+from nearfold.reference.expression import Scale, detect_scale, log_normalise, require_comparable
+from nearfold.reference.features import Columns, match_features, repeated_names, take
+from nearfold.reference.model import Model
+from nearfold.reference.options import Options, Recipe
+from nearfold.reference.selection import choose_recipe
+from nearfold.reference.validation import HeldOut, cross_validate
+from nearfold.runtime.arrays import Matrix
+
+# Each fit holds a copy of the shared values, so only the latest few are kept.
+_FITS_KEPT = 8
+# Rows this narrow take no more room dense than their positions in a space will.
+_WIDEST_DENSE = 50
+
+
+@dataclass
+class Fitted:
+    """The recipe chosen for a set of features, and its model."""
+
+    examples: Examples
+    recipe: Recipe
+    model: Model
+    _held_out: HeldOut | None = None
+
+    def held_out(self) -> HeldOut | None:
+        """Out-of-fold votes, worked out when they are first asked for."""
+        if self._held_out is None:
+            self._held_out = cross_validate(self.examples, self.recipe, self.model.n_jobs)
+        return self._held_out
+
+
+class Side(NamedTuple):
+    """A table, and its values of the shared features. `scale` is None unless these are cells."""
+
+    table: Table
+    columns: Columns
+    scale: Scale | None
+    values: Matrix
+
+
+class Meeting(NamedTuple):
+    """A query beside the reference, with the fit for the features that they share."""
+
+    reference: Side
+    query: Side
+    fitted: Fitted
+    notes: tuple[str, ...]
+
+
+class Library:
+    """Which features count is known only when a query arrives, so fitting waits until then."""
+
+    def __init__(self, table: Table, column: str, has_classes: bool, options: Options) -> None:
+        self.column, self.options = column, options
+        self.examples = read_examples(table, column, has_classes)
+        self.n_left_out = len(table.ids) - len(self.examples)
+        self.table = replace(table, values=self.examples.values)
+        options.check_sizes(self.examples, table.source)
+        self._fits: dict[tuple[Columns, Scale | None], Fitted] = {}
+        self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Neither a lock nor a fit can be pickled, and both can be made again.
+        return {**vars(self), "_fits": {}, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def read_query(self, query: Any) -> Table:
+        """The query, with its own column of answers, if it has one, kept out of the features."""
+        return read_table(query, annotations=[self.column], name="the query")
+
+    def meet(self, query: Table) -> Meeting:
+        match = match_features(self.table, query)
+        our_scale, their_scale = self._scales(query)
+        values = _shared_values(query, match.query, their_scale)
+        fitted = self._fit(match.reference, our_scale)
+        return Meeting(
+            Side(self.table, match.reference, our_scale, fitted.examples.values),
+            Side(query, match.query, their_scale, values),
+            fitted,
+            match.notes,
+        )
+
+    def _scales(self, query: Table) -> tuple[Scale | None, Scale | None]:
+        holds_cells = self.table.holds_cells or query.holds_cells
+        if self.options.prepare != "expression" and not (
+            self.options.prepare == "auto" and holds_cells
+        ):
+            return None, None
+        ours, theirs = detect_scale(self.table.values), detect_scale(query.values)
+        require_comparable((self.table, ours), (query, theirs))
+        return ours, theirs
+
+    def _fit(self, columns: Columns, scale: Scale | None) -> Fitted:
+        with self._lock:
+            fitted = self._fits.pop((columns, scale), None) or self._fit_anew(columns, scale)
+            self._fits[columns, scale] = fitted
+            if len(self._fits) > _FITS_KEPT:
+                del self._fits[next(iter(self._fits))]
+            return fitted
+
+    def _fit_anew(self, columns: Columns, scale: Scale | None) -> Fitted:
+        examples = in_canonical_order(
+            replace(self.examples, values=_shared_values(self.table, columns, scale))
+        )
+        self.options.check_sizes(examples, self.table.source)
+        recipe = choose_recipe(examples, self.options, is_expression=scale is not None)
+        return Fitted(examples, recipe, Model(examples, recipe, self.options.n_jobs))
+
+
+def _shared_values(table: Table, columns: Columns, scale: Scale | None) -> Matrix:
+    """The preparation that needs nothing but the row itself."""
+    if scale is not None:
+        values = log_normalise(table.values, columns, scale)
+    elif repeated := repeated_names(table, columns):
+        raise InputError(
+            f"{table.source} has several columns called {repeated[0]!r}. Rename them or, "
+            "to add up counts of one gene, use --prepare expression."
+        )
+    else:
+        values = take(table.values, columns)
+    is_narrow = sparse.issparse(values) and len(columns) <= _WIDEST_DENSE
+    return values.toarray() if is_narrow else values

@@ -1,0 +1,85 @@
+"""Operations that dense and CSR matrices spell differently. None changes its argument."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+
+from nearfold.runtime.arrays import Array, Matrix
+
+
+def stored(values: Matrix) -> Array:
+    """The entries that take up memory: all of them, or those of a sparse matrix's pattern."""
+    entries: Array = values.data if sparse.issparse(values) else values
+    return entries
+
+
+def with_entries(values: Matrix, entries: Array) -> Matrix:
+    """A matrix like `values` that stores `entries` in their place."""
+    if not sparse.issparse(values):
+        return entries
+    return sparse.csr_matrix((entries, values.indices, values.indptr), shape=values.shape)
+
+
+def dense(values: Matrix) -> Array:
+    array: Array = values.toarray() if sparse.issparse(values) else values
+    return array
+
+
+def by_column(values: Matrix, per_column: Array) -> Array:
+    """One number a column, lined up with `stored(values)`."""
+    return per_column[values.indices] if sparse.issparse(values) else per_column
+
+
+def scale_columns(values: Matrix, factors: Array) -> Matrix:
+    return with_entries(values, stored(values) * by_column(values, factors))
+
+
+def scale_rows(values: Matrix, factors: Array) -> Matrix:
+    is_sparse = sparse.issparse(values)
+    lined_up = np.repeat(factors, np.diff(values.indptr)) if is_sparse else factors[:, None]
+    return with_entries(values, stored(values) * lined_up)
+
+
+def squares(values: Matrix) -> Matrix:
+    return with_entries(values, np.square(stored(values), dtype=np.float64))
+
+
+def row_sums(values: Matrix) -> Array:
+    """Each row's total, without its missing values."""
+    entries = stored(values)
+    present = with_entries(values, np.where(np.isnan(entries), np.float64(0), entries))
+    return np.asarray(present.sum(axis=1, dtype=np.float64)).ravel()
+
+
+def unit_rows(values: Matrix) -> Matrix:
+    return scale_rows(values, reciprocal(np.sqrt(row_sums(squares(values)))))
+
+
+def reciprocal(numbers: Array) -> Array:
+    """1 / x, and 0 for 0."""
+    inverse: Array = np.divide(1.0, numbers, out=np.zeros(numbers.shape), where=numbers != 0)
+    return inverse
+
+
+def column_means(values: Matrix) -> Array:
+    """Each column's mean without its missing values, or 0 if it has no others."""
+    if sparse.issparse(values):
+        return np.asarray(np.nan_to_num(mean_variance_axis(values, axis=0)[0]), dtype=np.float64)
+    present = ~np.isnan(values)
+    totals = values.sum(axis=0, dtype=np.float64, where=present)
+    return np.asarray(totals / np.maximum(present.sum(axis=0), 1))
+
+
+def column_spreads(values: Matrix) -> Array:
+    """Each column's standard deviation: exactly 0 if it is constant, whatever its mean rounds to."""
+    if sparse.issparse(values):
+        spreads = np.sqrt(mean_variance_axis(values, axis=0)[1], dtype=np.float64)
+        lowest, highest = min_max_axis(values, axis=0)
+    else:
+        spreads = values.std(axis=0, dtype=np.float64)
+        lowest, highest = values.min(axis=0), values.max(axis=0)
+    return np.where(lowest == highest, 0.0, spreads)
+
+
+def count_missing(values: Matrix) -> int:
+    return int(np.count_nonzero(np.isnan(stored(values))))

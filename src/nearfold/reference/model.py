@@ -1,0 +1,77 @@
+"""One recipe fitted to one set of rows: scale, place in a space, index, vote."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from nearfold.errors import InputError
+from nearfold.neighbors.vote import Classes, Rule, Targets, balancing_weights, vote_each
+from nearfold.reference.examples import Examples
+from nearfold.reference.matrices import column_spreads, stored
+from nearfold.reference.options import Recipe
+from nearfold.reference.scaling import Scaling
+from nearfold.reference.spaces import SPACES, Task
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import block_rows
+from nearfold.search.build import build_index
+
+
+class Model:
+    """Learns from `examples` alone, so that one fitted in a fold knows nothing of the rest."""
+
+    def __init__(self, examples: Examples, recipe: Recipe, n_jobs: int | None) -> None:
+        self.recipe, self.classes, self.n_jobs = recipe, examples.classes, n_jobs
+        self.scaling = Scaling(examples.values, standardize=recipe.prepare == "standardize")
+        scaled = replace(examples, values=self.scaling.transform(examples.values))
+        task = Task(scaled, recipe.prepare == "expression", n_jobs)
+        self.project = SPACES[recipe.space].fit(task, recipe.setting)
+
+        positions = self.project(scaled.values)
+        try:
+            self.index = build_index(positions, recipe.metric, _parameters(recipe, positions))
+        except ValueError as error:
+            raise InputError(f"--metric {recipe.metric} cannot be used here: {error}") from None
+        answers = examples.answers
+        self.question = (
+            Targets(answers) if self.classes is None else Classes(answers, len(self.classes))
+        )
+        self.row_weights = balancing_weights(answers) if recipe.balance else None
+
+    def place(self, values: Matrix) -> Matrix:
+        """The rows' positions in the space, worked out in blocks to spare memory."""
+        n_rows, width = values.shape
+        size = block_rows(8 * (stored(values).size / n_rows if self.scaling.is_sparse else width))
+        blocks = [
+            self.project(self.scaling.transform(values[start : start + size]))
+            for start in range(0, n_rows, size)
+        ]
+        return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.vstack(blocks)
+
+    def vote(self, values: Matrix) -> Array:
+        """For each row, every class's share of the vote, or one column with the mean."""
+        return next(self.vote_each(values, [self.recipe.rule]))
+
+    def vote_each(self, values: Matrix, rules: Sequence[Rule]) -> Iterator[Array]:
+        """The votes under several rules, from one search."""
+        # A fold has fewer rows than the whole reference, which k was checked against.
+        rules = [rule._replace(k=min(rule.k, len(self.index))) for rule in rules]
+        return vote_each(
+            self.index, self.place(values), self.question, rules, self.row_weights, self.n_jobs
+        )
+
+
+def _parameters(recipe: Recipe, positions: Matrix) -> dict[str, Any]:
+    """What a metric needs to know of the reference."""
+    if recipe.metric == "minkowski":
+        return {"p": 2}
+    if recipe.metric == "seuclidean":
+        spreads = column_spreads(positions)
+        return {"V": np.where(spreads > 0, spreads**2, 1.0)}
+    if recipe.metric != "mahalanobis":
+        return {}
+    if sparse.issparse(positions):
+        raise ValueError("the rows are sparse. Use it with --space pca.")
+    return {"VI": linalg.pinvh(np.atleast_2d(np.cov(positions, rowvar=False, bias=True)))}

@@ -1,0 +1,108 @@
+"""What the user asked for, and the recipe that it becomes once every choice is made."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from nearfold.errors import InputError
+from nearfold.neighbors.vote import Rule
+from nearfold.reference.examples import Examples
+from nearfold.reference.spaces import SPACES
+from nearfold.search.metrics import METRIC_NAMES
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides a model, bar its rows. `setting` is the space's dims or penalty."""
+
+    prepare: str
+    space: str
+    setting: float | None
+    metric: str
+    balance: bool
+    rule: Rule
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `Reference`. None and "auto" leave a choice open."""
+
+    space: str
+    dims: int | None
+    penalty: float | None
+    prepare: str
+    k: int | None
+    metric: str
+    weights: str
+    balance: bool | None
+    n_jobs: int | None
+
+    def check(self, has_classes: bool) -> None:
+        """Refuse what no data could make right."""
+        _check_word("space", self.space, ["auto", *SPACES])
+        _check_word("prepare", self.prepare, ["auto", "none", "standardize", "expression"])
+        _check_word("weights", self.weights, ["auto", "uniform", "distance"])
+        _check_word("metric", self.metric, sorted(set(METRIC_NAMES) - {"precomputed"}))
+        for name, count in (("dims", self.dims), ("k", self.k)):
+            if count is not None and not (_is_number(count, Integral) and count >= 1):
+                raise InputError(f"--{name} must be a whole number from 1 up, not {count!r}.")
+        penalty = self.penalty
+        if penalty is not None and not (_is_number(penalty, Real) and 0 < penalty < math.inf):
+            raise InputError(f"--penalty must be a number above 0, not {penalty!r}.")
+        if self.balance not in (None, True, False):
+            raise InputError(f"balance must be True, False or None, not {self.balance!r}.")
+        if self.n_jobs is not None and not (_is_number(self.n_jobs, Integral) and self.n_jobs):
+            raise InputError(f"n_jobs must be a count, or None for all cores, not {self.n_jobs!r}.")
+        if not has_classes:
+            self._check_for_numbers()
+        if not self.spaces(has_classes):
+            raise InputError(
+                "--dims goes with --space pca or lda, and --penalty with --space ridge. "
+                "Drop the option that does not apply, or change the space."
+            )
+
+    def check_sizes(self, examples: Examples, source: str) -> None:
+        """Refuse more neighbours or dimensions than these rows have."""
+        if self.k is not None and self.k > len(examples):
+            raise InputError(
+                f"--k is {self.k:,}, and {source} has {len(examples):,} rows with answers. "
+                "Use a smaller --k."
+            )
+        most = max(SPACES[name].most_dims(examples) for name in self.spaces(examples.has_classes))
+        if self.dims is not None and self.dims > most:
+            classes = f" in {examples.count_classes():,} classes" if examples.has_classes else ""
+            raise InputError(
+                f"--dims is {self.dims:,}, and with {len(examples):,} rows{classes} and "
+                f"{examples.values.shape[1]:,} usable features, {source} allows this space at most "
+                f"{most:,}. Use a smaller --dims."
+            )
+
+    def spaces(self, has_classes: bool) -> list[str]:
+        """The spaces that the options leave open, simplest first."""
+        given = {name for name in ("dims", "penalty") if getattr(self, name) is not None}
+        return [
+            name
+            for name, space in SPACES.items()
+            if self.space in ("auto", name)
+            and given <= {space.option}
+            and (has_classes or not space.needs_classes)
+        ]
+
+    def _check_for_numbers(self) -> None:
+        if self.space != "auto" and SPACES[self.space].needs_classes:
+            raise InputError(
+                f"--space {self.space} needs classes, and --target gives numbers. "
+                "Use --space ridge, which learns from numbers, or --label if these are classes."
+            )
+        if self.balance:
+            raise InputError("--balance evens out classes, and --target has none. Drop it.")
+
+
+def _is_number(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _check_word(name: str, value: object, words: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in words:
+        raise InputError(f"--{name} cannot be {value!r}. Choose from {', '.join(words)}.")

@@ -1,0 +1,128 @@
+"""Weighted ridge regression with an intercept, on dense or CSR rows of any shape."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg, sparse
+
+from nearfold.errors import InputError, NearfoldWarning
+from nearfold.reference.matrices import dense, stored
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import block_rows
+from nearfold.runtime.progress import progress
+from nearfold.runtime.threads import iter_blocks
+
+_TITLE = "Fitting the ridge space"
+# A Gram matrix with this side takes 0.5 GB.
+_LARGEST_GRAM = 8_000
+# Conjugate gradients stop once the residual has lost this many digits.
+_DIGITS = 7
+_MOST_STEPS, _USUAL_STEPS = 500, 25
+# How many multiplications a dense matrix product does in the time that a sparse one does one.
+_DENSE_ADVANTAGE = 15
+_ENTRIES_PER_BLOCK = 500_000
+
+
+def solve_ridge(
+    rows: Matrix, targets: Array, weights: Array, penalty: float, n_jobs: int | None = None
+) -> tuple[Array, Array]:
+    """The W and b that minimise Σ weight · |target − row W − b|² + penalty · |W|²."""
+    shares = weights / weights.sum()
+    centre, level = rows.T @ shares, shares @ targets
+    short, long = sorted(rows.shape)
+    direct_cost = short**2 * (long / 2 + short / 6)
+    step_cost = 2 * stored(rows).size * targets.shape[1]
+    if sparse.issparse(rows):
+        step_cost *= _DENSE_ADVANTAGE
+    if short > _LARGEST_GRAM or (_USUAL_STEPS * step_cost < direct_cost and short > 1_000):
+        coefficients = solve_iteratively(rows, centre, targets - level, weights, penalty, n_jobs)
+    else:
+        coefficients = solve_directly(rows, centre, targets - level, weights, penalty)
+    return coefficients, level - centre @ coefficients
+
+
+def solve_directly(
+    rows: Matrix, centre: Array, targets: Array, weights: Array, penalty: float
+) -> Array:
+    """Factor the Gram matrix of the shorter side. `targets` are centred."""
+    roots = np.sqrt(weights)[:, None]
+    short, long = sorted(rows.shape)
+    is_tall = rows.shape[0] == long
+    lines = rows if is_tall else rows.T.tocsr() if sparse.issparse(rows) else rows.T
+    gram = np.zeros((short, short), order="F")
+    size = block_rows(8 * short)
+    with progress(_TITLE, long) as advance:
+        for start in range(0, long, size):
+            at = slice(start, start + size)
+            block = dense(lines[at])
+            block = (
+                (block - centre) * roots[at] if is_tall else (block - centre[at, None]) * roots.T
+            )
+            gram = linalg.blas.dsyrk(1.0, block.T, beta=1.0, c=gram, overwrite_c=True)
+            advance(len(block))
+    gram[np.diag_indices(short)] += penalty
+    try:
+        factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+    except linalg.LinAlgError:
+        raise InputError("The ridge space has no solution. Use a larger --penalty.") from None
+
+    def correlate(per_row: Array) -> Array:
+        weighted = roots * per_row
+        return np.asarray(rows.T @ weighted - np.outer(centre, weighted.sum(axis=0)))
+
+    if is_tall:
+        return np.asarray(linalg.cho_solve(factor, correlate(roots * targets), check_finite=False))
+    return correlate(linalg.cho_solve(factor, roots * targets, check_finite=False))
+
+
+def solve_iteratively(
+    rows: Matrix,
+    centre: Array,
+    targets: Array,
+    weights: Array,
+    penalty: float,
+    n_jobs: int | None = None,
+) -> Array:
+    """Block conjugate gradients on the normal equations. `targets` are centred."""
+    n_rows = rows.shape[0]
+    size = max(1, _ENTRIES_PER_BLOCK * n_rows // max(1, stored(rows).size))
+    blocks = {start: rows[start : start + size] for start in range(0, n_rows, size)}
+
+    def pull_parts(directions: Array) -> Iterator[Array]:
+        shift = centre @ directions
+
+        def part(at: slice) -> Array:
+            # Weighted, centred scores sum to zero, so the second product needs no centring.
+            block = blocks[at.start]
+            return np.asarray(block.T @ (weights[at, None] * (block @ directions - shift)))
+
+        return iter_blocks(part, n_rows, size, n_jobs)
+
+    residual: Array = rows.T @ (weights[:, None] * targets)
+    solution, step = np.zeros_like(residual), residual
+    start_size, digits_gained = np.linalg.norm(residual), 0
+    with progress(_TITLE, _DIGITS) as advance:
+        for _ in range(_MOST_STEPS):
+            left = np.linalg.norm(residual)
+            if left <= start_size * 10.0**-_DIGITS:
+                advance(_DIGITS - digits_gained)
+                return solution
+            digits = max(digits_gained, int(np.log10(start_size / left)))
+            advance(digits - digits_gained)
+            digits_gained = digits
+            # Class indicators sum to one, so their directions are dependent: keep a basis only.
+            basis, sizes, _ = np.linalg.svd(step, full_matrices=False)
+            directions = np.ascontiguousarray(basis[:, sizes > 1e-9 * sizes[0]])
+            pulled = sum(pull_parts(directions), penalty * directions)
+            curvature = directions.T @ pulled
+            lengths = np.linalg.solve(curvature, directions.T @ residual)
+            solution += directions @ lengths
+            residual = residual - pulled @ lengths
+            step = residual - directions @ np.linalg.solve(curvature, pulled.T @ residual)
+    warnings.warn(
+        f"The ridge space had not settled after {_MOST_STEPS} steps. Use a larger --penalty.",
+        NearfoldWarning,
+        stacklevel=2,
+    )
+    return solution

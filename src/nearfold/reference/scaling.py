@@ -1,0 +1,37 @@
+"""The preparation that is learned from the reference: filling gaps, and standardising."""
+
+import numpy as np
+from scipy import sparse
+
+from nearfold.reference import matrices
+from nearfold.runtime.arrays import Matrix
+
+
+class Scaling:
+    """Gives rows the reference's layout (dense or CSR), its means for gaps, and its units."""
+
+    def __init__(self, values: Matrix, standardize: bool) -> None:
+        self.is_sparse = sparse.issparse(values)
+        self.means = matrices.column_means(values)
+        # A constant feature gets the factor 0: it cannot tell reference rows apart.
+        self.factors = (
+            matrices.reciprocal(matrices.column_spreads(self._fill(values)))
+            if standardize
+            else None
+        )
+
+    def transform(self, values: Matrix) -> Matrix:
+        values = self._fill(sparse.csr_matrix(values) if self.is_sparse else matrices.dense(values))
+        if self.factors is None:
+            return values
+        # Centring would fill a sparse matrix in, and it changes no difference between rows.
+        centred = values if self.is_sparse else values - self.means
+        return matrices.scale_columns(centred, self.factors)
+
+    def _fill(self, values: Matrix) -> Matrix:
+        entries = matrices.stored(values)
+        missing = np.isnan(entries)
+        if not missing.any():
+            return values
+        means = matrices.by_column(values, self.means.astype(entries.dtype))
+        return matrices.with_entries(values, np.where(missing, means, entries))

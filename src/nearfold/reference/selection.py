@@ -1,0 +1,106 @@
+"""Settle the choices that the user left open."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearfold.neighbors.vote import Rule, balancing_weights
+from nearfold.reference.examples import Examples, folds, sample
+from nearfold.reference.model import Model
+from nearfold.reference.options import Options, Recipe
+from nearfold.reference.spaces import SPACES, Task
+from nearfold.reference.validation import FOLDS, HeldOut, losses
+from nearfold.runtime.arrays import Array
+from nearfold.runtime.progress import progress
+
+# The usual value first.
+_K_VALUES = (5, 7, 3, 10, 15, 1, 20, 30)
+_K_FOR_EXPRESSION = 15
+# Candidates are compared on a sample, of fewer rows if they are wide.
+_MOST_ROWS, _MOST_ENTRIES, _FEWEST_ROWS = 5_000, 2_000_000, 300
+# A small reference is dealt into folds several times, until about this many rows were held out.
+_STEADY_ROWS, _MOST_DEALS = 1_000, 3
+# A candidate within this many standard errors of the best is as good, and wins if it comes first.
+_NEAR_TIE = 0.5
+
+
+def choose_recipe(examples: Examples, options: Options, is_expression: bool) -> Recipe:
+    """The candidate that cross-validates best, or an earlier one that does about as well."""
+    size = int(np.clip(_MOST_ENTRIES // examples.values.shape[1], _FEWEST_ROWS, _MOST_ROWS))
+    rules = _rules(len(examples), options, is_expression)
+    recipes = _recipes(Task(examples, is_expression, options.n_jobs), options, rules[0])
+    if len(recipes) == len(rules) == 1 or len(examples) < 2 or examples.count_classes() == 1:
+        return recipes[0]
+
+    trial = sample(examples, size)
+    finalists, their_losses = [], []
+    with progress("Comparing spaces", len(recipes)) as advance:
+        for recipe in recipes:
+            by_rule = _held_out_losses(trial, recipe, rules, options.n_jobs)
+            best = first_near_best(by_rule)
+            finalists.append(replace(recipe, rule=rules[best]))
+            their_losses.append(by_rule[best])
+            advance(1)
+    return finalists[first_near_best(np.array(their_losses))]
+
+
+def first_near_best(row_losses: Array) -> int:
+    """Of candidates by rows, the first whose excess over the best could well be chance."""
+    excess = row_losses - row_losses[row_losses.mean(axis=1).argmin()]
+    standard_errors = excess.std(axis=1) / np.sqrt(excess.shape[1])
+    return int(np.argmax(excess.mean(axis=1) <= _NEAR_TIE * standard_errors))
+
+
+def _rules(n_rows: int, options: Options, is_expression: bool) -> list[Rule]:
+    counts = [_K_FOR_EXPRESSION] if is_expression else list(_K_VALUES)
+    weights = ["distance"] if is_expression else ["distance", "uniform"]
+    counts = counts if options.k is None else [options.k]
+    weights = weights if options.weights == "auto" else [options.weights]
+    rules = [Rule(min(k, n_rows), weighting) for weighting in weights for k in counts]
+    return list(dict.fromkeys(rules))
+
+
+def _recipes(task: Task, options: Options, rule: Rule) -> list[Recipe]:
+    """The spaces and preparations to compare, simplest first."""
+    has_classes = task.examples.has_classes
+    spaces = options.spaces(has_classes)
+    if options.dims is not None:
+        spaces = [name for name in spaces if options.dims <= SPACES[name].most_dims(task.examples)]
+    if task.is_expression:
+        # What does best within one study is not what carries over to another, so none is tried.
+        spaces = ["ridge" if "ridge" in spaces else spaces[-1]]
+    balance = task.is_expression and has_classes if options.balance is None else options.balance
+    given = options.dims or options.penalty
+    return [
+        Recipe(prepare, space, setting, options.metric, bool(balance), rule)
+        for space in spaces
+        for prepare in _preparations(space, options, task.is_expression)
+        for setting in ([given] if given else SPACES[space].settings(task))
+    ]
+
+
+def _preparations(space: str, options: Options, is_expression: bool) -> list[str]:
+    if is_expression:
+        return ["expression"]
+    if options.prepare != "auto":
+        return [options.prepare]
+    if options.space == "pca":
+        # Asked for by name, PCA means what it does elsewhere: the features as they are.
+        return ["none"]
+    # Features in one unit, such as pixels, often do better as they are.
+    return ["standardize", "none"] if space in ("none", "pca") else ["standardize"]
+
+
+def _held_out_losses(
+    examples: Examples, recipe: Recipe, rules: list[Rule], n_jobs: int | None
+) -> Array:
+    """Rules by rows: each row's mean loss when it was held out."""
+    total = np.zeros((len(rules), len(examples)))
+    deals = int(np.clip(_STEADY_ROWS // len(examples), 1, _MOST_DEALS))
+    for seed in range(1, 1 + deals):
+        for train, test in folds(examples, FOLDS, seed):
+            model, held_out = Model(examples.take(train), recipe, n_jobs), examples.take(test)
+            for at, votes in enumerate(model.vote_each(held_out.values, rules)):
+                outcome = HeldOut(held_out.answers, votes)
+                total[at, test] += losses(outcome, examples.has_classes) / deals
+    return total * balancing_weights(examples.answers) if recipe.balance else total

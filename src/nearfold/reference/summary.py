@@ -1,0 +1,97 @@
+"""What was done, in plain lines."""
+
+import numpy as np
+
+from nearfold.data.names import listing
+from nearfold.reference.examples import Examples
+from nearfold.reference.expression import SCALED
+from nearfold.reference.features import repeated_names
+from nearfold.reference.library import Library, Meeting, Side
+from nearfold.reference.matrices import count_missing
+from nearfold.reference.options import Options, Recipe
+from nearfold.reference.spaces import SPACES
+from nearfold.reference.validation import FOLDS, HeldOut, losses
+
+_PREPARATIONS = {
+    "none": "none, the values as they are",
+    "standardize": "standardize, by the reference's means and standard deviations",
+    "expression": "expression",
+}
+
+
+def describe(library: Library, meeting: Meeting) -> list[str]:
+    """The summary's lines. Where the reference meets itself, there is no query to speak of."""
+    reference, query, fitted = meeting.reference, meeting.query, meeting.fitted
+    sides = [reference] if query.table is reference.table else [reference, query]
+    shared, width = len(reference.columns), reference.table.values.shape[1]
+    return [
+        *_describe_rows(library),
+        *(f"Query: {s.table.source}, {_counted(len(s.table.ids), 'row')}." for s in sides[1:]),
+        f"Shared features: {shared:,} of the reference's {width:,}.",
+        *meeting.notes,
+        *(line for side in sides for line in _describe_values(side)),
+        *_describe_choices(fitted.recipe, library.options, fitted.examples.has_classes),
+        _describe_error(fitted.held_out(), fitted.examples),
+    ]
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _describe_rows(library: Library) -> list[str]:
+    examples, column = library.examples, library.column
+    classes = _counted(examples.count_classes(), "class", "classes")
+    answers = f"{classes if examples.has_classes else 'numbers'} in {column!r}"
+    lines = [f"Reference: {library.table.source}, {_counted(len(examples), 'row')}, {answers}."]
+    if library.n_left_out:
+        lines.append(f"Left out: {_counted(library.n_left_out, 'row')} with no {column!r}.")
+    return lines
+
+
+def _describe_values(side: Side) -> list[str]:
+    source, lines = side.table.source, list(side.table.notes)
+    if side.scale == SCALED:
+        lines.append(f"Values in {source}: {SCALED.words}, left as they are.")
+    elif side.scale is not None:
+        lines.append(
+            f"Values in {source}: {side.scale.words}, brought to log1p(counts per 10,000)."
+        )
+    if repeated := repeated_names(side.table, side.columns):
+        lines.append(f"Summed under a repeated name in {source}: {listing(repeated, 6)}.")
+    if missing := count_missing(side.values):
+        filled = _counted(missing, "missing value")
+        lines.append(f"Filled with the reference's means: {filled} in {source}.")
+    return lines
+
+
+def _describe_choices(recipe: Recipe, options: Options, has_classes: bool) -> list[str]:
+    """A line for each choice, under the name of the option that would set it."""
+    choices: dict[str, object] = {"prepare": _PREPARATIONS[recipe.prepare], "space": recipe.space}
+    if option := SPACES[recipe.space].option:
+        choices[option] = f"{recipe.setting:g}"
+    choices |= {"k": recipe.rule.k, "weights": recipe.rule.weights}
+    if has_classes:
+        choices["balance"] = "on" if recipe.balance else "off"
+    lines = [
+        f"{name if name == 'k' else name.capitalize()}: {value} "
+        f"({'automatic' if getattr(options, name) in (None, 'auto') else 'as given'})."
+        for name, value in choices.items()
+    ]
+    return [*lines, f"Metric: {recipe.metric}."]
+
+
+def _describe_error(held_out: HeldOut | None, examples: Examples) -> str:
+    if held_out is None:
+        return "Cross-validated error: not measured, as the reference has one row."
+    mean_loss = losses(held_out, examples.has_classes).mean()
+    how = (
+        f"{len(held_out.answers):,} reference rows held out, "
+        f"{min(FOLDS, len(examples))} folds, the space refitted in each"
+    )
+    if examples.has_classes:
+        return f"Cross-validated error rate: {mean_loss:.1%} ({how})."
+    return (
+        f"Cross-validated RMSE: {np.sqrt(mean_loss):.4g}, against {examples.answers.std():.4g} "
+        f"for always predicting the mean ({how})."
+    )
