@@ -92,7 +92,8 @@ def _body(text: str, layout: Layout) -> bytes:
         # The first alternative steps over quoted cells, whose content must stay as it is.
         pattern = b"(" + re.escape(padded_quote[:1]) + rb') +(?=")|("[^"]*")'
         body = re.sub(pattern, rb"\1\2", body)
-    return body + b"\n"
+    # A blank row at the end, which only a quote left open can swallow.
+    return body + b"\n\n"
 
 
 def _split(body: bytes, layout: Layout, source: str) -> tuple[list[Column], Array]:
@@ -124,16 +125,19 @@ def _split(body: bytes, layout: Layout, source: str) -> tuple[list[Column], Arra
             raise InputError(f"{source} cannot be read as a table: {error}") from None
         row = ragged[0]
         raise InputError(
-            f"{source}, row {layout.rows_above + row.number}: {row.text[:60]!r} has "
-            f"{row.actual_columns} cells, and the table has {layout.width} columns. Correct or "
+            f"{source}, row {layout.rows_above + row.number}: the table has {layout.width} "
+            f"columns, but {row.text[:60]!r} has {row.actual_columns}. Correct or "
             f"remove the row; a cell with {layout.delimiter!r} in it needs double quotes."
         ) from None
 
     rows = np.delete(np.arange(len(cells) + len(blank)), np.array(blank, dtype=int) - 1)
+    rows += layout.rows_above + 1
     is_filled = _filled_rows(cells)
+    if is_filled[-1]:
+        raise InputError(f"{source}, row {rows[-1]}: a double quote opens and is never closed.")
     n_filled = int(is_filled.sum())
     cells = cells[:n_filled] if is_filled[:n_filled].all() else cells.filter(is_filled)
-    return cells.columns, rows[is_filled] + layout.rows_above + 1
+    return cells.columns, rows[is_filled]
 
 
 def _filled_rows(cells: Any) -> Array:

@@ -42,6 +42,10 @@ class _Row:
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
 
+    @property
+    def has_numbers(self) -> bool:
+        return any(map(looks_numeric, self.cells))
+
 
 def find_layout(text: str, expected: Collection[str]) -> Layout | None:
     """The layout of `text`, or None if it is blank. A row with an `expected` name is a header."""
@@ -95,7 +99,7 @@ def _sample(text: str, delimiter: str) -> list[_Row]:
 
 def _usual_width(rows: list[_Row]) -> int:
     """The commonest width among rows with numbers, so that titles do not outvote a short table."""
-    data = [row for row in rows if any(map(looks_numeric, row.cells))] or rows
+    data = [row for row in rows if row.has_numbers] or rows
     return Counter(len(row.cells) for row in reversed(data)).most_common(1)[0][0]
 
 
@@ -113,27 +117,23 @@ def _fit(rows: list[_Row], delimiter: str) -> tuple[bool, bool, float]:
 
 
 def _count_titles(rows: list[_Row], width: int, words: set[str]) -> int:
-    """How many rows stand above the table: comments, and rows much emptier than a header is."""
-    columns = {at for row in rows[-10:] for at, cell in enumerate(row.cells) if cell}
-    used = min(len(columns), width)
-    for at, row in enumerate(rows[:-1]):
-        is_full = len(row.filled) >= max(used - 1, min(used, 2))
-        is_wide = len(row.cells) >= width - 1
-        is_named = len(row.filled) > 1 and not words.isdisjoint(map(fold, row.filled))
-        is_data = len(row.cells) == width and any(map(looks_numeric, row.cells))
-        if is_wide and (is_full or is_named):
-            # Text that another row of text follows is a title with delimiters in it.
-            if is_named or is_data or not _could_head(rows[at + 1], width, used):
-                return at
-        elif is_data and not any(_could_head(later, width, used) for later in rows[at + 1 :]):
+    """How many rows stand above the header or, if there is none, above the data."""
+    data = [at for at, row in enumerate(rows) if len(row.cells) == width and row.has_numbers]
+    fullest = max(data, key=lambda at: len(rows[at].filled), default=0)
+    used = len(rows[fullest].filled)
+    # A title fills a cell or two. A header fills most, counting the corner over the row names.
+    top = {
+        at: row.filled
+        for at, row in enumerate(rows[: fullest + 1])
+        if len(row.cells) >= width - 1 and 2 * len(row.filled) + (not row.cells[0]) > used
+    }
+    for at, cells in top.items():
+        if not words.isdisjoint(map(fold, cells)):
             return at
-    # Nothing looks like a header: the parser will say which row does not fit the first.
-    return len(rows) - 1 if _could_head(rows[-1], width, used) else 0
-
-
-def _could_head(row: _Row, width: int, used: int) -> bool:
-    is_full = len(row.cells) >= width - 1 and len(row.filled) >= used - 1
-    return is_full and all(map(_is_word, row.filled)) and len(set(row.filled)) == len(row.filled)
+    worded = [at for at, cells in top.items() if all(map(_is_word, cells))]
+    if worded:
+        return min(worded, key=lambda at: abs(len(top[at]) - used))
+    return min([*top, *data], default=0)
 
 
 def _is_header(first: _Row, body: list[_Row], width: int, words: set[str]) -> bool:
@@ -153,12 +153,12 @@ def _is_header(first: _Row, body: list[_Row], width: int, words: set[str]) -> bo
         return True
     # Names can be numbers, such as wavelengths or pandas's 0, 1, 2. These rise, unlike the data.
     has_corner = not first.cells[0] and all(row.cells[0] for row in body)
-    is_counting = over_numbers == [str(number) for number in range(max(2, len(over_numbers)))]
-    return (
-        (has_corner and _rises(first.cells, 2))
-        or ((is_counting or _rises(first.cells, 8)) and not any(_rises(r.cells, 2) for r in body))
-        or (is_counting and len(over_numbers) > 3)
-    )
+    if over_numbers == [str(number) for number in range(max(2, len(over_numbers)))]:
+        has_fractions = any(re.search(r"[.,]\d", cell) for row in body for cell in row.cells)
+        return has_corner or has_fractions or len(over_numbers) > 3
+    if has_corner:
+        return _rises(first.cells, 2)
+    return _rises(first.cells, 8) and not any(_rises(row.cells, 2) for row in body)
 
 
 def _is_word(cell: str) -> bool:

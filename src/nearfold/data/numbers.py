@@ -17,12 +17,13 @@ from nearfold.runtime.arrays import Array
 # A Series, or the text of a file's cells in a pyarrow ChunkedArray. Neither ships types.
 Column: TypeAlias = Any
 
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?")
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _SPACES = " \u00a0\u202f'’"
 _LIKE_A_NUMBER = re.compile(rf"[+\-−]?[.,]?\d[\d.,{_SPACES}]*(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE)
 # 1,234 is a little over one in some countries and over a thousand in others.
 _EITHER_WAY = r"^\s*[+\-−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+_CELLS_ASKED = 200_000
 
 
 def looks_numeric(cell: str) -> bool:
@@ -49,7 +50,7 @@ def decimal_mark(columns: Sequence[Column]) -> str | None:
     cells = pa.chunked_array([part for column in columns for part in column.chunks], pa.string())
     counts = {}
     for mark, other in (".,", ",."):
-        marked = cells.filter(pc.match_substring(cells, mark))
+        marked = cells.filter(pc.match_substring(cells, mark))[:_CELLS_ASKED]
         pattern = rf"^\s*[+\-−]?[\d{other}{_SPACES}]*[{mark}]\d+([eE][+-]?\d+)?\s*$"
         numbers = marked.filter(pc.match_substring_regex(marked, pattern))
         counts[mark] = len(
@@ -65,9 +66,9 @@ def parse_numbers(column: Column, decimal: str | None) -> tuple[Array, Array]:
         if column.dtype.kind in "biuf":
             return column.to_numpy(dtype=np.float64, na_value=np.nan), no_rows
         column = pa.chunked_array([column.astype("string").fillna("").tolist()], pa.string())
-    if decimal != ",":
-        with suppress(pa.ArrowInvalid):
-            return column.cast(pa.float64()).to_numpy(), no_rows
+    # Most columns hold nothing but plain numbers, and need only the parser.
+    with suppress(pa.ArrowInvalid):
+        return _with_point(column, decimal).cast(pa.float64()).to_numpy(), no_rows
 
     cells = _respell(column, decimal)
     is_number = pc.match_substring_regex(cells, _PLAIN)
@@ -84,12 +85,16 @@ def _respell(cells: Column, decimal: str | None) -> Column:
     is_grouped = pc.match_substring_regex(cells, grouped)
     if pc.any(is_grouped).as_py():
         cells = pc.if_else(is_grouped, pc.replace_substring_regex(cells, separator, ""), cells)
-    if decimal == ",":
-        # A point that is left is a stray one, and must not pass for a decimal mark.
-        cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
     for word, digit in (("true", "1"), ("false", "0")):
         cells = pc.if_else(pc.equal(cells, word), digit, cells)
-    return cells
+    return _with_point(cells, decimal)
+
+
+def _with_point(cells: Column, decimal: str | None) -> Column:
+    if decimal != ",":
+        return cells
+    # Among decimal commas a point is something else, and must not pass for a decimal mark.
+    return pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
 
 
 def require_numbers(

@@ -25,25 +25,29 @@ def read_table(
     annotations: Sequence[str] = (),
     name: str | None = None,
     options: ReadOptions = _DEFAULTS,
+    wanted: Sequence[str] | None = None,
 ) -> Table:
     """Read a path, an AnnData, a DataFrame, an array or a sparse matrix. A Table passes through.
 
     `annotations` names columns that are not features; they may be absent. `name` is what messages
-    call a source that is not a file.
+    call a source that is not a file. For a query, `wanted` names the reference's features: they
+    are never taken for ids, and other columns may hold text.
     """
     if isinstance(source, Table):
         return source
     if isinstance(source, str | os.PathLike):
-        return _read_file(Path(source).expanduser(), annotations, options)
+        return _read_file(Path(source).expanduser(), annotations, options, wanted)
     name = name or "the data"
     if isinstance(source, pd.DataFrame):
-        return table_of_sheet(sheet_of_frame(source, name), annotations, options)
+        return table_of_sheet(sheet_of_frame(source, name), annotations, options, wanted)
     if hasattr(source, "obs_names"):
         return table_of_cells(source, name, annotations, options)
     return table_of_matrix(source, name)
 
 
-def _read_file(path: Path, annotations: Sequence[str], options: ReadOptions) -> Table:
+def _read_file(
+    path: Path, annotations: Sequence[str], options: ReadOptions, wanted: Sequence[str] | None
+) -> Table:
     name, suffix = str(path), path.suffix.lower()
     if not path.exists():
         raise InputError(f"{name} does not exist.")
@@ -53,7 +57,7 @@ def _read_file(path: Path, annotations: Sequence[str], options: ReadOptions) -> 
     if suffix == ".h5ad":
         return table_of_cells(read_h5ad(path, name), name, annotations, options)
     sheet = read_delimited(path, name, (*annotations, *options.columns), options.encoding)
-    return table_of_sheet(sheet, annotations, options)
+    return table_of_sheet(sheet, annotations, options, wanted)
 
 
 def read_pair(
@@ -62,7 +66,7 @@ def read_pair(
     """A reference, which must have `column`, and a query, which may."""
     known = read_table(reference, annotations=[column], options=options)
     known.column(column)
-    new = read_table(query, annotations=[column], options=options)
+    new = read_table(query, annotations=[column], options=options, wanted=known.feature_names)
     # With no header, a column's number means the label only if the query is wide enough for one.
     if new.feature_names is None and new.values.shape[1] == known.values.shape[1] - 1:
         new = read_table(query, options=options)

@@ -1,15 +1,22 @@
 """Which columns of a sheet are annotations, which name the rows, and which are features."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from nearfold.data.names import find_column, listing, no_such_column
-from nearfold.data.numbers import parse_numbers, require_numbers
+from nearfold.data.names import find_column, fold, listing, no_such_column
+from nearfold.data.numbers import require_numbers
 from nearfold.data.options import ReadOptions
+from nearfold.data.recognize import (
+    find_identifiers,
+    has_text,
+    is_called_id,
+    is_padding,
+    is_text,
+    only_text_column,
+)
 from nearfold.data.sheet import Sheet
 from nearfold.data.table import Table
 from nearfold.errors import InputError
@@ -17,16 +24,18 @@ from nearfold.runtime.arrays import Array
 from nearfold.runtime.memory import require_memory
 from nearfold.runtime.progress import progress
 
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z](Id|ID)")
-_NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
-# In fewer rows than these, a real feature could run 1, 2, 3 by chance: in order, or in any order.
-_COUNTER_ROWS, _SHUFFLED_COUNTER_ROWS = 5, 20
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "合计", "合計")
 # Columns are copied a few at a time, so that each pass over the rows fills whole cache lines.
 _COLUMNS_AT_ONCE = 16
 
 
-def table_of_sheet(sheet: Sheet, annotations: Sequence[str], options: ReadOptions) -> Table:
-    """Set aside the columns that are not features, and read the rest as numbers."""
+def table_of_sheet(
+    sheet: Sheet, annotations: Sequence[str], options: ReadOptions, wanted: Sequence[str] | None
+) -> Table:
+    """Set aside the columns that are not features, and read the rest as numbers.
+
+    A column named in `wanted` is a feature whatever it looks like, and text in others is no error.
+    """
     n_rows = len(sheet.columns[0]) if sheet.columns else 0
     if n_rows == 0:
         raise InputError(f"{sheet.source} has no rows of data.")
@@ -34,34 +43,45 @@ def table_of_sheet(sheet: Sheet, annotations: Sequence[str], options: ReadOption
     given = {name: find_column(name, sheet.names, sheet.source) for name in options.columns}
     aside = {name: at for name, at in (found | given).items() if at is not None}
     free = [at for at in range(len(sheet.names)) if at not in aside.values()]
-    free = [at for at in free if not _is_padding(sheet, at)]
+    free = [at for at in free if not is_padding(sheet, at)]
     notes = list(sheet.notes)
 
     if not sheet.has_header and len(found) == 1 and annotations[0] not in aside:
-        at = _only_text_column(sheet, free)
+        at = only_text_column(sheet, free)
         if at is not None:
             aside[annotations[0]] = at
             free.remove(at)
             notes.append(f"{sheet.source}: took column {at + 1}, its text, as {annotations[0]!r}.")
 
-    identifiers = _identifiers(sheet, free)
+    sure = set(map(fold, wanted or ())) if sheet.has_header else set()
+    doubtful = [at for at in free if fold(sheet.names[at]) not in sure]
+    identifiers = find_identifiers(sheet, free, set(doubtful))
     id_at = aside.get(options.id) if options.id is not None else None
     if id_at is None:
         # A DataFrame's index outranks a column that merely counts.
-        named = [at for at in identifiers if sheet.index is None or _is_called_id(sheet, at)]
+        named = [at for at in identifiers if sheet.index is None or is_called_id(sheet, at)]
         id_at = next((at for at in named if sheet.series(at).is_unique), None)
-    for at, reason in identifiers.items():
+    reasons = identifiers.copy()
+    if len(doubtful) < len(free):
+        remarks = [at for at in doubtful if at not in reasons and has_text(sheet, at)]
+        reasons |= dict.fromkeys(remarks, "holds text and is not in the reference")
+    for at, reason in reasons.items():
         role = "gives the ids" if at == id_at else "is left out"
         notes.append(f"{sheet.source}: column {_called(sheet, at)} {reason}, so it {role}.")
         aside.setdefault(sheet.names[at] or str(at + 1), at)
 
-    features = [at for at in free if at not in identifiers]
-    kept = {name: sheet.series(at) for name, at in aside.items()}
+    features = [at for at in free if at not in reasons]
+    kept = {
+        name: sheet.labels(at) if name in found else sheet.series(at) for name, at in aside.items()
+    }
     absent = [name for name in annotations if name not in aside]
+    feature_names = _feature_names(sheet, features)
+    values = _values(sheet, features, n_rows, absent)
+    _refuse_totals(sheet, kept, values)
     return Table(
         source=sheet.source,
-        feature_names=_feature_names(sheet, features),
-        values=_values(sheet, features, n_rows, absent),
+        values=values,
+        feature_names=feature_names,
         ids=_ids(sheet, id_at, n_rows),
         annotations=pd.DataFrame(kept, index=pd.RangeIndex(n_rows)),
         notes=tuple(notes),
@@ -69,71 +89,8 @@ def table_of_sheet(sheet: Sheet, annotations: Sequence[str], options: ReadOption
     )
 
 
-def _is_unnamed(sheet: Sheet, at: int) -> bool:
-    return _NO_NAME.fullmatch(sheet.names[at]) is not None
-
-
-def _is_called_id(sheet: Sheet, at: int) -> bool:
-    return _ID_NAME.fullmatch(sheet.names[at]) is not None
-
-
 def _called(sheet: Sheet, at: int) -> str:
     return repr(sheet.names[at]) if sheet.has_header and sheet.names[at] else str(at + 1)
-
-
-def _is_padding(sheet: Sheet, at: int) -> bool:
-    """Whether this is an empty column that a spreadsheet or a final delimiter left behind."""
-    is_last = (
-        not sheet.has_header and at == len(sheet.names) - 1 and sheet.notation.rows is not None
-    )
-    return (is_last or _is_unnamed(sheet, at)) and bool(sheet.series(at).isna().all())
-
-
-def _is_text(sheet: Sheet, at: int) -> bool:
-    """Whether a column has words and no numbers."""
-    numbers, text_rows = parse_numbers(sheet.columns[at], sheet.notation.decimal)
-    return len(text_rows) > 0 and bool(np.isnan(numbers).all())
-
-
-def _only_text_column(sheet: Sheet, free: list[int]) -> int | None:
-    """The one column that could hold labels, where no header says which does."""
-    text = [at for at in free if _is_text(sheet, at)]
-    if text and text[0] == free[0] and sheet.series(text[0]).is_unique:
-        del text[0]
-    return text[0] if len(text) == 1 else None
-
-
-def _identifiers(sheet: Sheet, free: list[int]) -> dict[int, str]:
-    """The columns that identify rows, each with the reason to think so, the best ids first."""
-    reasons = {at: "is named as an id" for at in free if _is_called_id(sheet, at)}
-    rest = [at for at in free if at not in reasons]
-    unnamed = []
-    while rest and _is_unnamed(sheet, rest[0]):
-        unnamed.append(rest.pop(0))
-    if len(rest) > 1 and _is_text(sheet, rest[0]) and sheet.series(rest[0]).is_unique:
-        reasons[rest.pop(0)] = "names each row"
-    reasons |= dict.fromkeys(unnamed, "has no name")
-    counters = [at for at in rest if _counts_rows(sheet, at, is_first=at == rest[0])]
-    if len(counters) < len(rest):
-        reasons |= dict.fromkeys(counters, "counts the rows")
-    return reasons
-
-
-def _counts_rows(sheet: Sheet, at: int, *, is_first: bool) -> bool:
-    """Whether a column runs up by one from 0 or 1 or, if it comes first, from anywhere."""
-    column = sheet.columns[at]
-    if len(column) < _COUNTER_ROWS:
-        return False
-    if not is_first:
-        start = column.iloc[1] if isinstance(column, pd.Series) else column[1]
-        if str(start).strip().lstrip("0") not in ("1", "2", "1.0", "2.0"):
-            return False
-    numbers, _ = parse_numbers(column, sheet.notation.decimal)
-    if is_first and len(numbers) >= _SHUFFLED_COUNTER_ROWS:
-        numbers = np.sort(numbers)
-    return bool(
-        np.isfinite(numbers).all() and numbers[0] % 1 == 0 and (np.diff(numbers) == 1).all()
-    )
 
 
 def _feature_names(sheet: Sheet, features: list[int]) -> tuple[str, ...] | None:
@@ -165,7 +122,7 @@ def _values(sheet: Sheet, features: list[int], n_rows: int, absent: list[str]) -
         try:
             return require_numbers(sheet.columns[at], name, sheet.source, sheet.notation, remedy)
         except InputError as error:
-            if not (absent and _is_text(sheet, at)):
+            if not (absent and is_text(sheet, at)):
                 raise
             # A mistyped --label leaves the labels among the features, and shows up here first.
             lack = no_such_column(absent[0], sheet.names, sheet.source)
@@ -178,6 +135,16 @@ def _values(sheet: Sheet, features: list[int], n_rows: int, absent: list[str]) -
             values[:, start : start + len(group)] = np.array([numbers(at) for at in group]).T
             advance(len(group))
     return values
+
+
+def _refuse_totals(sheet: Sheet, kept: dict[str, pd.Series], values: Array) -> None:
+    """A spreadsheet's row of totals is not a sample, and would swamp the scale of each feature."""
+    for name, cells in kept.items():
+        if len(cells) > 2 and fold(cells.iloc[-1]).rstrip(":") in _TOTALS:
+            sums = np.nansum(values[:-1], axis=0)
+            if np.isclose(values[-1], sums, rtol=1e-3, atol=0)[sums != 0].any():
+                place = sheet.notation.place(sheet.source, len(cells) - 1, name)
+                raise InputError(f"{place}: this row holds the totals of the others. Remove it.")
 
 
 def _ids(sheet: Sheet, at: int | None, n_rows: int) -> Array:

@@ -1,6 +1,7 @@
 """Columns as a file or a DataFrame holds them, before each is given its role."""
 
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -29,6 +30,14 @@ class Sheet:
         if isinstance(column, pd.Series):
             return column.reset_index(drop=True)
         return pd.Series([cell.strip() or None for cell in column.to_pylist()], dtype=object)
+
+    def labels(self, at: int) -> pd.Series:
+        """Like `series`, but cells of a file that look the same on a screen are the same."""
+        cells = self.series(at)
+        if isinstance(self.columns[at], pd.Series):
+            return cells
+        same = {cell: normalize("NFC", cell).replace("\u00a0", " ") for cell in set(cells) if cell}
+        return pd.Series([same.get(cell) for cell in cells], dtype=object)
 
 
 def sheet_of_frame(frame: pd.DataFrame, source: str) -> Sheet:
