@@ -24,11 +24,18 @@ class Index(ABC):
     arrays or CSR matrices. `None` stands for the index's own rows, each leaving itself out.
     """
 
+    # scikit-learn's name for the way of searching.
+    method = "brute"
+
     def __init__(self, points: Matrix) -> None:
         self.points = points
 
     def __len__(self) -> int:
         return int(self.points.shape[0])
+
+    def most_neighbors(self, queries: Matrix) -> int:
+        """The largest `k` that these queries may ask for."""
+        return len(self) - (queries is None)
 
     def nearest(self, queries: Matrix, k: int, n_jobs: int | None = None) -> tuple[Array, Array]:
         """The distances and the row numbers of each query's `k` nearest rows."""
@@ -38,6 +45,8 @@ class Index(ABC):
             f"Listing {k:,} neighbours for each of {count:,} rows",
             "Ask for fewer neighbours, or for fewer rows at a time.",
         )
+        if not 0 < k <= len(self) - (queries is None):
+            raise ValueError(f"Cannot find {k} neighbours among {len(self)} rows. Ask for fewer.")
         if queries is not None:
             return self._nearest(queries, k, n_jobs)
         return without_self(*self._nearest(self.points, k + 1, n_jobs), np.arange(count))

@@ -1,0 +1,65 @@
+"""Choosing the index for some rows and a metric."""
+
+from functools import partial
+from typing import Any
+
+from scipy import sparse
+
+from nearfold.kernels.norm import PLAIN
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.search.general import PairwiseIndex, PrecomputedIndex
+from nearfold.search.geometry import Geometry
+from nearfold.search.index import Index
+from nearfold.search.metrics import Pairwise, resolve_metric
+from nearfold.search.scan import ScanIndex
+from nearfold.search.sharded import ShardedIndex
+from nearfold.search.sparse import SparseIndex
+from nearfold.search.tree import TreeIndex
+
+# Above this share of stored values, scanning dense shards beats following shared features.
+_DENSE_ENOUGH = 0.25
+
+
+def build_index(
+    points: Matrix,
+    metric: Any = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    algorithm: str = "auto",
+    leaf_size: int = 30,
+) -> Index:
+    """Index float32 or float64 rows, dense or CSR. `algorithm` changes the speed, not the answer."""
+    if metric == "precomputed":
+        if points.shape[0] != points.shape[1]:
+            raise ValueError(
+                f"Precomputed matrix must be square. Input is a {points.shape} matrix."
+            )
+        return PrecomputedIndex(points)
+    measure = resolve_metric(metric, metric_params or {}, points)
+    if callable(metric) or metric == "pyfunc":
+        # A user's function takes the rows as they are, and may not be safe on threads.
+        assert not isinstance(measure, Geometry)
+        return PairwiseIndex(points, measure, threaded=False)
+    if not sparse.issparse(points):
+        return _dense_index(points, measure, algorithm, leaf_size)
+    thin = points.nnz < _DENSE_ENOUGH * points.shape[0] * points.shape[1]
+    if isinstance(measure, Geometry) and measure.keeps_zeros and thin:
+        return SparseIndex(points, measure)
+    return ShardedIndex(points, partial(_dense_index, measure=measure, algorithm="brute"))
+
+
+def _dense_index(
+    points: Array, measure: Geometry | Pairwise, algorithm: str, leaf_size: int = 30
+) -> Index:
+    if not isinstance(measure, Geometry):
+        return PairwiseIndex(points, measure)
+    tree_applies = measure.report == PLAIN and measure.weights.all()
+    tree_wanted = _tree_is_faster(points, measure) if algorithm == "auto" else algorithm != "brute"
+    if tree_applies and tree_wanted:
+        return TreeIndex(points, measure, leaf_size)
+    return ScanIndex(points, measure)
+
+
+def _tree_is_faster(points: Array, geometry: Geometry) -> bool:
+    """Each dimension about doubles the rows that a tree visits; the scan's time goes by rows."""
+    width = points.shape[1] if geometry.projection is None else geometry.projection.shape[1]
+    return width < 30 and len(points) > 300 * 2**width
