@@ -3,7 +3,6 @@ import tracemalloc
 import naive_vote
 import numpy as np
 import pytest
-from nearfold.search.build import build_index
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -11,6 +10,7 @@ from scipy.spatial.distance import cdist
 from nearfold import KNeighborsClassifier, KNeighborsRegressor
 from nearfold.neighbors import candidates
 from nearfold.neighbors.vote import Classes, Rule, Targets, balancing_weights, vote, vote_each
+from nearfold.search.build import build_index
 
 R = np.random.default_rng
 
@@ -158,3 +158,21 @@ def test_one_search_serves_many_rules(left_out):
     for question in (Classes(codes), Targets(codes)):
         for rule, outcome in zip(rules, vote_each(index, queries, question, rules), strict=True):
             assert_array_equal(outcome, vote(index, queries, question, rule))
+
+
+@pytest.mark.parametrize("own_distance", [None, 0.0])
+def test_leaving_out_works_whether_or_not_a_graph_stores_its_diagonal(own_distance):
+    graph = sparse.csr_array(1 - np.eye(3))
+    if own_distance is not None:
+        graph = sparse.csr_array(np.ones((3, 3)))
+        graph.setdiag(own_distance)
+    for k in (1, 2):
+        model = KNeighborsRegressor(k, metric="precomputed").fit(graph, [0, 2, 4])
+        assert_allclose(model.predict(None), [3, 2, 1])
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_parallel_rows_tie_under_the_cosine_metric(form):
+    X = np.arange(1, 41)[:, None] * np.array([1, 3, 7, 2] + [0] * 20)
+    model = KNeighborsRegressor(1, metric="cosine").fit(form(X), np.arange(40))
+    assert_allclose(model.predict(form(X)), 19.5)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import DistanceMetric
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_non_negative, validate_data
 
 from nearfold.neighbors.settings import check_algorithm, effective_metric
 from nearfold.runtime.arrays import Matrix
@@ -28,7 +28,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
         "leaf_size": [Interval(Integral, 1, None, closed="left")],
         "p": [Interval(Real, 0, None, closed="right"), None],
-        "metric": [StrOptions({*METRIC_NAMES, "precomputed"}), callable, DistanceMetric],
+        "metric": [StrOptions(set(METRIC_NAMES)), callable, DistanceMetric],
         "metric_params": [dict, None],
         "n_jobs": [Integral, None],
     }
@@ -110,10 +110,9 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         else:
             X, y = validate_data(self, X, y, multi_output=True, **checks)
         check_algorithm(self.algorithm, metric, params, sparse.issparse(X))
-        points = as_points(X, metric)
         if metric == "precomputed":
-            check_square(points)
-        self._index = build_index(points, metric, params, self.algorithm, self.leaf_size)
+            check_non_negative(X, "precomputed distance matrix")
+        self._index = build_index(as_points(X), metric, params, self.algorithm, self.leaf_size)
         self.effective_metric_, self.effective_metric_params_ = metric, params
         self.n_samples_fit_ = len(self._index)
         return y
@@ -128,8 +127,8 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         self._check_fitted()
         if X is None:
             return None
-        metric = self.effective_metric_
-        return as_points(validate_data(self, X, reset=False, **input_checks(X, metric)), metric)
+        checks = input_checks(X, self.effective_metric_)
+        return as_points(validate_data(self, X, reset=False, **checks))
 
     def _check_k(self, k: Any, queries: Matrix) -> int:
         if not isinstance(k, Integral):
@@ -172,23 +171,13 @@ def input_checks(X: Matrix, metric: Any) -> dict[str, Any]:
     }
 
 
-def as_points(X: Matrix, metric: Any) -> Matrix:
+def as_points(X: Matrix) -> Matrix:
     """Validated input in the form that an index takes."""
-    if metric == "precomputed" and (X.data if sparse.issparse(X) else X).min(initial=0) < 0:
-        raise ValueError("Negative values in data passed as precomputed distances.")
     if X.dtype in (np.float32, np.float64):
         return X
     if sparse.issparse(X):
         return type(X)((X.data.astype(np.float64), X.indices, X.indptr), shape=X.shape)
     return X.astype(np.float64)
-
-
-def check_square(distances: Matrix) -> None:
-    n_rows, n_columns = distances.shape
-    if n_rows != n_columns:
-        raise ValueError(
-            f"Precomputed matrix must be square. Input is a {n_rows}x{n_columns} matrix."
-        )
 
 
 def check_mode(mode: str) -> None:

@@ -5,11 +5,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy import sparse
 
 from nearfold.kernels.vote import ties_are_listed
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import block_rows
+from nearfold.search.general import PrecomputedIndex
 from nearfold.search.index import Index, without_self
 
 # A few rows past the k-th cost little, and settle most chance ties without a second search.
@@ -48,25 +49,27 @@ def find_candidates(
 
 
 class _Search:
-    """Until they are handed out, lists hold the query's own row, and `k` counts it."""
+    """If `lists_self`, a list holds its query's own row until handed out, and `k` counts it."""
 
     def __init__(self, index: Index, queries: Matrix, k: int, n_jobs: int | None) -> None:
         self.index, self.n_jobs = index, n_jobs
         self.left_out = queries is None
         self.queries = index.points if self.left_out else queries
-        self.k = k + self.left_out
         # A query can list every row, unless it is a row of a sparse graph.
         self.room = np.full(self.queries.shape[0], len(index))
-        if index.most_neighbors(self.queries) < len(index):
+        self.lists_self = self.left_out
+        if isinstance(index, PrecomputedIndex) and sparse.issparse(self.queries):
+            if self.left_out:
+                self.queries, self.lists_self = _off_diagonal(self.queries), False
             self.room = np.diff(self.queries.indptr)
+        self.k = k + self.lists_self
 
     def __iter__(self) -> Iterator[Candidates]:
         # With less room than k, the index is left to say what is wrong.
         width = max(self.k, min(self.k + SPARE_PLACES, int(self.room.min())))
         for batch in _split(np.arange(len(self.room)), width):
             distances, rows, done = self._search(batch, width)
-            if self.left_out:
-                distances, rows = without_self(distances, rows, batch)
+            distances, rows = self._others(distances, rows, batch)
             whole = Candidates(
                 distances, rows, batch, batch, slice(None), self.left_out, distances, batch[0]
             )
@@ -89,7 +92,7 @@ class _Search:
                 continue
             for part in _split(np.arange(len(positions)), rows.shape[1]):
                 own, shared = positions[part], lists[part]
-                yield _one_each(whole, own, *without_self(distances[shared], rows[shared], own))
+                yield _one_each(whole, own, *self._others(distances[shared], rows[shared], own))
 
     def _widen(self, pending: Array, width: int) -> Iterator[tuple[Array, Array, Array]]:
         while len(pending):
@@ -112,9 +115,11 @@ class _Search:
         else:
             block = self.queries[positions]
         distances, rows = self.index.nearest(block, width, self.n_jobs)
-        np.fmin(distances, np.inf, out=distances)  # an undefined distance counts as the farthest
         done = ties_are_listed(distances, self.k) | (self.room[positions] <= width)
         return distances, rows, done
+
+    def _others(self, distances: Array, rows: Array, own: Array) -> tuple[Array, Array]:
+        return without_self(distances, rows, own) if self.lists_self else (distances, rows)
 
     def _row_length(self) -> float:
         return float(self.queries.size / len(self.room))
@@ -124,8 +129,15 @@ def _one_each(whole: Candidates, positions: Array, distances: Array, rows: Array
     return whole._replace(distances=distances, rows=rows, owners=positions, positions=positions)
 
 
+def _off_diagonal(graph: Matrix) -> Matrix:
+    entries = graph.tocoo()
+    kept = entries.row != entries.col
+    places = entries.row[kept], entries.col[kept]
+    return sparse.csr_array((entries.data[kept], places), shape=graph.shape)
+
+
 def _first_equal_rows(points: Matrix) -> list[int]:
-    if issparse(points):
+    if sparse.issparse(points):
         spans = (slice(*ends) for ends in pairwise(points.indptr))
         keys = (points.indices[span].tobytes() + points.data[span].tobytes() for span in spans)
     else:

@@ -37,8 +37,7 @@ def score_rules(
 ) -> Iterator[tuple[int, Any]]:
     """Yield the number and the score of each rule that the fitted `model` has enough rows for."""
     queries = None if fold.left_out else model._check_queries(fold.test_X)
-    asked = model._fit_X if fold.left_out else queries
-    room = model._index.most_neighbors(asked) - fold.left_out
+    room = model._index.most_neighbors(queries)
     numbers = [number for number, rule in enumerate(rules) if rule.k <= room]
     if numbers:
         variants = model._variants([rules[number] for number in numbers], fold.test_X, queries)

@@ -49,7 +49,7 @@ class KNeighborsClassifierCV(ClassifierMixin, NeighborsSearch):
     def classes_(self) -> Any:
         return self._best().classes_
 
-    @available_if(refits)
+    @available_if(refits)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Matrix) -> Any:
         """The class probabilities of `best_estimator_`."""
         return self._best().predict_proba(X)

@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfold.errors import NearfoldWarning
-from nearfold.neighbors.base import check_square, input_checks, with_input_tags
+from nearfold.neighbors.base import input_checks, with_input_tags
 from nearfold.neighbors.folds import score_rules, take_fold
 from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.results import tabulate
@@ -74,7 +74,8 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
         X, y, groups = indexable(X, y, groups)
         rows = X
         if "precomputed" in metrics:
-            check_square(rows := checked_X)
+            # Fitting checks that the whole matrix is square, before the folds make it so.
+            rows = self._model(metric="precomputed").fit(checked_X, y)._fit_X
         splits = self._splits(rows, y, groups)
         self.n_splits_ = len(splits)
         self.scorer_ = check_scoring(self._model(), self.scoring)
@@ -99,12 +100,12 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
             self.refit_time_ = perf_counter() - start
         return self
 
-    @available_if(refits)
+    @available_if(refits)  # type: ignore[untyped-decorator]
     def predict(self, X: Matrix) -> Any:
         """The predictions of `best_estimator_`."""
         return self._best().predict(X)
 
-    @available_if(refits)
+    @available_if(refits)  # type: ignore[untyped-decorator]
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
         """The score of `best_estimator_` under `scoring`."""
         model = self._best()
