@@ -159,7 +159,6 @@ def test_headers_and_delimiters_are_told_from_data(read, text, names, values):
         ("a\tb\n1,234\t5\n", "row 2, column 'a'.*decimals or thousands"),
         ("a;b\n1,5;2,5\n3,5;4.5\n", "row 3, column 'b': '4.5'"),
         ("a,b\n12%,1\n15%,2\n", "row 2, column 'a': '12%'"),
-        ("a,a,label\n1,2,x\n", "2 columns called 'a'"),
         ("a,Label,LABEL\n1,x,y\n", "2 columns called 'label'"),
         ("a,,b\n1,2,3\n", "column 2 has no name"),
         ("a,b,lable\n1,2,x\n", "no column 'label'. Did you mean 'lable'"),

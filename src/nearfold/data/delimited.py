@@ -16,7 +16,7 @@ from pyarrow import csv
 
 from nearfold.data.layout import Layout, find_layout
 from nearfold.data.names import fold
-from nearfold.data.numbers import Column, Notation, decimal_mark
+from nearfold.data.numbers import Column, Notation, decimal_mark, joined
 from nearfold.data.sheet import Sheet, numbered
 from nearfold.errors import InputError
 from nearfold.runtime.arrays import Array
@@ -141,11 +141,14 @@ def _split(body: bytes, layout: Layout, source: str) -> tuple[list[Column], Arra
 
 
 def _filled_rows(cells: Any) -> Array:
-    """Which rows have something in them. Each column is asked only about those still in doubt."""
-    doubtful = np.arange(len(cells))
-    for column in cells.itercolumns():
-        lengths = pc.binary_length(pc.utf8_trim_whitespace(column.take(doubtful)))
-        doubtful = doubtful[lengths.to_numpy() == 0]
-    is_filled = np.ones(len(cells), dtype=bool)
-    is_filled[doubtful] = False
+    """Which rows have something in them. The first column settles that for most."""
+    is_filled = _is_filled(cells.column(0))
+    doubtful = cells.filter(~is_filled)
+    if len(doubtful):
+        by_column = _is_filled(joined(doubtful.columns)).reshape(-1, len(doubtful))
+        is_filled[~is_filled] = by_column.any(axis=0)
     return is_filled
+
+
+def _is_filled(cells: Column) -> Array:
+    return np.asarray(pc.binary_length(pc.utf8_trim_whitespace(cells))) > 0

@@ -12,7 +12,7 @@ from nearfold.data.numbers import MISSING, looks_numeric
 
 # In order of preference: names and numbers often hold commas and spaces, and seldom the others.
 _DELIMITERS = "\t;|, "
-_SAMPLE_ROWS = 60
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 60, 200_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
@@ -90,7 +90,7 @@ def _sample(text: str, delimiter: str) -> list[_Row]:
             start = end
             if row.filled:
                 rows.append(row)
-            if len(rows) == _SAMPLE_ROWS:
+            if len(rows) == _SAMPLE_ROWS or (len(rows) > 10 and end > _SAMPLE_CHARACTERS):
                 break
     except csv.Error:
         return []

@@ -45,9 +45,14 @@ class Notation:
         return f"{source}, row {row + 1 if self.rows is None else self.rows[row]}, column {name!r}"
 
 
+def joined(columns: Sequence[Column]) -> Column:
+    """A file's columns end to end, uncopied, so that one call serves thousands of them."""
+    return pa.chunked_array([part for column in columns for part in column.chunks], pa.string())
+
+
 def decimal_mark(columns: Sequence[Column]) -> str | None:
     """The mark shown by most of the cells that can be read one way only, if there are any."""
-    cells = pa.chunked_array([part for column in columns for part in column.chunks], pa.string())
+    cells = joined(columns)
     counts = {}
     for mark, other in (".,", ",."):
         marked = cells.filter(pc.match_substring(cells, mark))[:_CELLS_ASKED]

@@ -76,14 +76,16 @@ def _holds_names(sheet: Sheet, at: int) -> bool:
 def _counts_rows(sheet: Sheet, at: int, *, is_first: bool) -> bool:
     """Whether a column runs up by one from 0 or 1 or, if it comes first, from anywhere."""
     column = sheet.columns[at]
-    if len(column) < _COUNTER_ROWS:
+    n_rows = len(column)
+    if n_rows < _COUNTER_ROWS:
         return False
     if not is_first:
-        start = column.iloc[1] if isinstance(column, pd.Series) else column[1]
-        if str(start).strip().lstrip("0") not in ("1", "2", "1.0", "2.0"):
+        # One cell rules out nearly every column of a wide table.
+        last = column.array[-1] if isinstance(column, pd.Series) else column[-1]
+        if str(last).strip().removesuffix(".0").lstrip("0") not in (str(n_rows - 1), str(n_rows)):
             return False
     numbers, _ = parse_numbers(column, sheet.notation.decimal)
-    if is_first and len(numbers) >= _SHUFFLED_COUNTER_ROWS:
+    if is_first and n_rows >= _SHUFFLED_COUNTER_ROWS:
         numbers = np.sort(numbers)
     return bool(
         np.isfinite(numbers).all() and numbers[0] % 1 == 0 and (np.diff(numbers) == 1).all()

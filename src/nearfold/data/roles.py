@@ -1,6 +1,5 @@
 """Which columns of a sheet are annotations, which name the rows, and which are features."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +13,6 @@ from nearfold.data.recognize import (
     has_text,
     is_called_id,
     is_padding,
-    is_text,
     only_text_column,
 )
 from nearfold.data.sheet import Sheet
@@ -74,7 +72,8 @@ def table_of_sheet(
     kept = {
         name: sheet.labels(at) if name in found else sheet.series(at) for name, at in aside.items()
     }
-    absent = [name for name in annotations if name not in aside]
+    # A query need not have them.
+    absent = [name for name in annotations if name not in aside and wanted is None]
     feature_names = _feature_names(sheet, features)
     values = _values(sheet, features, n_rows, absent)
     _refuse_totals(sheet, kept, values)
@@ -102,9 +101,6 @@ def _feature_names(sheet: Sheet, features: list[int]) -> tuple[str, ...] | None:
     if "" in names:
         number = features[names.index("")] + 1
         raise InputError(f"{sheet.source}: column {number} has no name. Name it, or remove it.")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{sheet.source} has {count} columns called {name!r}. Rename one.")
     return names
 
 
@@ -122,7 +118,7 @@ def _values(sheet: Sheet, features: list[int], n_rows: int, absent: list[str]) -
         try:
             return require_numbers(sheet.columns[at], name, sheet.source, sheet.notation, remedy)
         except InputError as error:
-            if not (absent and is_text(sheet, at)):
+            if not absent:
                 raise
             # A mistyped --label leaves the labels among the features, and shows up here first.
             lack = no_such_column(absent[0], sheet.names, sheet.source)

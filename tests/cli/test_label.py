@@ -1,0 +1,123 @@
+"""`nearfold label`, from files to files."""
+
+import io
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from typer.testing import CliRunner
+
+from nearfold.cli.main import app
+
+COLUMNS = ["id", "label", "best_label", "confidence", "runner_up"]
+PLAIN = "--space none --prepare none --weights uniform --no-balance"
+
+
+def run(arguments, *paths):
+    return CliRunner().invoke(app, ["label", *map(str, paths), *arguments.split()])
+
+
+def table(result):
+    assert result.exit_code == 0, result.output or result.exception
+    return pd.read_csv(io.StringIO(result.stdout), dtype={"id": str, "label": str})
+
+
+@pytest.fixture
+def flowers(tmp_path, monkeypatch):
+    """Iris with its ties jittered away, as r.csv and q.csv in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    points, classes = load_iris(return_X_y=True)
+    points = points + np.random.default_rng(0).normal(0, 0.01, points.shape)
+    frame = pd.DataFrame(points, columns=list("abcd"))
+    frame["kind"] = np.array(["007", "1.10", "[red]x[/blue]"])[classes]
+    frame.insert(0, "id", [f"{number:04}" for number in range(150)])
+    reference, query = frame[::2], frame[1::2]
+    reference.to_csv("r.csv", index=False)
+    query.drop(columns="kind").to_csv("q.csv", index=False)
+    return reference, query
+
+
+def nearest(known, new, k):
+    gaps = np.asarray(new)[:, None] - np.asarray(known)
+    return np.linalg.norm(gaps, axis=2).argsort(axis=1)[:, :k]
+
+
+def test_defaults_label_well_and_keep_text_as_typed(flowers):
+    _, query = flowers
+    result = run("r.csv q.csv --label kind")
+    labels = table(result)
+    assert list(labels) == COLUMNS
+    assert list(labels["id"]) == list(query["id"])
+    assert (labels["label"] == query["kind"].to_numpy()).mean() > 0.9
+    assert result.stderr.count("r.csv: column 'id' is named as an id") == 1
+
+
+def test_the_classic_recipe_is_the_nearest_row_in_two_components(flowers):
+    known, new = (part[list("abcd")].to_numpy() for part in flowers)
+    axes = np.linalg.svd(known - known.mean(axis=0))[2][:2].T
+    expected = flowers[0]["kind"].to_numpy()[nearest(known @ axes, new @ axes, 1)[:, 0]]
+    labels = table(run("r.csv q.csv --label kind --prepare none --space pca --dims 2 --k 1"))
+    assert list(labels["label"]) == list(expected)
+
+
+def test_a_target_is_the_mean_of_the_neighbours(flowers):
+    reference, query = flowers
+    reference.to_csv("r.csv", index=False, sep=";", decimal=",")
+    result = table(run(f"r.csv q.csv --target d --ignore kind --k 3 {PLAIN}"))
+    neighbors = nearest(reference[list("abc")], query[list("abc")], 3)
+    assert list(result) == ["id", "prediction"]
+    np.testing.assert_allclose(result["prediction"], reference["d"].to_numpy()[neighbors].mean(1))
+
+
+def test_the_way_a_query_is_saved_does_not_change_the_result(flowers):
+    clean = run("r.csv q.csv --label kind")
+    query = flowers[1].iloc[:, ::-1].rename(columns=str.upper).assign(remarks="geprüft")
+    query.to_csv("q.csv", index=False, sep=";", decimal=",", encoding="utf-16")
+    flowers[0].to_csv("r.csv", index=False, sep="\t", encoding="utf-16")
+    result = run("r.csv q.csv --label kind --encoding utf-16 -o out.tsv")
+    assert (result.exit_code, result.stdout) == (0, "")
+    written = pd.read_csv("out.tsv", sep="\t", dtype={"id": str, "label": str})
+    pd.testing.assert_frame_equal(written, table(clean))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("r.csv q.csv", "either --label"),
+        ("r.csv q.csv --label kind --target d", "either --label"),
+        ("r.csv q.csv --label kinds", "r.csv has no column 'kinds'. Did you mean 'kind'?"),
+        ("r.csv q.csv --label [bold]", "no column '[bold]'"),
+        ("r.csv q.csv --target kind", "r.csv, row 52, column 'kind'"),
+        ("r.csv q.csv --target d", "--ignore 'kind'"),
+        ("r.csv absent.csv --label kind", "absent.csv does not exist"),
+        ("r.csv other.csv --label kind", "0 of 4 features of r.csv"),
+        ("r.csv q.csv --label kind -o q.csv", "also an input"),
+        ("absent.csv q.csv --label kind -o out.doc", "must end in"),
+        ("r.csv q.csv --label kind --id name", "no column 'name'"),
+        ("r.csv q.csv --label kind --k 0", "--k"),
+        ("r.csv q.csv --label kind --k 500", "500"),
+        ("r.csv q.csv --label kind --space pca --dims 9", "9"),
+        ("r.csv q.csv --label kind --space umap", "umap"),
+        ("r.csv q.csv --label kind --metric nearby", "nearby"),
+        ("r.csv q.csv --label kind --space ridge --penalty -1", "penalty"),
+    ],
+)
+def test_a_wrong_call_exits_with_2_and_says_why(flowers, tmp_path, arguments, message):
+    (tmp_path / "other.csv").write_text("x,y\n1,2\n")
+    result = run(arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_every_pair_of_cell_files(real_data):
+    folder = real_data / "cells"
+    pairs = pd.read_csv(folder / "pairs.csv")
+    assert len(pairs) > 0
+    for pair in pairs.itertuples():
+        labels = table(run("--label cell_type", folder / pair.reference, folder / pair.query))
+        cells = anndata.read_h5ad(folder / pair.query, backed="r").obs
+        assert list(labels) == COLUMNS
+        assert list(labels["id"]) == list(cells.index)
+        assert labels["confidence"].between(0, 1).all()
