@@ -24,7 +24,7 @@ def most_likely_count(squares: Array, n_rows: int) -> int:
         return 1
     floor = 1e-15
     values = squares / squares[0]
-    ranks = np.arange(1, min(size - 1, np.count_nonzero(values >= floor)) + 1)
+    ranks = np.arange(1, min(size - 1, int(np.sum(values >= floor))) + 1)
     kept = values[: len(ranks)]
     noise = np.maximum(floor, np.cumsum(values[::-1])[::-1][ranks] / (size - ranks))
 

@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearfold.embedding import discriminants
 from nearfold.embedding.discriminants import Classes, Discriminants
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.linalg.deviations import Deviations
+from nearfold.linalg.deviations import Deviations, add_up
 from nearfold.linalg.moments import column_means, group_means, in_safe_units
 from nearfold.linalg.projection import project
 from nearfold.linalg.shrinkage import FactoredCovariance, shrunk_covariance
@@ -225,7 +225,7 @@ class LinearDiscriminantAnalysis(
         n_rows, n_features = X.shape
         wants_axes = self.solver == "eigen"
         if self.covariance_estimator is not None:
-            within = sum(p * self._estimate(X[groups == g]) for g, p in enumerate(priors))
+            within = add_up(p * self._estimate(X[groups == g]) for g, p in enumerate(priors))
             total = self._estimate(X) if wants_axes else None
             return discriminants.by_covariance(classes, within, total), within
 
@@ -254,22 +254,25 @@ class LinearDiscriminantAnalysis(
 
     def _shrinkage(self, classes: Classes) -> float | str | None:
         n_rows, n_features = classes.X.shape
-        if self.solver != "eigen" or self.shrinkage or classes.freedom >= n_features:
+        if self.shrinkage or classes.freedom >= n_features:
             return self.shrinkage
+        needed = self.solver == "eigen"
         warnings.warn(
-            f"{n_rows} rows in {len(classes.means)} classes are too few to estimate the covariance "
-            f'of {n_features} features, so shrinkage="auto" is used. Pass it to silence this.',
+            f"{n_rows:,} rows in {len(classes.means)} classes are too few to estimate the "
+            f"covariance of {n_features:,} features, so "
+            + ("it is shrunk. " if needed else "some directions are ignored. ")
+            + 'Pass solver="eigen" and shrinkage="auto", which suit such data.',
             NearfoldWarning,
             stacklevel=4,
         )
-        return "auto"
+        return "auto" if needed else None
 
     def _estimate(self, X: Matrix) -> Array:
         estimator = clone(self.covariance_estimator, safe=False)
         estimator.fit(X.toarray() if sparse.issparse(X) else X)
         if not hasattr(estimator, "covariance_"):
             raise InputError(f"{type(estimator).__name__} does not have a covariance_ attribute")
-        return np.atleast_2d(estimator.covariance_).astype(np.float64)
+        return np.array(estimator.covariance_, np.float64, ndmin=2)
 
     def _store_classifier(self, classes: Classes, weights: Array, dtype: np.dtype) -> None:
         # Scores are taken about the centre, which keeps their digits at any offset. The last

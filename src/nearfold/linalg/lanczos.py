@@ -6,6 +6,7 @@ Multiplying by a matrix is limited by reading it, so a block of vectors costs li
 from collections.abc import Callable
 
 import numpy as np
+import scipy.linalg
 
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.memory import require_memory
@@ -63,7 +64,7 @@ def _iterate(apply: Operator, size: int, count: int, width: int) -> tuple[Array,
             image = apply(block.T).T
             basis[new], reduced[new, :used], reduced[new, new] = block, coupling, image @ block.T
             used += width
-            scale = max(scale, float(np.linalg.norm(image, axis=1).max()))
+            scale = max(scale, scipy.linalg.norm(image.ravel()) / width**0.5)
             block, link = _extend(basis[:used], image, 1e-14 * scale, random)
             coupling = np.zeros((width, used))
             coupling[:, new] = link
@@ -73,7 +74,7 @@ def _iterate(apply: Operator, size: int, count: int, width: int) -> tuple[Array,
             if due or used + width > capacity:
                 values, rotation = np.linalg.eigh(reduced[:used, :used])
                 values, rotation = values[::-1], rotation[:, ::-1]
-                residuals = np.linalg.norm(coupling @ rotation[:, :count], axis=0)
+                residuals = np.hypot.reduce(coupling @ rotation[:, :count])
                 if np.all(residuals <= _TOLERANCE * np.maximum(abs(values[:count]), scale / 100)):
                     return values[:count], basis[:used].T @ rotation[:, :count]
 

@@ -111,12 +111,12 @@ def _by_iteration(data: Deviations, count: int, wide: bool) -> Spectrum:
         squares = np.concatenate([squares, values])
         axes = np.linalg.qr(np.hstack([axes, vectors]))[0]
 
-    remainder = total - squares.sum()
+    remainder = total - float(squares.sum())
     if remainder <= _RESOLVED * total:
         tall = data.transpose() if wide else data
         leftovers = tall.each_block(lambda block, _: np.sum((block - block @ axes @ axes.T) ** 2))
-        remainder = sum(leftovers)
-    return Spectrum(squares, axes, float(remainder))
+        remainder = float(sum(leftovers))
+    return Spectrum(squares, axes, remainder)
 
 
 def _scatter_operator(data: Deviations, wide: bool) -> tuple[Operator, float]:

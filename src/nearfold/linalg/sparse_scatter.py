@@ -15,7 +15,9 @@ _BLOCK_ENTRIES = 2**21
 def sparse_scatter(X: Matrix, means: Array, transposed: bool) -> tuple[Operator, float]:
     """`A.T @ A` as an operator, and its trace, where A is `X - means` or its transpose."""
     n_rows = X.shape[0]
-    X, rest = centre_crowded_columns(X, means)
+    X, _ = centre_crowded_columns(X, means)
+    # Measured afresh, because a large mean was subtracted only to its last digit.
+    rest = X.T @ np.ones(n_rows) / n_rows
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -24,7 +26,7 @@ def sparse_scatter(X: Matrix, means: Array, transposed: bool) -> tuple[Operator,
 
     def apply(block: Array) -> Array:
         if not transposed:
-            return _product(tall, block) - np.outer(n_rows * rest, rest @ block)
+            return np.asarray(_product(tall, block) - np.outer(n_rows * rest, rest @ block))
         image = _product(tall, block - block.mean(axis=0))
         return np.asarray(image - image.mean(axis=0))
 
