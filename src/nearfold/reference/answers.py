@@ -43,14 +43,15 @@ def result_table(ids: Array, votes: Array, classes: Array | None) -> pd.DataFram
     rows, best = np.arange(len(votes)), votes.argmax(axis=1)
     others = votes.copy()
     others[rows, best] = 0
-    second = others.argmax(axis=1)
+    runner_up = classes.astype(object)[others.argmax(axis=1)]
+    runner_up[~others.any(axis=1)] = None
     return pd.DataFrame(
         {
             "id": ids,
             "label": classes[best],
             "best_label": classes[best],
             "confidence": np.minimum(votes[rows, best], 1.0),
-            "runner_up": np.where(others[rows, second] > 0, classes.astype(object)[second], None),
+            "runner_up": runner_up,
         }
     )
 

@@ -81,15 +81,19 @@ def gene_weights(values: Matrix, indicators: Array, weights: Array) -> Array:
     """
     rows = matrices.unit_rows(values)
     shares = weights / weights.sum()
-    class_shares = shares @ indicators
-    class_means = rows.T @ (indicators / indicators.sum(axis=0))
+    class_shares, sizes = shares @ indicators, indicators.sum(axis=0)
+    class_means = rows.T @ (indicators / sizes)
     means = class_means @ class_shares
     between = (class_means - means[:, None]) ** 2 @ class_shares
     variances = np.maximum(matrices.squares(rows).T @ shares - means**2, between)
+    explained = between * matrices.reciprocal(variances)
+    # Small classes explain some variance by chance, so shares near that level are shrunk.
+    chance = np.sum(class_shares * (1 - class_shares) / sizes)
+    explained *= explained * matrices.reciprocal(explained + chance)
+    # Adding half a typical spread keeps a gene seen in a cell or two from being blown up.
     spreads = np.sqrt(variances)
-    # Adding a typical spread keeps a gene seen in a cell or two from being blown up.
-    typical = variances.sum() / max(spreads.sum(), np.finfo(np.float64).tiny)
-    return np.asarray(np.sqrt(between * matrices.reciprocal(variances * (spreads + typical))))
+    typical = variances.sum() / (spreads.sum() or 1.0)
+    return np.asarray(np.sqrt(explained * matrices.reciprocal(spreads + typical / 2)))
 
 
 def _total_variance(rows: Matrix) -> float:

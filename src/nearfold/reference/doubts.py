@@ -10,6 +10,9 @@ from nearfold.reference.expression import SCALED, contrast
 from nearfold.reference.library import Meeting, Side
 from nearfold.reference.matrices import row_sums, stored, with_entries
 
+# One technology may have half the contrast of another. Normalising twice leaves about a quarter.
+_FLATTENED = 0.4
+
 
 def warn_of_doubts(meeting: Meeting) -> None:
     for check in (_few_features, _empty_rows, _unlike_values):
@@ -49,7 +52,7 @@ def _unlike_values(reference: Side, query: Side) -> Iterator[str]:
     for side, other in ((query, reference), (reference, query)):
         # Normalising twice leaves the totals right, but flattens the contrast between genes.
         is_log = side.scale is not None and side.scale.log_base is not None
-        if is_log and contrast(side.values) < contrast(other.values) / 2:
+        if is_log and contrast(side.values) < _FLATTENED * contrast(other.values):
             yield (
                 f"The values of {side.table.source} are much flatter than those of "
                 f"{other.table.source}, as if normalised twice, so the results may be wrong. "

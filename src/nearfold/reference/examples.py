@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from nearfold.reference.matrices import reciprocal, stored, with_entries
+from nearfold.reference.matrices import gaps_as_zeros, reciprocal
 from nearfold.runtime.arrays import Array, Matrix
 
 
@@ -73,7 +73,7 @@ def sample(examples: Examples, size: int) -> Examples:
 
 def _fingerprints(values: Matrix) -> Array:
     """A number for each row that depends on its values alone: a fixed, random projection."""
-    values = with_entries(values, np.nan_to_num(stored(values)))
+    values = gaps_as_zeros(values)
     direction = np.random.default_rng(0).normal(size=values.shape[1])
     if sparse.issparse(values):
         return np.asarray(values @ direction)

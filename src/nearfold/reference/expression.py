@@ -8,15 +8,21 @@ from scipy import sparse
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.features import Columns, take
-from nearfold.reference.matrices import reciprocal, row_sums, scale_rows, stored, with_entries
+from nearfold.reference.matrices import (
+    gaps_as_zeros,
+    reciprocal,
+    row_sums,
+    scale_rows,
+    stored,
+    with_entries,
+)
 from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import block_rows
 
 _TOTAL = 10_000
 # The base-2 logarithm of a billion. No normalised value's logarithm is larger.
 _LARGEST_LOG = 30
 # Enough cells to see what their totals have in common.
-_SAMPLE_ROWS = 500
+_SAMPLE_ROWS, _FEW_ROWS = 500, 10
 
 
 @dataclass(frozen=True)
@@ -80,8 +86,7 @@ def require_comparable(*sides: tuple[Table, Scale]) -> None:
 
 def contrast(normalised: Matrix) -> float:
     """How far a typical cell's top gene stands above its other detected genes, as a logarithm."""
-    sample = sparse.csr_matrix(_sample(normalised))
-    sample = with_entries(sample, np.nan_to_num(sample.data))
+    sample = sparse.csr_matrix(gaps_as_zeros(_sample(normalised)))
     sample = sample[row_sums(sample) > 0]
     if sample.shape[0] == 0:
         return float("nan")
@@ -90,8 +95,7 @@ def contrast(normalised: Matrix) -> float:
 
 
 def _sample(values: Matrix) -> Matrix:
-    rows = min(_SAMPLE_ROWS, block_rows(8 * stored(values).size / values.shape[0]))
-    return values[:: -(-values.shape[0] // rows)]
+    return values[:: -(-values.shape[0] // _SAMPLE_ROWS)]
 
 
 def _unlog(values: Matrix, scale: Scale) -> Matrix:
@@ -101,7 +105,7 @@ def _unlog(values: Matrix, scale: Scale) -> Matrix:
 
 
 def _is_even(totals: Array) -> bool:
-    """Whether cells have one total. A lone cell has nothing to agree with but a power of ten."""
+    """Whether cells have one total. A few may agree by chance, so theirs must be a power of ten."""
     digits = np.log10(totals[totals > 0])
-    expected = np.round(digits) if len(np.unique(digits)) == 1 else digits[:1]
+    expected = np.round(digits) if len(digits) < _FEW_ROWS else digits[:1]
     return bool(np.allclose(digits, expected, rtol=0, atol=2e-3))

@@ -68,6 +68,7 @@ class Library:
         self.n_left_out = len(table.ids) - len(self.examples)
         self.table = replace(table, values=self.examples.values)
         options.check_sizes(self.examples, table.source)
+        self._scale: Scale | None = None
         self._fits: dict[tuple[Columns, Scale | None], Fitted] = {}
         self._lock = threading.Lock()
 
@@ -100,7 +101,8 @@ class Library:
             self.options.prepare == "auto" and holds_cells
         ):
             return None, None
-        ours, theirs = detect_scale(self.table.values), detect_scale(query.values)
+        self._scale = self._scale or detect_scale(self.table.values)
+        ours, theirs = self._scale, detect_scale(query.values)
         require_comparable((self.table, ours), (query, theirs))
         return ours, theirs
 

@@ -46,9 +46,7 @@ def squares(values: Matrix) -> Matrix:
 
 def row_sums(values: Matrix) -> Array:
     """Each row's total, without its missing values."""
-    entries = stored(values)
-    present = with_entries(values, np.where(np.isnan(entries), np.float64(0), entries))
-    return np.asarray(present.sum(axis=1, dtype=np.float64)).ravel()
+    return np.asarray(gaps_as_zeros(values).sum(axis=1, dtype=np.float64)).ravel()
 
 
 def unit_rows(values: Matrix) -> Matrix:
@@ -71,7 +69,7 @@ def column_means(values: Matrix) -> Array:
 
 
 def column_spreads(values: Matrix) -> Array:
-    """Each column's standard deviation: exactly 0 if it is constant, whatever its mean rounds to."""
+    """Each column's standard deviation: exactly 0 if it is constant, despite rounding."""
     if sparse.issparse(values):
         spreads = np.sqrt(mean_variance_axis(values, axis=0)[1], dtype=np.float64)
         lowest, highest = min_max_axis(values, axis=0)
@@ -79,6 +77,10 @@ def column_spreads(values: Matrix) -> Array:
         spreads = values.std(axis=0, dtype=np.float64)
         lowest, highest = values.min(axis=0), values.max(axis=0)
     return np.where(lowest == highest, 0.0, spreads)
+
+
+def gaps_as_zeros(values: Matrix) -> Matrix:
+    return with_entries(values, np.nan_to_num(stored(values))) if count_missing(values) else values
 
 
 def count_missing(values: Matrix) -> int:

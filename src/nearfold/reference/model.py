@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from nearfold.errors import InputError
 from nearfold.neighbors.vote import Classes, Rule, Targets, balancing_weights, vote_each
 from nearfold.reference.examples import Examples
-from nearfold.reference.matrices import column_spreads, stored
+from nearfold.reference.matrices import column_spreads, reciprocal, stored
 from nearfold.reference.options import Recipe
 from nearfold.reference.scaling import Scaling
 from nearfold.reference.spaces import SPACES, Task
@@ -65,8 +65,6 @@ class Model:
 
 def _parameters(recipe: Recipe, positions: Matrix) -> dict[str, Any]:
     """What a metric needs to know of the reference."""
-    if recipe.metric == "minkowski":
-        return {"p": 2}
     if recipe.metric == "seuclidean":
         spreads = column_spreads(positions)
         return {"V": np.where(spreads > 0, spreads**2, 1.0)}
@@ -74,4 +72,7 @@ def _parameters(recipe: Recipe, positions: Matrix) -> dict[str, Any]:
         return {}
     if sparse.issparse(positions):
         raise ValueError("the rows are sparse. Use it with --space pca.")
-    return {"VI": linalg.pinvh(np.atleast_2d(np.cov(positions, rowvar=False, bias=True)))}
+    # Inverting the correlations keeps features of small scale from being lost to rounding.
+    units = reciprocal(column_spreads(positions))
+    correlations = np.atleast_2d(np.cov(positions * units, rowvar=False, bias=True))
+    return {"VI": linalg.pinvh(correlations) * np.outer(units, units)}

@@ -14,8 +14,8 @@ from nearfold.runtime.progress import progress
 from nearfold.runtime.threads import iter_blocks
 
 _TITLE = "Fitting the ridge space"
-# A Gram matrix with this side takes 0.5 GB.
-_LARGEST_GRAM = 8_000
+# A Gram matrix with the first side is always quick, and one with the second takes 0.5 GB.
+_QUICK_GRAM, _LARGEST_GRAM = 1_000, 8_000
 # Conjugate gradients stop once the residual has lost this many digits.
 _DIGITS = 7
 _MOST_STEPS, _USUAL_STEPS = 500, 25
@@ -35,7 +35,7 @@ def solve_ridge(
     step_cost = 2 * stored(rows).size * targets.shape[1]
     if sparse.issparse(rows):
         step_cost *= _DENSE_ADVANTAGE
-    if short > _LARGEST_GRAM or (_USUAL_STEPS * step_cost < direct_cost and short > 1_000):
+    if short > _LARGEST_GRAM or (short > _QUICK_GRAM and _USUAL_STEPS * step_cost < direct_cost):
         coefficients = solve_iteratively(rows, centre, targets - level, weights, penalty, n_jobs)
     else:
         coefficients = solve_directly(rows, centre, targets - level, weights, penalty)

@@ -13,12 +13,9 @@ class Scaling:
     def __init__(self, values: Matrix, standardize: bool) -> None:
         self.is_sparse = sparse.issparse(values)
         self.means = matrices.column_means(values)
-        # A constant feature gets the factor 0: it cannot tell reference rows apart.
-        self.factors = (
-            matrices.reciprocal(matrices.column_spreads(self._fill(values)))
-            if standardize
-            else None
-        )
+        self.factors = None
+        if standardize:
+            self.factors = matrices.reciprocal(matrices.column_spreads(self._fill(values)))
 
     def transform(self, values: Matrix) -> Matrix:
         values = self._fill(sparse.csr_matrix(values) if self.is_sparse else matrices.dense(values))
@@ -26,7 +23,10 @@ class Scaling:
             return values
         # Centring would fill a sparse matrix in, and it changes no difference between rows.
         centred = values if self.is_sparse else values - self.means
-        return matrices.scale_columns(centred, self.factors)
+        scaled = matrices.scale_columns(centred, self.factors)
+        # A constant feature has no unit, and cannot tell the reference's rows apart.
+        varies = self.factors > 0
+        return scaled if varies.all() or not varies.any() else scaled[:, np.flatnonzero(varies)]
 
     def _fill(self, values: Matrix) -> Matrix:
         entries = matrices.stored(values)

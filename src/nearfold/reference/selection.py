@@ -14,7 +14,7 @@ from nearfold.runtime.arrays import Array
 from nearfold.runtime.progress import progress
 
 # The usual value first.
-_K_VALUES = (5, 7, 3, 10, 15, 1, 20, 30)
+_K_VALUES = (5, 7, 3, 10, 15, 1, 20, 30, 50)
 _K_FOR_EXPRESSION = 15
 # Candidates are compared on a sample, of fewer rows if they are wide.
 _MOST_ROWS, _MOST_ENTRIES, _FEWEST_ROWS = 5_000, 2_000_000, 300

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from nearfold.embedding.lda import LinearDiscriminantAnalysis
 from nearfold.embedding.pca import PCA
@@ -75,12 +74,14 @@ def _fit_lda(task: Task, dims: int) -> Placer:
     # With one class, or one row to each, there is no spread within classes to learn from.
     if not 1 < examples.count_classes() < len(examples):
         return _unchanged
-    is_wide = sparse.issparse(examples.values) or examples.values.shape[1] > _WIDEST_FOR_LDA
+    is_wide = examples.values.shape[1] > _WIDEST_FOR_LDA
     reduce = _fit_pca(task, max(dims, _COMPONENTS_FOR_LDA)) if is_wide else _unchanged
     reduced = reduce(examples.values)
     dims = min(dims, _most_discriminants(examples), reduced.shape[1])
     lda = LinearDiscriminantAnalysis(solver="eigen", shrinkage="auto", n_components=dims)
     lda.fit(reduced, examples.answers)
+    if lda.scalings_.shape[1] == 0:
+        return _unchanged
     return lambda values: np.asarray(lda.transform(reduce(values)))
 
 

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
+
+from nearfold.reference import ridge
+from nearfold.reference.discriminant import gene_weights
+
+
+def problem(shape, layout):
+    rng = np.random.default_rng(sum(shape))
+    rows = rng.poisson(0.4, shape) * rng.random(shape)
+    targets = np.eye(4)[rng.integers(4, size=shape[0])]
+    return layout(rows), rows, targets, rng.uniform(0.2, 3, shape[0])
+
+
+@pytest.mark.parametrize("shape", [(80, 12), (30, 200), (40, 40), (9, 1), (2, 30)])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("iterative", [False, True])
+def test_every_solver_finds_the_ridge_solution(shape, layout, iterative, monkeypatch):
+    monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0 if iterative else 10**6)
+    monkeypatch.setattr(ridge, "_ENTRIES_PER_BLOCK", 100)
+    monkeypatch.setattr(ridge, "block_rows", lambda size: 7)
+    given, rows, targets, weights = problem(shape, layout)
+    coefficients, intercepts = ridge.solve_ridge(given, targets, weights, 0.7)
+    peer = Ridge(0.7, solver="svd").fit(rows, targets, sample_weight=weights)
+    np.testing.assert_allclose(coefficients, peer.coef_.T, atol=1e-5)
+    np.testing.assert_allclose(intercepts, peer.intercept_, atol=1e-5)
+
+
+def test_conjugate_gradients_warn_if_cut_short(monkeypatch):
+    monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0)
+    monkeypatch.setattr(ridge, "_MOST_STEPS", 1)
+    rows, _, targets, weights = problem((60, 50), np.asarray)
+    with pytest.warns(UserWarning, match="larger --penalty"):
+        ridge.solve_ridge(rows, targets, weights, 0.1)
+
+
+def test_markers_outweigh_noise_and_silent_genes_get_nothing():
+    classes = np.arange(400) % 2
+    rates = np.array([[6, 0.2, *[3] * 30, 0], [0.2, 6, *[3] * 30, 0]])[classes]
+    values = np.log1p(np.random.default_rng(0).poisson(rates))
+    weights = gene_weights(values, np.eye(2)[classes], np.ones(400))
+    assert weights[:2].min() > 3 * weights[2:].max()
+    assert weights[-1] == 0
