@@ -103,9 +103,10 @@ def test_a_graph_in_a_pipeline_predicts_as_the_points_do():
     assert_array_equal(chain.fit(X, Y[:, 0]).predict_proba(Q), direct.predict_proba(Q))
 
 
-def test_a_fitted_estimator_stands_for_its_rows_and_metric():
-    fitted = NearestNeighbors(p=1).fit(X)
-    assert_array_equal(NearestNeighbors().fit(fitted).kneighbors(Q), fitted.kneighbors(Q))
+def test_a_fitted_estimator_or_a_tree_stands_for_its_rows_and_metric():
+    nearest = np.sort(cdist(Q, X, "cityblock"))[:, :5]
+    for fitted in (NearestNeighbors(p=1).fit(X), peer.BallTree(X, metric="manhattan")):
+        assert_allclose(NearestNeighbors().fit(fitted).kneighbors(Q)[0], nearest)
 
 
 def test_data_frames_are_checked_by_name_and_survive_pickling():

@@ -104,6 +104,10 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         metric, params = effective_metric(self.metric, self.p, self.metric_params)
         if isinstance(X, NeighborsBase):
             X, metric, params = X._fit_X, X.effective_metric_, X.effective_metric_params_
+        elif hasattr(X, "query_radius"):
+            # One of scikit-learn's trees. Only its pickled state tells which metric it has.
+            metric = next(part for part in X.__getstate__() if isinstance(part, DistanceMetric))
+            X, params = np.asarray(X.data), {}
         checks = input_checks(X, metric)
         if isinstance(y, str):
             X = validate_data(self, X, **checks)

@@ -56,6 +56,8 @@ def check_algorithm(algorithm: str, metric: Any, params: dict[str, Any], sparse:
         raise ValueError(
             f"Metric '{metric}' not valid for algorithm='{algorithm}'. Pass algorithm='auto'."
         )
+    if algorithm == "kd_tree" and params.get("w") is not None:
+        raise ValueError("algorithm='kd_tree' takes no feature weights. Pass algorithm='auto'.")
     if semimetric:
         raise ValueError(
             f'algorithm="{algorithm}" does not support 0 < p < 1 for the Minkowski metric. '
