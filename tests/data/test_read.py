@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from nearfold import InputError
+from nearfold import InputError, NearfoldWarning
 from nearfold.data.read import ReadOptions, read_pair, read_table
 
 X = [0.5, 2.5, 1.5, 9.0, 4.0]
@@ -156,3 +156,10 @@ def test_a_column_to_ignore_must_be_in_one_of_the_files(save):
     path = save("x,weight,label\n1,2,a\n")
     with pytest.raises(InputError, match="no column 'wieght'"):
         read_pair(path, path, "label", ReadOptions(ignore=("wieght",)))
+
+
+@pytest.mark.parametrize("other", ["T CELL", "Tcell", "T cell.", "Ｔ cell"])
+def test_labels_that_look_alike_are_kept_apart_with_a_warning(save, other):
+    with pytest.warns(NearfoldWarning, match=f"classes: 'T cell', '{other}'. If"):
+        table = read_table(save(f"x,y\n1,T cell\n2,{other}\n3,B\n"), annotations=["y"])
+    assert list(table.column("y")) == ["T cell", other, "B"]

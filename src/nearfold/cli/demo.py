@@ -1,5 +1,6 @@
 """`nearfold demo`: the main job, on handwritten digits that scikit-learn ships."""
 
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,15 +13,13 @@ _ROWS_SHOWN = 10
 
 def demo() -> None:
     """Label handwritten digits, and check the answers."""
-    with reporting(), TemporaryDirectory(prefix="nearfold-") as folder:
+    with reporting(), TemporaryDirectory(prefix="nearfold-") as folder, chdir(folder):
         import pandas as pd
         from sklearn.datasets import load_digits
 
         from nearfold.data.write import write_table
 
-        reference, query, output = (
-            Path(folder, name) for name in ("reference.csv", "query.csv", "labels.csv")
-        )
+        reference, query, output = Path("reference.csv"), Path("query.csv"), Path("labels.csv")
         digits = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
         known, new = digits[:_REFERENCE_ROWS], digits[_REFERENCE_ROWS:]
         write_table(known, reference)
@@ -30,7 +29,7 @@ def demo() -> None:
         say("    nearfold label reference.csv query.csv --label digit -o labels.csv\n")
         label(reference, query, label="digit", output=output)
 
-        result = pd.read_csv(output, dtype={"runner_up": "Int64"})
+        result = pd.read_csv(output, dtype={"runner_up": str}).fillna("")
         result["truth"] = new["digit"].to_numpy()
         is_right = result["label"] == result["truth"]
         print(f"\n{result.head(_ROWS_SHOWN).to_string(index=False)}\n")

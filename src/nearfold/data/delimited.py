@@ -26,8 +26,8 @@ _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
     ".bz2": bz2.decompress,
     ".xz": lzma.decompress,
 }
-# The parser pays for each column of each block, so wide tables need large blocks.
-_BLOCK_BYTES = 2**27
+# Small blocks stay in the cache, but the parser pays for each column of each block.
+_BLOCK_BYTES_PER_COLUMN, _BLOCK_BYTES_RANGE = 2**13, (2**20, 2**27)
 
 
 def read_delimited(path: Path, source: str, expected: Collection[str], encoding: str) -> Sheet:
@@ -108,10 +108,11 @@ def _split(body: bytes, layout: Layout, source: str) -> tuple[list[Column], Arra
         return "skip"
 
     keys = numbered(layout.width)
+    block_size = int(np.clip(layout.width * _BLOCK_BYTES_PER_COLUMN, *_BLOCK_BYTES_RANGE))
     try:
         cells = csv.read_csv(
             pa.BufferReader(body),
-            csv.ReadOptions(column_names=keys, use_threads=False, block_size=_BLOCK_BYTES),
+            csv.ReadOptions(column_names=keys, use_threads=False, block_size=block_size),
             csv.ParseOptions(
                 delimiter=layout.delimiter,
                 newlines_in_values=True,
@@ -122,7 +123,9 @@ def _split(body: bytes, layout: Layout, source: str) -> tuple[list[Column], Arra
         )
     except pa.ArrowInvalid as error:
         if not ragged:
-            raise InputError(f"{source} cannot be read as a table: {error}") from None
+            raise InputError(
+                f"{source} cannot be read. Is a double quote left open? ({error})"
+            ) from None
         row = ragged[0]
         raise InputError(
             f"{source}, row {layout.rows_above + row.number}: the table has {layout.width} "

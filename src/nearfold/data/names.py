@@ -1,10 +1,12 @@
 """Column names as people type them: matched loosely, and listed briefly in messages."""
 
 import unicodedata
-from collections.abc import Sequence
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from nearfold.errors import InputError
+from nearfold.errors import InputError, NearfoldWarning
 
 
 def tidy(name: object) -> str:
@@ -25,6 +27,22 @@ def find_column(name: str, names: Sequence[str], source: str) -> int | None:
     if len(matches) > 1:
         raise InputError(f"{source} has {len(matches)} columns called {name!r}. Rename one.")
     return matches[0] if matches else None
+
+
+def warn_of_lookalikes(labels: Iterable[object], source: str) -> None:
+    """Warn if distinct labels are probably one, typed in several ways."""
+    spellings = defaultdict(list)
+    for label in labels:
+        if isinstance(label, str):
+            key = fold(unicodedata.normalize("NFKC", label)).replace(" ", "").rstrip(".")
+            spellings[key].append(label)
+    if groups := [listing(group) for group in spellings.values() if len(group) > 1]:
+        warnings.warn(
+            f"{source} has labels that differ only in case, spacing or a final point, and count as "
+            f"different classes: {'; '.join(groups[:5])}. If they are one, spell them alike.",
+            NearfoldWarning,
+            stacklevel=4,
+        )
 
 
 def no_such_column(name: str, names: Sequence[str], source: str) -> InputError:

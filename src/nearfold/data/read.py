@@ -8,6 +8,7 @@ import pandas as pd
 
 from nearfold.data.delimited import read_delimited
 from nearfold.data.matrices import read_h5ad, table_of_cells, table_of_matrix
+from nearfold.data.names import warn_of_lookalikes
 from nearfold.data.options import ReadOptions as ReadOptions
 from nearfold.data.roles import table_of_sheet
 from nearfold.data.sheet import sheet_of_frame
@@ -35,14 +36,19 @@ def read_table(
     """
     if isinstance(source, Table):
         return source
-    if isinstance(source, str | os.PathLike):
-        return _read_file(Path(source).expanduser(), annotations, options, wanted)
     name = name or "the data"
-    if isinstance(source, pd.DataFrame):
-        return table_of_sheet(sheet_of_frame(source, name), annotations, options, wanted)
-    if hasattr(source, "obs_names"):
-        return table_of_cells(source, name, annotations, options)
-    return table_of_matrix(source, name)
+    if isinstance(source, str | os.PathLike):
+        table = _read_file(Path(source).expanduser(), annotations, options, wanted)
+    elif isinstance(source, pd.DataFrame):
+        table = table_of_sheet(sheet_of_frame(source, name), annotations, options, wanted)
+    elif hasattr(source, "obs_names"):
+        table = table_of_cells(source, name, annotations, options)
+    else:
+        table = table_of_matrix(source, name)
+    for column in annotations:
+        if column in table.annotations and wanted is None:
+            warn_of_lookalikes(table.column(column).unique(), table.source)
+    return table
 
 
 def _read_file(
