@@ -67,7 +67,7 @@ def by_svd(classes: Classes, tol: float) -> Discriminants:
         return by_row_products(classes, pooled, tol)
     factor = _short_factor(classes, by_qr=tol < 10 * RESOLVED_SPREAD) / np.sqrt(n_rows)
     scales, _ = _scales(classes, np.einsum("ij,ij->j", factor, factor))
-    _, spreads, directions = scipy.linalg.svd(factor / scales, full_matrices=False)
+    _, spreads, directions = np.linalg.svd(factor / scales, full_matrices=False)
     cut = max(tol, 1e-14 * spreads[0])
     return _from_whitening(classes, _whitening(classes, scales, spreads, directions.T, cut), tol)
 
@@ -174,7 +174,7 @@ def _from_whitening(classes: Classes, whitening: Array, tol: float) -> Discrimin
     weights = whitening @ (whitening.T @ classes.targets)
     if not whitening.size:
         return Discriminants(weights, whitening, np.empty(0))
-    _, gaps, directions = scipy.linalg.svd(between, full_matrices=False)
+    _, gaps, directions = np.linalg.svd(between, full_matrices=False)
     rank = _rank(classes, gaps, max(tol * min(gaps[0], 1), 1e-14 * gaps[0]))
     return Discriminants(weights, whitening @ directions[:rank].T, gaps**2)
 

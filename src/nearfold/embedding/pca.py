@@ -9,13 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils._param_validation import (
+    Interval,
+    RealNotInt,
+    StrOptions,
+    validate_parameter_constraints,
+)
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearfold.embedding.dimension import count_for_share, most_likely_count
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.deviations import Deviations
-from nearfold.linalg.moments import column_means, in_safe_units
+from nearfold.linalg.moments import in_safe_units
 from nearfold.linalg.principal import Count, principal_axes
 from nearfold.linalg.projection import project
 from nearfold.runtime.arrays import Array, Matrix
@@ -154,7 +159,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return float(np.mean(self.score_samples(X)))
 
     def _fit(self, X: Matrix) -> Matrix:
-        self._validate_params()
+        # `_validate_params` inspects the constructor first, which takes as long as a small fit.
+        validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
         if sparse.issparse(X) and self.svd_solver not in _SPARSE_SOLVERS:
             raise TypeError(
                 'PCA only support sparse inputs with the "arpack" and "covariance_eigh" solvers, '
@@ -164,8 +170,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         scaled, unit = in_safe_units(X, type(self).__name__)
         count = self._count(X)
 
-        means = column_means(scaled)
-        squares, axes, remainder = principal_axes(scaled, means, count, self.svd_solver == "full")
+        means, (squares, axes, remainder) = principal_axes(scaled, count, self.svd_solver == "full")
 
         freedom = max(1, X.shape[0] - 1)
         n_left_out = max(1, min(X.shape) - len(squares))

@@ -1,7 +1,12 @@
-"""The product of a sparse matrix's scatter with a block of vectors, in one pass over its rows."""
+"""The product of a sparse matrix's scatter with a block of vectors, in one pass over its entries.
+
+The entries are visited by tiles, a band of rows by a panel of columns, so that the part of the
+block that a tile touches stays in cache. A run is the entries of one row in one panel.
+"""
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -14,54 +19,87 @@ from nearfold.runtime.jit import kernel
 LANES = 8
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_row(typing_context: Any, columns: Any, values: Any, block: Any, total: Any) -> Any:
-    """`total += outer(row, row @ block)` for one sparse row.
+def _run_product(scatters: bool) -> Any:
+    """`scores[row] += run @ block` or, if it scatters, `block += outer(run, scores[row])`.
 
     Numba does not vectorise so short a loop, so this spells out the vector operations.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        columns_, values_, block_, total_ = (
-            context.make_array(kind)(context, builder, argument)
-            for kind, argument in zip(signature.args, arguments, strict=True)
+        columns, values, block, scores = (
+            context.make_array(kind)(context, builder, argument).data
+            for kind, argument in zip(signature.args[:4], arguments[:4], strict=True)
         )
+        row, first, last = arguments[4:]
         vector = ir.VectorType(ir.DoubleType(), LANES)
-        zeros = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
 
-        def entry(position: Any, matrix: Any) -> tuple[Any, Any]:
-            """An entry's value in every lane, and the row of `matrix` for its column."""
-            column = builder.load(builder.gep(columns_.data, [position]))
-            value = builder.load(builder.gep(values_.data, [position]))
-            value = context.cast(builder, value, values.dtype, types.float64)
-            lanes = builder.insert_element(vector(None), value, ir.IntType(32)(0))
-            rows = builder.bitcast(matrix.data, vector.as_pointer())
-            return builder.shuffle_vector(lanes, lanes, zeros), builder.gep(rows, [column])
+        def row_of(matrix: Any, index: Any) -> Any:
+            return builder.gep(builder.bitcast(matrix, vector.as_pointer()), [index])
 
-        def multiply_add(left: Any, right: Any, addend: Any) -> Any:
-            product = builder.fmul(left, right, flags=["contract"])
-            return builder.fadd(product, addend, flags=["contract"])
+        score = cgutils.alloca_once_value(builder, builder.load(row_of(scores, row), align=8))
+        with cgutils.for_range(builder, last, start=first) as loop:
+            value = builder.load(builder.gep(values, [loop.index]))
+            value = context.cast(builder, value, signature.args[1].dtype, types.float64)
+            value = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+            value = builder.shuffle_vector(value, value, first_lane)
+            column = builder.load(builder.gep(columns, [loop.index]))
+            line = row_of(block, context.cast(builder, column, signature.args[0].dtype, types.intp))
+            source, target = (score, line) if scatters else (line, score)
+            term = builder.fmul(value, builder.load(source, align=8), flags=["contract"])
+            total = builder.fadd(term, builder.load(target, align=8), flags=["contract"])
+            builder.store(total, target, align=8)
+        builder.store(builder.load(score), row_of(scores, row), align=8)
 
-        score = cgutils.alloca_once(builder, vector)
-        builder.store(vector(None), score)
-        with cgutils.for_range(builder, columns_.nitems) as loop:
-            value, row = entry(loop.index, block_)
-            builder.store(
-                multiply_add(value, builder.load(row, align=8), builder.load(score)), score
-            )
-        with cgutils.for_range(builder, columns_.nitems) as loop:
-            value, row = entry(loop.index, total_)
-            updated = multiply_add(value, builder.load(score), builder.load(row, align=8))
-            builder.store(updated, row, align=8)
+    def typed(
+        context: Any, columns: Any, values: Any, block: Any, scores: Any, row: Any, a: Any, b: Any
+    ) -> Any:
+        return types.void(columns, values, block, scores, *[types.intp] * 3), generate
 
-    return types.void(columns, values, block, total), generate
+    return intrinsic(typed)
+
+
+_gather, _scatter = _run_product(False), _run_product(True)
+
+
+@kernel
+def tile_entries(
+    starts: Array, columns: Array, values: Array, shift: int, n_panels: int, tiled_columns: Array
+) -> tuple[Array, Array]:
+    """Reorder a band of CSR rows by panel, then row. Panels are `2**shift` columns wide.
+
+    Fills `tiled_columns` with positions within the panel; returns the runs' bounds and the values.
+    """
+    n_rows = len(starts) - 1
+    bounds = np.zeros(n_panels * n_rows + 1, np.intp)
+    for row in range(n_rows):
+        for entry in range(starts[row], starts[row + 1]):
+            bounds[(columns[entry] >> shift) * n_rows + row + 1] += 1
+    bounds = np.cumsum(bounds)
+    cursors = bounds.copy()
+    tiled_values = np.empty(bounds[-1], values.dtype)
+    for row in range(n_rows):
+        for entry in range(starts[row], starts[row + 1]):
+            run = (columns[entry] >> shift) * n_rows + row
+            tiled_columns[cursors[run]] = columns[entry] & ((1 << shift) - 1)
+            tiled_values[cursors[run]] = values[entry]
+            cursors[run] += 1
+    return bounds, tiled_values
 
 
 @kernel
 def add_scatter_product(
-    starts: Array, columns: Array, values: Array, block: Array, total: Array
+    bounds: Array, values: Array, columns: Array, shift: int, block: Array, total: Array
 ) -> None:
-    """`total += A.T @ A @ block` for CSR rows A. All are contiguous; the last two, LANES wide."""
-    for row in range(len(starts) - 1):
-        first, last = starts[row], starts[row + 1]
-        _add_row(columns[first:last], values[first:last], block, total)
+    """`total += A.T @ A @ block` for a tiled band A. Both are contiguous and LANES wide."""
+    n_panels = ((len(block) - 1) >> shift) + 1
+    n_rows = (len(bounds) - 1) // n_panels
+    scores = np.zeros((n_rows, LANES))
+    for panel in range(n_panels):
+        part, runs = block[panel << shift :], bounds[panel * n_rows :]
+        for row in range(n_rows):
+            _gather(columns, values, part, scores, row, runs[row], runs[row + 1])
+    for panel in range(n_panels):
+        part, runs = total[panel << shift :], bounds[panel * n_rows :]
+        for row in range(n_rows):
+            _scatter(columns, values, part, scores, row, runs[row], runs[row + 1])

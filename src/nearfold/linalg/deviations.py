@@ -18,7 +18,7 @@ from nearfold.runtime.threads import iter_blocks
 Result = TypeVar("Result")
 
 # A block this small is still in the processor's cache when it is used.
-CACHED_BYTES = 2**21
+_CACHED_BYTES = 2**21
 # Above this many columns, a square result for each thread costs too much memory. The blocks then
 # run one at a time, and BLAS spreads each over the cores.
 _POOLED_COLUMNS = 1500
@@ -74,7 +74,9 @@ class Deviations:
     ) -> Iterator[Result]:
         """Yield `work(block, its rows)` in order."""
         n_rows, n_columns = self.shape
-        size = max(min_rows, block_rows(8 * n_columns, CACHED_BYTES))
+        size = max(min_rows, block_rows(8 * n_columns, _CACHED_BYTES))
+        if n_rows <= size:
+            return iter([work(self.rows(_ALL), slice(0, n_rows))])
         return iter_blocks(lambda rows: work(self.rows(rows), rows), n_rows, size, n_jobs)
 
     def column_squares(self) -> Array:
@@ -83,11 +85,11 @@ class Deviations:
 
     def scatter(self) -> Array:
         """`A.T @ A`."""
-        return add_up(self._squares(lambda block, _: block.T @ block, 1024))
+        return add_up(self.each_square(lambda block, _: block.T @ block))
 
     def triangle(self) -> Array:
         """The R of A's QR factorisation. It resolves small directions that `scatter` rounds off."""
-        parts = self._squares(lambda block, _: np.linalg.qr(block, "r"), 4 * self.shape[1])
+        parts = self.each_square(lambda block, _: np.linalg.qr(block, "r"), 4 * self.shape[1])
         merged = next(parts)
         for part in parts:
             merged = np.linalg.qr(np.vstack([merged, part]), "r")
@@ -107,7 +109,10 @@ class Deviations:
         """`A.T @ A @ columns`, in one pass."""
         return add_up(self.each_block(lambda block, _: (block @ columns).T @ block, 64)).T
 
-    def _squares(self, work: Callable[[Array, slice], Array], min_rows: int) -> Iterator[Array]:
+    def each_square(
+        self, work: Callable[[Array, slice], Array], min_rows: int = 1024
+    ) -> Iterator[Array]:
+        """`each_block` for work whose result is about columns × columns."""
         if self.shape[1] <= _POOLED_COLUMNS:
             return self.each_block(work, min_rows)
         return self.each_block(work, max(min_rows, 4096), n_jobs=1)

@@ -1,7 +1,6 @@
 """The largest eigenpairs of a symmetric matrix, and the convention for their signs."""
 
 import numpy as np
-import scipy.linalg
 
 from nearfold.linalg.lanczos import lanczos, suits_lanczos
 from nearfold.runtime.arrays import Array
@@ -14,7 +13,7 @@ def top_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
         values, vectors = lanczos(lambda block: (block.T @ matrix).T, size, count)
         return values, orient(vectors)
     # LAPACK's drivers for a subset can return too few pairs when eigenvalues coincide.
-    values, vectors = scipy.linalg.eigh(matrix, driver="evd", check_finite=False)
+    values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count], orient(vectors[:, ::-1][:, :count])
 
 

@@ -54,9 +54,9 @@ def _iterate(apply: Operator, size: int, count: int, width: int) -> tuple[Array,
     basis = np.empty((capacity, size))
     # The operator as the basis sees it. Only the lower triangle is kept.
     reduced = np.zeros((capacity, capacity))
-    block = _orthonormal(random.standard_normal((width, size)))
+    block = np.linalg.qr(random.standard_normal((size, width)))[0].T
     coupling = np.empty((width, 0))
-    used, scale = 0, 0.0
+    used, coupled, scale = 0, 0, 0.0
 
     for _ in range(_MAX_RESTARTS):
         while used + width <= capacity:
@@ -64,10 +64,13 @@ def _iterate(apply: Operator, size: int, count: int, width: int) -> tuple[Array,
             image = apply(block.T).T
             basis[new], reduced[new, :used], reduced[new, new] = block, coupling, image @ block.T
             used += width
+            # But for rounding, the image lies along this block and those coupled to it.
+            near = basis[coupled:used]
+            rest = image - (image @ near.T) @ near
             scale = max(scale, scipy.linalg.norm(image.ravel()) / width**0.5)
-            block, link = _extend(basis[:used], image, 1e-14 * scale, random)
+            block, link = _extend(basis[:used], rest, 1e-14 * scale, random)
             coupling = np.zeros((width, used))
-            coupling[:, new] = link
+            coupling[:, new], coupled = link, new.start
 
             # A check costs a decomposition, so it gets rarer as the basis grows.
             due = used >= count and (used // width) % (1 + used // 128) == 0
@@ -82,23 +85,25 @@ def _iterate(apply: Operator, size: int, count: int, width: int) -> tuple[Array,
         basis[:kept] = rotation[:, :kept].T @ basis[:used]
         reduced[:] = 0
         reduced[:kept, :kept] = np.diag(values[:kept])
-        coupling, used = coupling @ rotation[:, :kept], kept
+        coupling, used, coupled = coupling @ rotation[:, :kept], kept, 0
     raise np.linalg.LinAlgError(f"The {count} largest eigenvalues did not converge.")
 
 
 def _extend(
-    basis: Array, image: Array, noise: float, random: np.random.Generator
+    basis: Array, rest: Array, noise: float, random: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Orthonormal rows for what `image` adds to `basis`, and its coordinates along them."""
-    rest = image - (image @ basis.T) @ basis
+    """Orthonormal rows for what `rest` adds to `basis`, and its coordinates along them."""
     directions, lengths, _ = np.linalg.svd(rest.T, full_matrices=False)
-    block = directions.T
-    # Where the basis already holds all that the operator reaches, explore afresh.
-    spent = lengths <= noise
-    block[spent] = random.standard_normal((spent.sum(), block.shape[1]))
-    block = _orthonormal(block - (block @ basis.T) @ basis)
-    return block, block @ rest.T
-
-
-def _orthonormal(rows: Array) -> Array:
-    return np.linalg.qr(rows.T)[0].T
+    block, spent = directions.T, lengths <= noise
+    while True:
+        # Where the basis already holds all that the operator reaches, explore afresh.
+        block[spent] = (
+            random.standard_normal((spent.sum(), len(directions))) / len(directions) ** 0.5
+        )
+        block = block - (block @ basis.T) @ basis
+        squares, mixtures = np.linalg.eigh(block @ block.T)
+        spent = squares < 1e-12
+        block = (mixtures / np.sqrt(np.maximum(squares, 1e-12))).T @ block
+        # Rows that lost most of their length keep a trace of the basis, so they go round again.
+        if squares[0] > 0.25:
+            return block, block @ rest.T

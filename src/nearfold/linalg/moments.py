@@ -1,4 +1,4 @@
-"""The magnitude and the means of data, accurate at any offset and scale."""
+"""The magnitude, means and scatter of data, accurate at any offset and scale."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 
-from nearfold.linalg.deviations import CACHED_BYTES, Deviations, add_up
+from nearfold.linalg.deviations import Deviations, add_up
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import map_blocks
@@ -18,12 +18,12 @@ def in_safe_units(X: Matrix, estimator_name: str) -> tuple[Matrix, float]:
     The same pass refuses NaN and infinity, in scikit-learn's words.
     """
     values = X.data[:, None] if sparse.issparse(X) else X.T if X.flags.f_contiguous else X
-    peaks = map_blocks(
-        lambda rows: max(values[rows].max(), -values[rows].min()),
-        len(values),
-        block_rows(values.itemsize * values.shape[1], CACHED_BYTES),
-    )
-    peak = float(np.max(peaks, initial=0))
+    size = block_rows(values.itemsize * values.shape[1])
+    # A sum of squares is the quickest pass that there is, and it clears nearly all data.
+    squares = map_blocks(lambda rows: float(np.vdot(values[rows], values[rows])), len(values), size)
+    if 1e-80 < sum(squares) < 1e80:
+        return X, 1.0
+    peak = float(max(values.max(initial=0), -values.min(initial=0)))
     if not math.isfinite(peak):
         assert_all_finite(X, estimator_name=estimator_name, input_name="X")
     if peak == 0 or 1e-40 < peak < 1e40:
@@ -42,6 +42,26 @@ def column_means(X: Matrix) -> Array:
     first = X[0].astype(np.float64)
     sums = Deviations(X, first).each_block(lambda block, _: np.ones(len(block)) @ block)
     return np.asarray(first + add_up(sums) / n_rows)
+
+
+def means_and_scatter(X: Matrix) -> tuple[Array, Array]:
+    """The column means, and the sums of products of the deviations from them, in one pass."""
+    n_rows = X.shape[0]
+    sample = X[:: 1 + n_rows // 256]
+    sample = (sample.toarray() if sparse.issparse(sample) else sample).astype(np.float64)
+    # Sums about a point this near the mean lose nothing when they are moved onto it.
+    shift = sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)
+
+    def products_then_sums(block: Array, _: slice) -> Array:
+        moments = np.empty((len(shift) + 1, len(shift)))
+        np.matmul(block.T, block, out=moments[:-1])
+        moments[-1] = np.ones(len(block)) @ block
+        return moments
+
+    moments = add_up(Deviations(X, shift).each_square(products_then_sums))
+    scatter, residue = moments[:-1], moments[-1] / n_rows
+    scatter -= moments[-1][:, None] * residue
+    return shift + residue, scatter
 
 
 def group_means(X: Matrix, groups: Array) -> Array:

@@ -12,7 +12,7 @@ from scipy import sparse
 from nearfold.linalg.deviations import Deviations
 from nearfold.linalg.eigen import orient, top_eigenpairs
 from nearfold.linalg.lanczos import Operator, lanczos, suits_lanczos
-from nearfold.linalg.moments import centre_crowded_columns
+from nearfold.linalg.moments import centre_crowded_columns, column_means, means_and_scatter
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
 
@@ -31,17 +31,18 @@ class Spectrum(NamedTuple):
     remainder: float  # the sum of squares that they leave
 
 
-def principal_axes(X: Matrix, means: Array, count: Count, by_svd: bool = False) -> Spectrum:
-    """The leading axes of `X - means`. `by_svd` skips the routes that square the data."""
+def principal_axes(X: Matrix, count: Count, by_svd: bool = False) -> tuple[Array, Spectrum]:
+    """The means of X and its leading axes. `by_svd` skips the routes that square the data."""
     wide = X.shape[0] < X.shape[1]
-    tall = Deviations(X, means)
-    if not by_svd and isinstance(count, int) and _iterating_is_cheaper(X, count):
-        spectrum = _by_iteration(tall, count, wide)
+    if by_svd:
+        means, spectrum = column_means(X), None
+    elif isinstance(count, int) and _iterating_is_cheaper(X, count):
+        means = column_means(X)
+        spectrum = _by_iteration(X, means, count, wide)
     else:
-        tall = tall.transpose() if wide else tall
-        spectrum = (None if by_svd else _by_scatter(tall, count)) or _by_svd(tall, count)
+        means, spectrum = _by_scatter(X, count, wide)
 
-    squares, axes, remainder = spectrum
+    squares, axes, remainder = spectrum or _by_svd(_tall(X, means), count)
     # What the rounding of the arithmetic alone could produce is no variance at all.
     noise = (4 * _EPSILON) ** 2 * min(X.shape) * (squares.sum() + remainder)
     squares = np.where(squares > noise, squares, 0.0)
@@ -51,7 +52,12 @@ def principal_axes(X: Matrix, means: Array, count: Count, by_svd: bool = False) 
         remainder = 0.0
     if wide:
         axes = _feature_axes(X, means, axes, squares)
-    return Spectrum(squares, orient(axes), remainder)
+    return means, Spectrum(squares, orient(axes), remainder)
+
+
+def _tall(X: Matrix, means: Array) -> Deviations:
+    deviations = Deviations(X, means)
+    return deviations.transpose() if X.shape[0] < X.shape[1] else deviations
 
 
 def _iterating_is_cheaper(X: Matrix, count: int) -> bool:
@@ -64,12 +70,16 @@ def _iterating_is_cheaper(X: Matrix, count: int) -> bool:
     return bool(100 * (30 + count) * entries + 1e10 < long * short**2)
 
 
-def _by_scatter(tall: Deviations, count: Count) -> Spectrum | None:
-    """None if the scatter matrix cannot resolve a variance that matters."""
-    size = tall.shape[1]
+def _by_scatter(X: Matrix, count: Count, wide: bool) -> tuple[Array, Spectrum | None]:
+    """The means, and the spectrum unless the scatter matrix cannot resolve a variance in it."""
+    size = min(X.shape)
     few = isinstance(count, int) and suits_lanczos(size, count)
-    _require_squares(tall, 2.5 if few else 5)
-    scatter = tall.scatter()
+    _require_squares(X, 3 if few else 5)
+    if wide:
+        means = column_means(X)
+        scatter = _tall(X, means).scatter()
+    else:
+        means, scatter = means_and_scatter(X)
     squares, axes = top_eigenpairs(scatter, max(1, count) if isinstance(count, int) else size)
     limit = _RESOLVED * squares[0]
     if not isinstance(count, int):
@@ -78,24 +88,24 @@ def _by_scatter(tall: Deviations, count: Count) -> Spectrum | None:
 
     # Directions known to be empty need no resolving: those of constant columns, or the one that
     # centring takes from wide data.
-    rank = size - 1 if tall.transposed else np.count_nonzero(scatter.diagonal())
+    rank = size - 1 if wide else np.count_nonzero(scatter.diagonal())
     if np.any(squares[: min(count, rank)] <= limit) or (count < rank and remainder <= limit):
-        return None
+        return means, None
     squares[rank:] = 0
-    return Spectrum(squares[:count], axes[:, :count], remainder if count < rank else 0.0)
+    return means, Spectrum(squares[:count], axes[:, :count], remainder if count < rank else 0.0)
 
 
 def _by_svd(tall: Deviations, count: Count) -> Spectrum:
-    _require_squares(tall, 8 + 3 * min(4, tall.shape[0] / tall.shape[1]))
+    _require_squares(tall.X, 8 + 3 * min(4, tall.shape[0] / tall.shape[1]))
     _, lengths, axes = np.linalg.svd(tall.triangle())
     squares = lengths**2
     count = count if isinstance(count, int) else count(squares)
     return Spectrum(squares[:count], axes[:count].T, float(squares[count:].sum()))
 
 
-def _by_iteration(data: Deviations, count: int, wide: bool) -> Spectrum:
-    scatter_times, total = _scatter_operator(data, wide)
-    size = min(data.shape)
+def _by_iteration(X: Matrix, means: Array, count: int, wide: bool) -> Spectrum:
+    scatter_times, total = _scatter_operator(X, means, wide)
+    size = min(X.shape)
     squares, axes = np.empty(0), np.empty((size, 0))
 
     def outside_found_axes(block: Array) -> Array:
@@ -113,19 +123,19 @@ def _by_iteration(data: Deviations, count: int, wide: bool) -> Spectrum:
 
     remainder = total - float(squares.sum())
     if remainder <= _RESOLVED * total:
-        tall = data.transpose() if wide else data
+        tall = _tall(X, means)
         leftovers = tall.each_block(lambda block, _: np.sum((block - block @ axes @ axes.T) ** 2))
         remainder = float(sum(leftovers))
     return Spectrum(squares, axes, remainder)
 
 
-def _scatter_operator(data: Deviations, wide: bool) -> tuple[Operator, float]:
-    if sparse.issparse(data.X):
+def _scatter_operator(X: Matrix, means: Array, wide: bool) -> tuple[Operator, float]:
+    if sparse.issparse(X):
         # Imported here because it loads Numba, which nothing else in a PCA waits for.
         from nearfold.linalg.sparse_scatter import sparse_scatter
 
-        return sparse_scatter(data.X, data.means, wide)
-    tall = data.transpose() if wide else data
+        return sparse_scatter(X, means, wide)
+    tall = _tall(X, means)
     return tall.scatter_times, float(tall.column_squares().sum())
 
 
@@ -147,10 +157,10 @@ def _feature_axes(X: Matrix, means: Array, row_axes: Array, squares: Array) -> A
     return np.linalg.qr(axes)[0]
 
 
-def _require_squares(tall: Deviations, copies: float) -> None:
-    n_rows, n_columns = tall.X.shape
+def _require_squares(X: Matrix, copies: float) -> None:
+    n_rows, n_columns = X.shape
     require_memory(
-        8 * copies * tall.shape[1] ** 2,
+        8 * copies * min(X.shape) ** 2,
         f"Decomposing {n_rows:,} rows of {n_columns:,} features",
         'Pass a small whole number as n_components, with svd_solver="auto".',
     )
