@@ -4,6 +4,7 @@ Every route works on the shorter side of the data, so wide data is handled as it
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,14 @@ from nearfold.linalg.lanczos import Operator, lanczos, suits_lanczos
 from nearfold.linalg.moments import centre_crowded_columns, column_means, means_and_scatter
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
+from nearfold.runtime.threads import _blas
 
 # A scatter matrix holds its eigenvalues to about 1e-16 of the largest. One above this share of the
 # largest thus has nine good digits.
 _RESOLVED = 1e-7
+# After a call, BLAS's threads spin for a tenth of a second and slow the pool's. So they stay asleep
+# during an iteration, and for matrices that are large enough to wake them but too small to gain.
+_SERIAL_SIZES = range(25, 400)
 _EPSILON = float(np.finfo(np.float64).eps)
 
 # How many axes to keep: a number, or a rule that reads the whole spectrum of sums of squares.
@@ -38,7 +43,8 @@ def principal_axes(X: Matrix, count: Count, by_svd: bool = False) -> tuple[Array
         means, spectrum = column_means(X), None
     elif isinstance(count, int) and _iterating_is_cheaper(X, count):
         means = column_means(X)
-        spectrum = _by_iteration(X, means, count, wide)
+        with _blas.held():
+            spectrum = _by_iteration(X, means, count, wide)
     else:
         means, spectrum = _by_scatter(X, count, wide)
 
@@ -80,7 +86,8 @@ def _by_scatter(X: Matrix, count: Count, wide: bool) -> tuple[Array, Spectrum | 
         scatter = _tall(X, means).scatter()
     else:
         means, scatter = means_and_scatter(X)
-    squares, axes = top_eigenpairs(scatter, max(1, count) if isinstance(count, int) else size)
+    with _blas.held() if size in _SERIAL_SIZES else nullcontext():
+        squares, axes = top_eigenpairs(scatter, max(1, count) if isinstance(count, int) else size)
     limit = _RESOLVED * squares[0]
     if not isinstance(count, int):
         count = count(np.maximum(squares, 0))
