@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import pytest
 import typer
@@ -65,3 +66,20 @@ with reporting():
     result = subprocess.run([sys.executable, "-c", script], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_behind_standard_output_is_reported_once():
+    script = """
+import typer
+from nearfold.cli.console import reporting
+@typer.run
+def command():
+    with reporting():
+        print("id", flush=True)
+"""
+    with Path("/dev/full").open("wb") as full:
+        # -E keeps standard output buffered, whatever the environment says.
+        command = [sys.executable, "-E", "-c", script]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (2, b"Error: No space left on device.\n")

@@ -40,6 +40,7 @@ def reporting() -> Iterator[None]:
         _drop_pending_output()
     except (InputError, MemoryError, OSError) as error:
         say(f"Error: {_explain(error)}")
+        _drop_pending_output()
         raise typer.Exit(_UNUSABLE) from None
 
 
@@ -54,8 +55,11 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def _drop_pending_output() -> None:
-    """Python flushes standard output as it exits, and would complain of the pipe again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    """Python flushes standard output as it exits, and would complain again if it still cannot."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _bars() -> Progress:
