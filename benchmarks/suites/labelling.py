@@ -51,7 +51,8 @@ def by_svm(reference, query):
     shared = reference.var_names.str.upper().intersection(query.var_names.str.upper())
 
     def prepare(cells):
-        counts = cells.X[:, cells.var_names.str.upper().get_indexer_for(shared)]
+        column_of = {gene.upper(): at for at, gene in enumerate(cells.var_names)}
+        counts = cells.X[:, [column_of[gene] for gene in shared]]
         return normalize((normalize(counts, "l1") * 1e4).log1p())
 
     svm = LinearSVC(C=1, random_state=0).fit(prepare(reference), reference.obs[LABEL])

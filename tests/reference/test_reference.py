@@ -102,7 +102,7 @@ def test_balance_divides_votes_by_class_size():
 def test_auto_learns_a_space_where_most_features_are_noise():
     classes = np.arange(600) % 3
     table = random_table(600, 40, classes)
-    table["f0"] += 4 * classes
+    table["f0"] = table["f0"] / 4 + classes
     model = Reference().fit(table[:400], label="y")
     assert np.mean(model.predict(table[400:])["label"] == classes[400:]) > 0.88
     assert re.search(r"Space: (lda|ridge) \(automatic\)", model.summary())

@@ -19,6 +19,7 @@ def problem(shape, layout):
 @pytest.mark.parametrize("iterative", [False, True])
 def test_every_solver_finds_the_ridge_solution(shape, layout, iterative, monkeypatch):
     monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0 if iterative else 10**6)
+    monkeypatch.setattr(ridge, "_DIGITS", 7)
     monkeypatch.setattr(ridge, "_ENTRIES_PER_BLOCK", 100)
     monkeypatch.setattr(ridge, "block_rows", lambda size: 7)
     given, rows, targets, weights = problem(shape, layout)
@@ -26,6 +27,14 @@ def test_every_solver_finds_the_ridge_solution(shape, layout, iterative, monkeyp
     peer = Ridge(0.7, solver="svd").fit(rows, targets, sample_weight=weights)
     np.testing.assert_allclose(coefficients, peer.coef_.T, atol=1e-5)
     np.testing.assert_allclose(intercepts, peer.intercept_, atol=1e-5)
+
+
+def test_conjugate_gradients_stop_close_enough_to_leave_scores_alone(monkeypatch):
+    given, rows, targets, weights = problem((300, 400), sparse.csr_matrix)
+    monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0)
+    coefficients, intercepts = ridge.solve_ridge(given, targets, weights, 30.0)
+    expected = Ridge(30.0, solver="svd").fit(rows, targets, sample_weight=weights).predict(rows)
+    np.testing.assert_allclose(rows @ coefficients + intercepts, expected, atol=2e-4)
 
 
 def test_conjugate_gradients_warn_if_cut_short(monkeypatch):

@@ -17,10 +17,10 @@ _TITLE = "Fitting the ridge space"
 # A Gram matrix with the first side is always quick, and one with the second takes 0.5 GB.
 _QUICK_GRAM, _LARGEST_GRAM = 1_000, 8_000
 # Conjugate gradients stop once the residual has lost this many digits.
-_DIGITS = 7
+_DIGITS = 5
 _MOST_STEPS, _USUAL_STEPS = 500, 25
 # How many multiplications a dense matrix product does in the time that a sparse one does one.
-_DENSE_ADVANTAGE = 15
+_DENSE_ADVANTAGE = 25
 _ENTRIES_PER_BLOCK = 500_000
 
 
