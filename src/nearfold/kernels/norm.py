@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime.jit import helper
 
 # What is reported of the weighted p-norm of a difference: itself, its square, or half its square.
 # With COSINE the rows are unit vectors, and the last feature marks those that had no direction.
@@ -22,7 +22,7 @@ class Norm(NamedTuple):
     report: int
 
 
-@kernel(inline=True)
+@helper
 def power(size: float, p: float) -> float:
     if p == 2:
         return size * size
@@ -31,14 +31,14 @@ def power(size: float, p: float) -> float:
     return math.pow(size, p)
 
 
-@kernel(inline=True)
+@helper
 def add_gap(total: float, gap: float, weight: float, p: float) -> float:
     """Add one feature's difference to a running sum of powers."""
     term = weight * power(abs(gap), p)
     return max(total, term) if p == np.inf else total + term
 
 
-@kernel(inline=True)
+@helper
 def root(total: float, p: float) -> float:
     if p == 2:
         return math.sqrt(total)
@@ -47,7 +47,7 @@ def root(total: float, p: float) -> float:
     return math.pow(total, 1 / p)
 
 
-@kernel(inline=True)
+@helper
 def reported(total: float, p: float, report: int) -> float:
     """The distance that goes with a sum of powers."""
     if report == PLAIN:
@@ -55,7 +55,7 @@ def reported(total: float, p: float, report: int) -> float:
     return total if report == SQUARED else total / 2
 
 
-@kernel(inline=True)
+@helper
 def length_of(distance: float, report: int) -> float:
     """No difference whose reported distance is `distance` has a p-norm beyond this."""
     if report != PLAIN:
@@ -63,7 +63,7 @@ def length_of(distance: float, report: int) -> float:
     return distance * (1 + 1e-9)
 
 
-@kernel
+@helper
 def row_distance(a: Array, i: int, b: Array, j: int, norm: Norm) -> float:
     """The distance from `a[i]`, which is float64, to `b[j]`, summed in the order of features."""
     p, weights, report = norm

@@ -7,18 +7,18 @@ first filled with infinity and `NO_ROW`. A short one is kept sorted, which is qu
 import numpy as np
 
 from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime.jit import helper, kernel
 
 NO_ROW = np.iinfo(np.intp).max
 _SHORT = 40
 
 
-@kernel(inline=True)
+@helper
 def precedes(distance: float, row: int, other_distance: float, other_row: int) -> bool:
     return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
 
 
-@kernel
+@helper
 def _sink(distances: Array, rows: Array, q: int, size: int, distance: float, row: int) -> None:
     place, child = 0, 1
     while child < size:
@@ -31,7 +31,7 @@ def _sink(distances: Array, rows: Array, q: int, size: int, distance: float, row
     distances[q, place], rows[q, place] = distance, row
 
 
-@kernel
+@helper
 def offer(distances: Array, rows: Array, q: int, distance: float, row: int) -> None:
     """Put a row in place of query `q`'s worst, if it is better."""
     k = distances.shape[1]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime.jit import helper, kernel
 
 
 @kernel
@@ -20,7 +20,7 @@ def project_rows(points: Array, centre: Array, matrix: Array, mapped: Array) -> 
                 mapped[row, axis] += value * matrix[feature, axis]
 
 
-@kernel
+@helper
 def _make_unit(values: Array) -> bool:
     """Scale to length 1, and say whether that could be done."""
     largest = 0.0

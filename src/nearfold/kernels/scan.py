@@ -1,6 +1,5 @@
 """The fused scan: float32 scores rule rows out, and float64 distances rank those that are left."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +7,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nearfold.kernels.norm import Norm, length_of, power, root, row_distance
 from nearfold.kernels.ranking import offer, with_room
-from nearfold.kernels.tile import QUERIES, ROWS, score_tile
+from nearfold.kernels.tile import QUERIES, ROWS, next_hit
 from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime.jit import helper, kernel
 
 # Every group of queries passes over this much of the reference while it is in the second cache.
 _SLAB_BYTES = 192 * 1024
@@ -24,6 +23,7 @@ class Packed(NamedTuple):
     order: Array
     panels: Array
     biases: Array
+    norm: Norm
 
 
 class Probe(NamedTuple):
@@ -43,6 +43,33 @@ class Probe(NamedTuple):
     degree: float
     low: float
     high: float
+
+
+class Shortlists(NamedTuple):
+    """For each query, the places of rows that scored within its limit; and room to work in."""
+
+    limits: Array
+    sizes: Array
+    scores: Array
+    places: Array
+    spare: Array
+    tile: Array
+    masks: Array
+
+
+def empty_shortlists(probe: Probe, k: int) -> Shortlists:
+    count, room = len(probe.queries), 2 * k + 10
+    limits = np.full(len(probe.groups) * QUERIES, -np.inf, np.float32)
+    limits[:count] = _FLOAT32_MAX
+    return Shortlists(
+        limits,
+        sizes=np.zeros(count, np.intp),
+        scores=np.empty((count, room), np.float32),
+        places=np.empty((count, room), np.intp),
+        spare=np.empty((2, room), np.float32),
+        tile=np.empty((QUERIES, ROWS), np.float32),
+        masks=np.empty(QUERIES, np.int64),
+    )
 
 
 @kernel
@@ -67,7 +94,7 @@ def pack(
                 sums[panel, 1, lane] += value * value
 
 
-@kernel(inline=True)
+@helper
 def _limit(probe: Probe, q: int, truth: float) -> float:
     """The highest score that a row with T <= `truth` can have, rounded up for float32."""
     estimate = power(probe.high * truth + probe.slacks[q], probe.degree)
@@ -76,19 +103,19 @@ def _limit(probe: Probe, q: int, truth: float) -> float:
     return limit if limit < _FLOAT32_MAX else _FLOAT32_MAX
 
 
-@kernel
+@helper
 def _limit_from_distance(probe: Probe, q: int, distance: float, report: int) -> float:
     return _limit(probe, q, power(probe.scale * length_of(distance, report), probe.exponent))
 
 
-@kernel
+@helper
 def _limit_from_score(probe: Probe, q: int, score: float) -> float:
     """The highest score of a row that may be as near as the one that scored `score`."""
     estimate = root(max(0.0, score + probe.bases[q]), probe.degree)
     return _limit(probe, q, (estimate + probe.slacks[q]) / probe.low)
 
 
-@kernel
+@helper
 def _kth_smallest(scores: Array, q: int, count: int, k: int, spare: Array) -> float:
     """Quickselect between the two rows of `spare`, with no branch that depends on the data."""
     for entry in range(count):
@@ -112,117 +139,149 @@ def _kth_smallest(scores: Array, q: int, count: int, k: int, spare: Array) -> fl
                 spare[0, entry] = spare[1, entry]
 
 
-@kernel
-def _trim(scores: Array, places: Array, q: int, count: int, limit: float) -> int:
-    """Drop the entries of a shortlist that score over `limit`, and count those left."""
-    kept = 0
+@helper
+def _trim(lists: Shortlists, probe: Probe, q: int, k: int) -> None:
+    """Lower a query's limit to what its k-th score proves, and drop the entries over it."""
+    scores, places, count = lists.scores, lists.places, lists.sizes[q]
+    proven = _limit_from_score(probe, q, _kth_smallest(scores, q, count, k, lists.spare))
+    limit = lists.limits[q] = min(lists.limits[q], proven)
+    kept = np.uintp(0)
     for entry in range(count):
         score = scores[q, entry]
         scores[q, kept], places[q, kept] = score, places[q, entry]
-        kept += score <= limit
-    return kept
+        kept += np.uintp(score <= limit)
+    lists.sizes[q] = kept
 
 
-@kernel
+@helper
 def _rank(
-    packed: Packed, probe: Probe, norm: Norm, q: int, places: Array, distances: Array, rows: Array
+    lists: Shortlists, packed: Packed, probe: Probe, q: int, best: Array, rows: Array
 ) -> None:
-    for place in places:
-        row = packed.order[place]
-        offer(distances, rows, q, row_distance(probe.queries, q, packed.points, row, norm), row)
+    """Empty a shortlist into the query's heap, at exact distances."""
+    for entry in range(lists.sizes[q]):
+        row = packed.order[lists.places[q, entry]]
+        offer(best, rows, q, row_distance(probe.queries, q, packed.points, row, packed.norm), row)
+    lists.sizes[q] = 0
+    proven = _limit_from_distance(probe, q, best[q, 0], packed.norm.report)
+    lists.limits[q] = min(lists.limits[q], proven)
+
+
+@helper
+def _next_hit(
+    lists: Shortlists, packed: Packed, probe: Probe, group: int, start: int, stop: int
+) -> int:
+    form, p, groups = probe.form, packed.norm.p, probe.groups
+    panels, biases, limits = packed.panels, packed.biases, lists.limits
+    hit: int = next_hit(
+        form, p, groups, group, panels, biases, start, stop, limits, lists.tile, lists.masks
+    )
+    return hit
+
+
+@helper
+def _slab_size(packed: Packed) -> int:
+    return int(_SLAB_BYTES // (4 * ROWS * packed.panels.shape[1]) + 1)
+
+
+@helper
+def _scan_slab(
+    lists: Shortlists,
+    packed: Packed,
+    probe: Probe,
+    group: int,
+    start: int,
+    best: Array,
+    rows: Array,
+) -> int:
+    """Shortlist a slab's rows for a group of queries. Returns how many had to be ranked exactly.
+
+    A full list is trimmed. If that frees too little room, it is ranked and emptied.
+    """
+    scores, places, sizes, tile, masks = (
+        lists.scores,
+        lists.places,
+        lists.sizes,
+        lists.tile,
+        lists.masks,
+    )
+    k, room, ranked = best.shape[1], scores.shape[1], 0
+    stop = min(start + _slab_size(packed), len(packed.panels))
+    while True:
+        panel = _next_hit(lists, packed, probe, group, start, stop)
+        if panel == stop:
+            break
+        start, members = panel + 1, 0
+        for member in range(QUERIES):
+            members |= (masks[member] != 0) << member
+        while members:
+            member, members = trailing_zeros(members), members & (members - 1)
+            q, mask = group * QUERIES + member, masks[member]
+            while mask:
+                lane, mask = trailing_zeros(mask), mask & (mask - 1)
+                place = panel * ROWS + lane
+                scores[q, sizes[q]], places[q, sizes[q]] = tile[member, lane], place
+                sizes[q] += place < len(packed.order)
+                if sizes[q] == room:
+                    _trim(lists, probe, q, k)
+                    if sizes[q] > (room + k) // 2:
+                        ranked += sizes[q]
+                        _rank(lists, packed, probe, q, best, rows)
+    return ranked
 
 
 @kernel
 def scan_nearest(
-    packed: Packed, probe: Probe, norm: Norm, patience: float, distances: Array, rows: Array
+    lists: Shortlists, packed: Packed, probe: Probe, patience: float, best: Array, rows: Array
 ) -> bool:
-    """Fill each query's heap. Give up once the scores have failed to rule out `patience` rows.
-
-    Rows within a query's limit join its shortlist. A full list is trimmed by the limit that its
-    k-th score proves. If that frees too little room, the list is ranked exactly and emptied.
-    """
-    panels, biases, groups, size = packed.panels, packed.biases, probe.groups, len(packed.order)
-    count, k = distances.shape
-    room = 2 * k + 10
-    scores, places = np.empty((count, room), np.float32), np.empty((count, room), np.intp)
-    spare = np.empty((2, room), np.float32)
-    listed = np.empty(count, np.intp)
-    limits = np.empty(len(groups) * QUERIES, np.float32)
-    for q in range(len(limits)):
-        limits[q] = _FLOAT32_MAX if q < count else -np.inf
-    listed[:] = 0
-    tile, masks = np.empty((QUERIES, ROWS), np.float32), np.empty(QUERIES, np.int64)
-
-    slab = math.ceil(_SLAB_BYTES / (4 * ROWS * panels.shape[1]))
-    for first in range(0, len(panels), slab):
-        for group in range(len(groups)):
-            for panel in range(first, min(first + slab, len(panels))):
-                if not score_tile(
-                    probe.form, norm.p, groups, group, panels, biases, panel, limits, tile, masks
-                ):
-                    continue
-                members = 0
-                for member in range(QUERIES):
-                    members |= (masks[member] != 0) << member
-                while members:
-                    member = trailing_zeros(members)
-                    members &= members - 1
-                    q, mask = group * QUERIES + member, masks[member]
-                    while mask:
-                        lane = trailing_zeros(mask)
-                        mask &= mask - 1
-                        place, n = panel * ROWS + lane, listed[q]
-                        scores[q, n], places[q, n] = tile[member, lane], place
-                        n += place < size
-                        if n == room:
-                            kth = _kth_smallest(scores, q, n, k, spare)
-                            limits[q] = min(limits[q], _limit_from_score(probe, q, kth))
-                            n = _trim(scores, places, q, n, limits[q])
-                            if n > (room + k) // 2:
-                                _rank(packed, probe, norm, q, places[q, :n], distances, rows)
-                                exact = _limit_from_distance(probe, q, distances[q, 0], norm.report)
-                                limits[q], patience, n = min(limits[q], exact), patience - n, 0
-                        listed[q] = n
+    """Fill each query's heap. Give up once the scores have failed to rule out `patience` rows."""
+    for start in range(0, len(packed.panels), _slab_size(packed)):
+        for group in range(len(probe.groups)):
+            patience -= _scan_slab(lists, packed, probe, group, start, best, rows)
         if patience < 0:
             return False
-
-    for q in range(count):
-        n = listed[q]
-        if n > k:
-            kth = _kth_smallest(scores, q, n, k, spare)
-            n = _trim(scores, places, q, n, _limit_from_score(probe, q, kth))
-        _rank(packed, probe, norm, q, places[q, :n], distances, rows)
+    for q in range(len(best)):
+        if lists.sizes[q] > best.shape[1]:
+            _trim(lists, probe, q, best.shape[1])
+        _rank(lists, packed, probe, q, best, rows)
     return True
 
 
-@kernel
-def scan_within(packed: Packed, probe: Probe, norm: Norm, radii: Array) -> Array:
-    """A table of (query, row, distance) for the rows within each query's radius."""
-    panels, biases, groups, order = packed.panels, packed.biases, probe.groups, packed.order
-    limits = np.empty(len(groups) * QUERIES, np.float32)
-    limits[:] = -np.inf
-    for q in range(len(radii)):
-        limits[q] = _limit_from_distance(probe, q, radii[q], norm.report)
-    tile, masks = np.empty((QUERIES, ROWS), np.float32), np.empty(QUERIES, np.int64)
-    found, n = np.empty((0, 3)), 0
+@helper
+def _gather_slab(
+    lists: Shortlists,
+    packed: Packed,
+    probe: Probe,
+    group: int,
+    start: int,
+    radii: Array,
+    found: Array,
+) -> int:
+    stop, n = min(start + _slab_size(packed), len(packed.panels)), 0
+    while True:
+        panel = _next_hit(lists, packed, probe, group, start, stop)
+        if panel == stop:
+            break
+        start = panel + 1
+        for member in range(QUERIES):
+            q, mask = group * QUERIES + member, lists.masks[member]
+            while mask:
+                place, mask = panel * ROWS + trailing_zeros(mask), mask & (mask - 1)
+                if place < len(packed.order):
+                    row = packed.order[place]
+                    distance = row_distance(probe.queries, q, packed.points, row, packed.norm)
+                    found[n, 0], found[n, 1], found[n, 2] = q, row, distance
+                    n += distance <= radii[q]
+    return n
 
-    slab = math.ceil(_SLAB_BYTES / (4 * ROWS * panels.shape[1]))
-    for first in range(0, len(panels), slab):
-        for group in range(len(groups)):
-            found = with_room(found, n + min(slab, len(panels)) * ROWS * QUERIES)
-            for panel in range(first, min(first + slab, len(panels))):
-                if not score_tile(
-                    probe.form, norm.p, groups, group, panels, biases, panel, limits, tile, masks
-                ):
-                    continue
-                for member in range(QUERIES):
-                    q, mask = group * QUERIES + member, masks[member]
-                    while mask:
-                        place = panel * ROWS + trailing_zeros(mask)
-                        mask &= mask - 1
-                        if place < len(order):
-                            row = order[place]
-                            distance = row_distance(probe.queries, q, packed.points, row, norm)
-                            found[n, 0], found[n, 1], found[n, 2] = q, row, distance
-                            n += distance <= radii[q]
+
+@kernel
+def scan_within(lists: Shortlists, packed: Packed, probe: Probe, radii: Array) -> Array:
+    """A table of (query, row, distance) for the rows within each query's radius."""
+    for q in range(len(radii)):
+        lists.limits[q] = _limit_from_distance(probe, q, radii[q], packed.norm.report)
+    found, n, slab = np.empty((0, 3)), 0, _slab_size(packed)
+    for start in range(0, len(packed.panels), slab):
+        for group in range(len(probe.groups)):
+            found = with_room(found, n + min(slab, len(packed.panels)) * ROWS * QUERIES)
+            n += _gather_slab(lists, packed, probe, group, start, radii, found[n:])
     return found[:n]

@@ -22,7 +22,7 @@ from nearfold.kernels.norm import (
 )
 from nearfold.kernels.ranking import offer, with_room
 from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime.jit import helper, kernel
 
 
 class Lines(NamedTuple):
@@ -33,7 +33,7 @@ class Lines(NamedTuple):
     values: Array
 
 
-@kernel
+@helper
 def _merged_total(
     a: Lines, i: int, b: Lines, j: int, weights: Array, p: float, unit: float, cutoff: float
 ) -> float:
@@ -52,7 +52,7 @@ def _merged_total(
     return total
 
 
-@kernel
+@helper
 def _distance(a: Lines, i: int, b: Lines, j: int, norm: Norm, width: int, cutoff: float) -> float:
     """What `row_distance` gives for the dense rows, or infinity if that is beyond the cutoff."""
     p, weights, report = norm
@@ -65,7 +65,7 @@ def _distance(a: Lines, i: int, b: Lines, j: int, norm: Norm, width: int, cutoff
         return np.inf
     if SAFE_LOW < total < SAFE_HIGH or report != PLAIN:
         return reported(total, p, report)
-    largest = _merged_total(a, i, b, j, np.sign(weights), np.inf, 1.0, np.inf)
+    largest = _merged_total(a, i, b, j, weights, np.inf, 1.0, np.inf)
     if largest == 0 or largest == np.inf:
         return largest
     return largest * root(_merged_total(a, i, b, j, weights, p, largest, np.inf), p)
@@ -82,7 +82,7 @@ def own_totals(lines: Lines, norm: Norm) -> Array:
     return totals
 
 
-@kernel
+@helper
 def _floors(
     columns: Lines, totals: Array, queries: Lines, q: int, own: float, norm: Norm, floors: Array
 ) -> None:
@@ -112,7 +112,7 @@ def _floors(
                 floors[np.uintp(columns.indices[place])] += weight * change
 
 
-@kernel
+@helper
 def _cutoff(distance: float, norm: Norm) -> float:
     cutoff = power(length_of(distance, norm.report), norm.p)
     return cutoff + SAFE_LOW if cutoff < SAFE_HIGH else np.inf

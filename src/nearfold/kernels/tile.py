@@ -5,7 +5,10 @@ operations. The tile's shape follows the registers of the processor that Numba c
 """
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from itertools import chain
 from typing import Any
 
 from llvmlite import ir
@@ -22,7 +25,7 @@ LARGEST = 3  # max |q - r|
 POWERS = 4  # Σ |q - r|^p, by the approximations below
 
 # On [0, 1], log2(1 + x) and 2^x - 1 are each x + x(1 - x)(a + bx), to within these many bits.
-LOG2_TERMS, LOG2_ERROR = (0.42286, -0.15922), 9e-4
+LOG2_TERMS, LOG2_ERROR = (0.42286, -0.15922), 1e-3
 EXP2_TERMS, EXP2_ERROR = (-0.30457, -0.07827), 3e-4
 
 
@@ -39,9 +42,8 @@ def _tile_shape() -> tuple[int, int, int]:
 QUERIES, _VECTORS, _LANES = _tile_shape()
 ROWS = _VECTORS * _LANES
 
-_INT = ir.IntType(32)
-_FLOATS, _INTS = ir.VectorType(ir.FloatType(), _LANES), ir.VectorType(_INT, _LANES)
-_CELLS = [(query, vector) for query in range(QUERIES) for vector in range(_VECTORS)]
+_INT, _WHOLE, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
+_FLOATS, _INTS = ir.VectorType(_FLOAT, _LANES), ir.VectorType(_INT, _LANES)
 _ONE = 2.0**23  # the step in a float32's bits when it doubles
 
 
@@ -117,64 +119,96 @@ def _steps(emit: _Vectors, p: Any) -> dict[int, Callable[[Any, Any, Any], Any]]:
     }
 
 
-def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    form, p, groups, group, panels, biases, panel, limits, scores, masks = (
+def _accumulate(
+    emit: _Vectors, form: int, p: Any, width: Any, queries: Any, rows: Any, bias: Any, scores: Any
+) -> None:
+    """Score one tile. Forms that need more spare registers take its queries a few at a time."""
+    builder, step = emit.builder, _steps(emit, p)[form]
+    together = {LARGEST: 3, POWERS: 1}.get(form, QUERIES)
+    cells = [(query, vector) for query in range(together) for vector in range(_VECTORS)]
+    sums = {cell: cgutils.alloca_once(builder, _FLOATS) for cell in cells}
+    with _rolled_loop(builder, _WHOLE(0), _WHOLE(QUERIES // together)) as part:
+        for (_, vector), total in sums.items():
+            start = emit.load(bias, vector) if form in (DOT, MAXIMA) else emit.constant(0)
+            builder.store(start, total)
+        with _rolled_loop(builder, _WHOLE(0), width) as feature:
+            of_rows = [emit.load(emit.at(rows, feature, ROWS), v) for v in range(_VECTORS)]
+            of_queries = emit.at(emit.at(queries, feature, QUERIES), part, together)
+            for query in range(together):
+                value = emit.spread(builder.load(emit.at(of_queries, query)))
+                for vector, row in enumerate(of_rows):
+                    total = sums[query, vector]
+                    builder.store(step(builder.load(total), value, row), total)
+        written = emit.at(scores, part, together * ROWS)
+        for (query, vector), total in sums.items():
+            emit.store(builder.load(total), written, query * _VECTORS + vector)
+
+
+@contextmanager
+def _rolled_loop(builder: Any, start: Any, stop: Any) -> Iterator[Any]:
+    """A loop that LLVM may not unroll, as that would push sums out of their registers."""
+    with cgutils.for_range(builder, stop, start) as loop:
+        yield loop.index
+        latch = builder.block
+    rolled = builder.module.add_metadata(
+        [ir.MetaDataString(builder.module, "llvm.loop.unroll.disable")]
+    )
+    identity = ir.MDValue(builder.module, [rolled], name=str(len(builder.module.metadata)))
+    identity.operands = (identity, rolled)  # a loop's metadata must start with itself
+    latch.terminator.set_metadata("llvm.loop", identity)
+
+
+def _sweep(module: Any, form: int) -> Any:
+    """The function that scores panels until one has a hit. Apart, it has every register."""
+    pointers = [_FLOAT.as_pointer()] * 5 + [_WHOLE.as_pointer()]
+    signature = ir.FunctionType(_WHOLE, [_FLOAT, _WHOLE, _WHOLE, _WHOLE, *pointers])
+    function = ir.Function(module, signature, module.get_unique_name(f"sweep{form}"))
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    p, width, start, stop, queries, panels, biases, limits, scores, masks = function.args
+    builder = ir.IRBuilder(function.append_basic_block())
+    emit = _Vectors(builder)
+
+    def bits(flags: Any) -> Any:
+        return builder.zext(builder.bitcast(flags, ir.IntType(_LANES)), _WHOLE)
+
+    def passing(query: int, vector: int) -> Any:
+        limit = emit.spread(builder.load(emit.at(limits, query)))
+        return builder.fcmp_ordered("<=", emit.load(scores, query * _VECTORS + vector), limit)
+
+    with _rolled_loop(builder, start, stop) as panel:
+        rows, bias = emit.at(panels, builder.mul(panel, width), ROWS), emit.at(biases, panel, ROWS)
+        _accumulate(emit, form, emit.spread(p), width, queries, rows, bias, scores)
+        flags = [[passing(q, vector) for vector in range(_VECTORS)] for q in range(QUERIES)]
+        anywhere = reduce(builder.or_, chain(*flags))
+        with builder.if_then(cgutils.is_not_null(builder, bits(anywhere)), likely=False):
+            for query, vectors in enumerate(flags):
+                parts = [builder.shl(bits(f), _WHOLE(v * _LANES)) for v, f in enumerate(vectors)]
+                builder.store(reduce(builder.or_, parts), emit.at(masks, query))
+            builder.ret(panel)
+    builder.ret(stop)
+    return function
+
+
+def _emit_next_hit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    form, p, groups, group, panels, biases, start, stop, limits, scores, masks = (
         context.make_array(kind)(context, builder, value)
         if isinstance(kind, types.Array)
         else value
         for kind, value in zip(signature.args, arguments, strict=True)
     )
-    emit = _Vectors(builder)
-    width = builder.extract_value(panels.shape, 1)
-    query_values = emit.at(groups.data, builder.mul(group, width), QUERIES)
-    row_values = emit.at(panels.data, builder.mul(panel, width), ROWS)
-    bias, limit = emit.at(biases.data, panel, ROWS), emit.at(limits.data, group, QUERIES)
-    hit = cgutils.alloca_once_value(builder, cgutils.false_bit)
-
-    def accumulate(code: int, step: Callable[[Any, Any, Any], Any]) -> dict[tuple[int, int], Any]:
-        sums = {cell: cgutils.alloca_once(builder, _FLOATS) for cell in _CELLS}
-        for (_, vector), total in sums.items():
-            start = emit.load(bias, vector) if code in (DOT, MAXIMA) else emit.constant(0)
-            builder.store(start, total)
-        with cgutils.for_range(builder, width) as feature:
-            row_feature = emit.at(row_values, feature.index, ROWS)
-            query_feature = emit.at(query_values, feature.index, QUERIES)
-            rows = [emit.load(row_feature, vector) for vector in range(_VECTORS)]
-            for query in range(QUERIES):
-                value = emit.spread(builder.load(emit.at(query_feature, query)))
-                for vector, row in enumerate(rows):
-                    total = sums[query, vector]
-                    builder.store(step(builder.load(total), value, row), total)
-        return {cell: builder.load(total) for cell, total in sums.items()}
-
-    def passing(values: Any, query: int) -> Any:
-        return builder.fcmp_ordered("<=", values, emit.spread(builder.load(emit.at(limit, query))))
-
-    def as_bits(flags: Any) -> Any:
-        return builder.zext(builder.bitcast(flags, ir.IntType(_LANES)), ir.IntType(64))
-
-    def compare(sums: dict[tuple[int, int], Any]) -> None:
-        anywhere = ir.VectorType(ir.IntType(1), _LANES)([0] * _LANES)
-        for (query, _), values in sums.items():
-            anywhere = builder.or_(anywhere, passing(values, query))
-        with builder.if_then(cgutils.is_not_null(builder, as_bits(anywhere)), likely=False):
-            builder.store(cgutils.true_bit, hit)
-            for (query, vector), values in sums.items():
-                emit.store(values, scores.data, query * _VECTORS + vector)
-            for query in range(QUERIES):
-                mask = ir.IntType(64)(0)
-                for vector in range(_VECTORS):
-                    bits = as_bits(passing(sums[query, vector], query))
-                    mask = builder.or_(mask, builder.shl(bits, bits.type(vector * _LANES)))
-                builder.store(mask, emit.at(masks.data, query))
-
-    for code, step in _steps(emit, emit.spread(builder.fptrunc(p, ir.FloatType()))).items():
-        with builder.if_then(builder.icmp_signed("==", form, form.type(code))):
-            compare(accumulate(code, step))
+    emit, width = _Vectors(builder), builder.extract_value(panels.shape, 1)
+    queries = emit.at(groups.data, builder.mul(group, width), QUERIES)
+    passed = [builder.fptrunc(p, _FLOAT), width, start, stop, queries, panels.data, biases.data]
+    passed += [emit.at(limits.data, group, QUERIES), scores.data, masks.data]
+    hit = cgutils.alloca_once_value(builder, stop)
+    for code in (DOT, MAXIMA, SQUARES, LARGEST, POWERS):
+        with builder.if_then(builder.icmp_signed("==", form, _WHOLE(code))):
+            builder.store(builder.call(_sweep(builder.module, code), passed), hit)
     return builder.load(hit)
 
 
-def _score_tile(
+def _next_hit(
     context: Any,
     form: Any,
     p: Any,
@@ -182,18 +216,20 @@ def _score_tile(
     group: Any,
     panels: Any,
     biases: Any,
-    panel: Any,
+    start: Any,
+    stop: Any,
     limits: Any,
     scores: Any,
     masks: Any,
 ) -> Any:
-    """Score `groups[group]` against `panels[panel]`; say if a score is within its query's limit.
+    """The first of `panels[start:stop]` with a score within the limit of a query in the group.
 
-    Only then are `scores` (QUERIES by ROWS) and `masks` (a bit for each row that passed) written.
+    Its tile is left in `scores`, and `masks` gets a bit for each row that passed, query by query.
+    Where there is none, the answer is `stop`.
     """
-    whole = types.intp
-    arguments = (whole, types.float64, groups, whole, panels, biases, whole, limits, scores, masks)
-    return types.boolean(*arguments), _emit_tile
+    whole = types.int64
+    arguments = (whole, types.float64, groups, whole, panels, biases, whole, whole)
+    return whole(*arguments, limits, scores, masks), _emit_next_hit
 
 
-score_tile = intrinsic(_score_tile)
+next_hit = intrinsic(_next_hit)

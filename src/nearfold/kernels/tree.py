@@ -13,10 +13,13 @@ import numpy as np
 from nearfold.kernels.norm import SAFE_HIGH, SAFE_LOW, Norm, add_gap, power, root, row_distance
 from nearfold.kernels.ranking import NO_ROW, offer, precedes, with_room
 from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime.jit import helper, kernel
 
 _CHUNK = 128  # rows that are partitioned, or measured, in one go
 _MOST_SAMPLES = 127
+
+# A search's stack of nodes, their least sums of powers, and the sums of one leaf.
+_Work = tuple[Array, Array, Array]
 
 
 class Tree(NamedTuple):
@@ -28,7 +31,7 @@ class Tree(NamedTuple):
     boxes: Array  # nodes by (lowest, highest) by features
 
 
-@kernel
+@helper
 def _choose_cut(tree: Tree, start: int, stop: int, sample: Array) -> tuple[int, int]:
     """The widest feature of a sample of the node's rows, and the place of its median."""
     columns, order = tree.columns, tree.order
@@ -58,7 +61,7 @@ def _choose_cut(tree: Tree, start: int, stop: int, sample: Array) -> tuple[int, 
     return axis, first
 
 
-@kernel
+@helper
 def _partition(tree: Tree, start: int, stop: int, axis: int, pivot: int, strays: Array) -> int:
     """Move the rows that precede the pivot to the front, and return where the others start."""
     columns, order = tree.columns, tree.order
@@ -143,7 +146,7 @@ def home_nodes(tree: Tree, queries: Array, levels: int, homes: Array) -> None:
             homes[q] = 2 * node + (queries[q, axes[node]] >= cuts[node])
 
 
-@kernel(inline=True)
+@helper
 def _box_total(boxes: Array, node: int, queries: Array, q: int, weights: Array, p: float) -> float:
     """No row in the node's box has a smaller sum of powers than this."""
     total = 0.0
@@ -154,11 +157,86 @@ def _box_total(boxes: Array, node: int, queries: Array, q: int, weights: Array, 
     return total
 
 
-@kernel(inline=True)
+@helper
 def _cutoff(distance: float, p: float) -> float:
     """No row within `distance` has a larger sum of powers than this."""
     cutoff = power(distance * (1 + 1e-12), p) * (1 + 1e-12)
     return max(cutoff, SAFE_LOW) if cutoff < SAFE_HIGH else np.inf
+
+
+@helper
+def _leaf_totals(
+    columns: Array, start: int, count: int, queries: Array, q: int, norm: Norm, totals: Array
+) -> None:
+    first = np.uintp(start)
+    for i in range(count):
+        totals[i] = 0.0
+    for feature in range(len(columns)):
+        value, weight = queries[q, feature], norm.weights[feature]
+        if norm.p == 2:  # apart from the other powers, so that it vectorises
+            for i in range(np.uintp(count)):
+                gap = value - columns[feature, first + i]
+                totals[i] += weight * (gap * gap)
+        else:
+            for i in range(np.uintp(count)):
+                totals[i] = add_gap(totals[i], value - columns[feature, first + i], weight, norm.p)
+
+
+@helper
+def _search_one(
+    tree: Tree,
+    points: Array,
+    queries: Array,
+    q: int,
+    norm: Norm,
+    radii: Array,
+    work: _Work,
+    best: Array,
+    rows: Array,
+    found: Array,
+) -> int:
+    """Visit nearer nodes first. Returns the entries added to `found`, or -1 if it is too short."""
+    columns, order, spans, axes, _, boxes = tree
+    waiting, floors, totals = work
+    p, weights, ranking = norm.p, norm.weights, len(radii) == 0
+    worst, worst_row = (np.inf if ranking else radii[q]), NO_ROW
+    cutoff, n = _cutoff(worst, p), 0
+    waiting[0], floors[0], depth = 1, 0.0, 1
+    while depth:
+        depth -= 1
+        node, floor = waiting[depth], floors[depth]
+        if floor > cutoff:
+            continue
+        # Later rows that can at best tie with the worst cannot replace it.
+        may_tie = worst == 0 or (floor > cutoff * 0.999 and floor > SAFE_LOW)
+        if may_tie and spans[node, 2] > worst_row and root(floor, p) >= worst:
+            continue
+        if node < len(axes):
+            left = _box_total(boxes, 2 * node, queries, q, weights, p)
+            right = _box_total(boxes, 2 * node + 1, queries, q, weights, p)
+            waiting[depth], floors[depth] = 2 * node + (left <= right), max(left, right)
+            waiting[depth + 1], floors[depth + 1] = 2 * node + (left > right), min(left, right)
+            depth += 2
+            continue
+        if not ranking and n + spans[node, 1] - spans[node, 0] > len(found):
+            return -1
+        for start in range(spans[node, 0], spans[node, 1], _CHUNK):
+            count = min(_CHUNK, spans[node, 1] - start)
+            _leaf_totals(columns, start, count, queries, q, norm, totals)
+            for i in range(count):
+                if totals[i] > cutoff:
+                    continue
+                row, distance = order[start + i], root(totals[i], p)
+                if not SAFE_LOW < totals[i] < SAFE_HIGH:
+                    distance = row_distance(queries, q, points, row, norm)
+                if ranking:
+                    offer(best, rows, q, distance, row)
+                    worst, worst_row = best[q, 0], rows[q, 0]
+                    cutoff = _cutoff(worst, p)
+                else:
+                    found[n, 0], found[n, 1], found[n, 2] = q, row, distance
+                    n += distance <= worst
+    return n
 
 
 @kernel
@@ -169,61 +247,12 @@ def search_tree(
 
     The norm has a positive weight for every feature.
     """
-    columns, order, spans, axes, _, boxes = tree
-    p, weights, ranking = norm.p, norm.weights, len(radii) == 0
-    waiting, floors, totals = np.empty(64, np.uintp), np.empty(64), np.empty(_CHUNK)
-    found, n = np.empty((0, 3)), 0
-    for q in range(len(queries)):
-        worst, worst_row = (np.inf if ranking else radii[q]), NO_ROW
-        cutoff = _cutoff(worst, p)
-        waiting[0], floors[0], depth = 1, 0.0, 1
-        while depth:
-            depth -= 1
-            node, floor = waiting[depth], floors[depth]
-            while floor <= cutoff:
-                # Later rows that can at best tie with the worst cannot replace it.
-                may_tie = worst == 0 or (floor > cutoff * 0.999 and floor > SAFE_LOW)
-                if may_tie and spans[node, 2] > worst_row and root(floor, p) >= worst:
-                    floor = np.nan
-                elif node < np.uintp(len(axes)):
-                    left, right = node + node, node + node + np.uintp(1)
-                    to_left = _box_total(boxes, left, queries, q, weights, p)
-                    to_right = _box_total(boxes, right, queries, q, weights, p)
-                    node, other = (left, right) if to_left <= to_right else (right, left)
-                    floor = min(to_left, to_right)
-                    waiting[depth], floors[depth] = other, max(to_left, to_right)
-                    depth += 1
-                else:
-                    break
-            if not floor <= cutoff:
-                continue
-            if not ranking:
-                found = with_room(found, n + spans[node, 1] - spans[node, 0])
-            for first in range(spans[node, 0], spans[node, 1], _CHUNK):
-                start, count = np.uintp(first), np.uintp(min(_CHUNK, spans[node, 1] - first))
-                for i in range(count):
-                    totals[i] = 0.0
-                for feature in range(len(columns)):
-                    value, weight = queries[q, feature], weights[feature]
-                    if p == 2:
-                        for i in range(count):
-                            gap = value - columns[feature, start + i]
-                            totals[i] += weight * (gap * gap)
-                    else:
-                        for i in range(count):
-                            gap = value - columns[feature, start + i]
-                            totals[i] = add_gap(totals[i], gap, weight, p)
-                for i in range(count):
-                    if totals[i] > cutoff:
-                        continue
-                    row, distance = order[start + i], root(totals[i], p)
-                    if not SAFE_LOW < totals[i] < SAFE_HIGH:
-                        distance = row_distance(queries, q, points, row, norm)
-                    if ranking:
-                        offer(best, rows, q, distance, row)
-                        worst, worst_row = best[q, 0], rows[q, 0]
-                        cutoff = _cutoff(worst, p)
-                    else:
-                        found[n, 0], found[n, 1], found[n, 2] = q, row, distance
-                        n += distance <= worst
+    work = np.empty(64, np.intp), np.empty(64), np.empty(_CHUNK)
+    found, n, q = np.empty((0, 3)), 0, 0
+    while q < len(queries):
+        added = _search_one(tree, points, queries, q, norm, radii, work, best, rows, found[n:])
+        if added < 0:
+            found = with_room(found, len(found) + _CHUNK)
+        else:
+            n, q = n + added, q + 1
     return found[:n]

@@ -3,19 +3,19 @@
 import numpy as np
 
 from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime.jit import helper, kernel
 
 # Distances or votes this close, relative to their size, are tied. Summing 100,000 columns in
 # another order moves a float64 distance by less.
 TIE_TOLERANCE = 1e-10
 
 
-@kernel(inline=True)
+@helper
 def _exceeds(value: float, other: float) -> bool:
     return value > other + TIE_TOLERANCE * abs(other)
 
 
-@kernel(inline=True)
+@helper
 def _tied_span(distances: Array, query: int, place: int) -> tuple[int, int]:
     """Where the rows tied with the one at `place` start and stop."""
     distance = distances[query, place]
@@ -93,7 +93,7 @@ def weighted_means(rows: Array, weights: Array, counts: Array, targets: Array) -
     return means
 
 
-@kernel(inline=True)
+@helper
 def _keep_best(leaders: Array, n_leaders: int, merit: Array) -> int:
     """Move the leaders tied for the highest merit to the front, and count them."""
     best = -np.inf

@@ -16,7 +16,7 @@ from nearfold.linalg.lanczos import Operator, lanczos, suits_lanczos
 from nearfold.linalg.moments import centre_crowded_columns, column_means, means_and_scatter
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
-from nearfold.runtime.threads import _blas
+from nearfold.runtime.threads import serial_blas
 
 # A scatter matrix holds its eigenvalues to about 1e-16 of the largest. One above this share of the
 # largest thus has nine good digits.
@@ -43,7 +43,7 @@ def principal_axes(X: Matrix, count: Count, by_svd: bool = False) -> tuple[Array
         means, spectrum = column_means(X), None
     elif isinstance(count, int) and _iterating_is_cheaper(X, count):
         means = column_means(X)
-        with _blas.held():
+        with serial_blas():
             spectrum = _by_iteration(X, means, count, wide)
     else:
         means, spectrum = _by_scatter(X, count, wide)
@@ -86,7 +86,7 @@ def _by_scatter(X: Matrix, count: Count, wide: bool) -> tuple[Array, Spectrum | 
         scatter = _tall(X, means).scatter()
     else:
         means, scatter = means_and_scatter(X)
-    with _blas.held() if size in _SERIAL_SIZES else nullcontext():
+    with serial_blas() if size in _SERIAL_SIZES else nullcontext():
         squares, axes = top_eigenpairs(scatter, max(1, count) if isinstance(count, int) else size)
     limit = _RESOLVED * squares[0]
     if not isinstance(count, int):

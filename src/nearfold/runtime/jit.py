@@ -6,48 +6,40 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, cast
 
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@overload
-def kernel(function: Function, /) -> Function: ...
-@overload
-def kernel(*, inline: bool = ..., reorder: bool = ...) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, *, inline: bool = False, reorder: bool = False) -> Any:
-    """Compile a serial function that releases the GIL, and cache it on disk.
+def kernel(function: Function) -> Function:
+    """Compile a serial function that releases the GIL, and cache it on disk."""
+    # Numba's cache watches the function's own file alone. The name, which the cache is filed
+    # under, makes it notice a change to a helper in another file too.
+    function.__qualname__ += f"_{_helpers_digest(Path(function.__code__.co_filename)):x}"
+    dispatcher = njit(nogil=True, error_model="numpy")(function)
+    # With nowhere to write a cache, each process compiles for itself.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
 
-    `inline` pastes a helper into its callers, which spares a hot loop the reference counting of
-    array arguments. `reorder` lets sums be regrouped so that they vectorise; NaN and infinity
-    keep their meaning.
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call, and that neither makes nor returns an array.
+
+    It is inlined, needs no Python wrapper, and counts no references to its arrays, which threads
+    would contend for.
     """
-
-    def compile_later(function: Function) -> Function:
-        # Numba's cache watches the function's own file alone. The name, which the cache is filed
-        # under, makes it notice a change to a helper in another file too.
-        function.__qualname__ += f"_{_helpers_digest(Path(function.__code__.co_filename)):x}"
-        dispatcher = njit(
-            nogil=True,
-            error_model="numpy",
-            inline="always" if inline else "never",
-            fastmath={"reassoc", "contract"} if reorder else False,
-        )(function)
-        # With nowhere to write a cache, each process compiles for itself.
-        with suppress(RuntimeError):
-            dispatcher.enable_caching()
-        return cast(Function, dispatcher)
-
-    return compile_later if function is None else compile_later(function)
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, njit(error_model="numpy", forceinline=True, **options)(function))
 
 
 @cache
 def _helpers_digest(file: Path) -> int:
-    """A checksum of the kernel files that `file` imports from, directly or not."""
-    digest = 0
+    """A checksum of these options and of the kernel files that `file` imports from, directly or not."""
+    digest = zlib.crc32(Path(__file__).read_bytes())
     for name in re.findall(rb"^from nearfold\.kernels\.(\w+) import", file.read_bytes(), re.M):
-        helper = Path(__file__).parents[1] / "kernels" / f"{name.decode()}.py"
-        digest = zlib.crc32(helper.read_bytes(), digest ^ _helpers_digest(helper))
+        source = Path(__file__).parents[1] / "kernels" / f"{name.decode()}.py"
+        digest = zlib.crc32(b"%d %s" % (_helpers_digest(source), source.read_bytes()), digest)
     return digest

@@ -76,6 +76,7 @@ class _BlasGuard:
 
 
 _blas = _BlasGuard()
+serial_blas = _blas.held
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_blas.forget_holders)
 
@@ -128,7 +129,7 @@ def map_blocks(
 
 
 def _pooled(work: Callable[[slice], Result], blocks: list[slice], threads: int) -> Iterator[Result]:
-    with _blas.held():
+    with serial_blas():
         pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
         waiting: deque[Future[Result]] = deque()
         try:

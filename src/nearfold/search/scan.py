@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearfold.kernels.ranking import NO_ROW
-from nearfold.kernels.scan import Packed, Probe, pack, scan_nearest, scan_within
+from nearfold.kernels.scan import Packed, Probe, empty_shortlists, pack, scan_nearest, scan_within
 from nearfold.kernels.tile import DOT, POWERS, QUERIES, ROWS, SQUARES
 from nearfold.runtime.arrays import Array, Matrix, frozen
 from nearfold.runtime.memory import block_rows, require_memory
@@ -24,14 +24,14 @@ class ScanIndex(BlockIndex):
             f"Indexing {len(points):,} rows of {points.shape[1]:,} features",
             "Use fewer rows, or reduce the features with PCA first.",
         )
-        self._geometry, self._norm, self._form = geometry, geometry.norm, form_for(geometry.p)
+        self._geometry, self._form = geometry, form_for(geometry.p)
         placed = geometry.place(points)
         self._centre = typical_row(placed)
         self._scale, self._factors = _scaling(placed, self._centre, geometry)
         order = _scattered(len(placed))
         panels, sums = self._pack(placed, order, ROWS)
         biases = sums[:, 1] if self._form == DOT else -sums[:, 0] / 2
-        self._packed = Packed(placed, order, panels, biases.astype(np.float32))
+        self._packed = Packed(placed, order, panels, biases.astype(np.float32), geometry.norm)
         self._largest_block = min(480, max(48, block_rows(32 * placed.shape[1])))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -48,22 +48,25 @@ class ScanIndex(BlockIndex):
         # Dot products cannot tell rows apart in a tight cluster far from the centre. Differences
         # can, but take up to twice as long, so they are the second attempt.
         patience = len(rows) * (len(self) / 100 + 200) if self._form == DOT else np.inf
-        probe = self._probe(queries, self._form)
-        if not scan_nearest(self._packed, probe, self._norm, patience, distances, rows):
+        for form, most in ((self._form, patience), (SQUARES, np.inf)):
+            probe = self._probe(queries, form)
+            lists = empty_shortlists(probe, rows.shape[1])
+            if scan_nearest(lists, self._packed, probe, most, distances, rows):
+                return
             distances[:], rows[:] = np.inf, NO_ROW
-            probe = self._probe(queries, SQUARES)
-            scan_nearest(self._packed, probe, self._norm, np.inf, distances, rows)
 
     def _gather_block(self, queries: Matrix, radii: Array) -> Array:
         probe = self._probe(queries, self._form)
         if self._form == DOT and np.median(probe.slacks) > np.median(radii * self._scale) ** 2 / 20:
             probe = self._probe(queries, SQUARES)
-        return scan_within(self._packed, probe, self._norm, radii)
+        return scan_within(empty_shortlists(probe, 0), self._packed, probe, radii)
 
     def _probe(self, queries: Matrix, form: int) -> Probe:
         placed = self._geometry.place(queries)
         groups, _ = self._pack(placed, np.arange(len(placed)), QUERIES)
-        return bounded_probe(form, self._norm.p, self._scale, frozen(placed, np.float64), groups)
+        return bounded_probe(
+            form, self._geometry.p, self._scale, frozen(placed, np.float64), groups
+        )
 
     def _pack(self, placed: Array, order: Array, height: int) -> tuple[Array, Array]:
         count, width = math.ceil(len(order) / height), placed.shape[1]
