@@ -9,6 +9,7 @@ import pytest
 from sklearn.datasets import load_iris
 from typer.testing import CliRunner
 
+from nearfold import Reference
 from nearfold.cli.main import app
 
 COLUMNS = ["id", "label", "best_label", "confidence", "runner_up"]
@@ -111,13 +112,32 @@ def test_a_wrong_call_exits_with_2_and_says_why(flowers, tmp_path, arguments, me
     assert message in result.stderr
 
 
-def test_every_pair_of_cell_files(real_data):
-    folder = real_data / "cells"
-    pairs = pd.read_csv(folder / "pairs.csv")
-    assert len(pairs) > 0
-    for pair in pairs.itertuples():
-        labels = table(run("--label cell_type", folder / pair.reference, folder / pair.query))
-        cells = anndata.read_h5ad(folder / pair.query, backed="r").obs
-        assert list(labels) == COLUMNS
-        assert list(labels["id"]) == list(cells.index)
-        assert labels["confidence"].between(0, 1).all()
+def test_the_command_and_the_class_read_a_query_alike(flowers):
+    flowers[1].drop(columns="kind").assign(remarks="fine").to_csv("q.csv", index=False)
+    expected = Reference().fit("r.csv", label="kind").predict("q.csv")
+    assert run("r.csv q.csv --label kind").stdout == expected.to_csv(
+        index=False, lineterminator="\n"
+    )
+
+
+def test_cell_files_get_a_row_for_each_cell(real_data):
+    reference, query = (
+        real_data / f"cells/cell_lines_{name}.h5ad" for name in ("celseq2", "dropseq")
+    )
+    labels = table(run("--label cell_type", reference, query))
+    assert list(labels) == COLUMNS
+    assert list(labels["id"]) == list(anndata.read_h5ad(query).obs_names)
+    assert labels["confidence"].between(0, 1).all()
+
+
+def test_the_cell_pairs_are_labelled_at_least_as_well_as_by_a_linear_svm(real_data):
+    accuracies = []
+    for pair in pd.read_csv(real_data / "cells/pairs.csv").itertuples():
+        known, new = (
+            anndata.read_h5ad(real_data / "cells" / name) for name in (pair.reference, pair.query)
+        )
+        result, truth = Reference().fit(known, label="cell_type").predict(new), new.obs["cell_type"]
+        assert (result["runner_up"] != result["label"]).all()
+        is_right = result["label"].to_numpy() == truth.to_numpy()
+        accuracies.append(is_right[truth.isin(known.obs["cell_type"])].mean())
+    assert np.mean(accuracies) >= 0.944

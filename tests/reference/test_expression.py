@@ -70,7 +70,7 @@ def test_an_absent_gene_is_reported():
 def test_another_letter_case_matches_with_a_note():
     query = QUERY.rename(columns=str.capitalize)
     assert list(fit().predict(query)["label"]) == list(TYPES)
-    assert "ignoring case" in fit().summary(query)
+    assert "spelled differently" in fit().summary(query)
 
 
 def test_other_names_are_refused():

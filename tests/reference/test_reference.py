@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn import datasets
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -54,9 +55,25 @@ def test_a_plain_vote_equals_scikit_learns():
     assert list(result["id"]) == list(query.index)
     assert list(result["label"]) == list(result["best_label"]) == list(shares.argmax(axis=1))
     np.testing.assert_allclose(result["confidence"], shares.max(axis=1))
-    is_split = shares.max(axis=1) < 1
-    assert list(result["runner_up"].notna()) == list(is_split)
-    assert list(result["runner_up"][is_split]) == list(shares.argmin(axis=1)[is_split])
+    assert list(result["runner_up"]) == list(shares.argmin(axis=1))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "seuclidean"])
+@pytest.mark.parametrize("n_classes", [2, 3, 13])
+def test_after_a_unanimous_vote_the_runner_up_is_the_next_nearest_class(n_classes, metric):
+    known, query = random_table(90, 4, np.arange(90) % n_classes), random_table(40, 4, 0, seed=1)
+    spread = {"V": features(known).var()} if metric == "seuclidean" else {}
+    by_distance = known.y.to_numpy()[
+        cdist(features(query), features(known), metric, **spread).argsort()
+    ]
+    model = Reference(space="none", prepare="none", k=1, metric=metric).fit(known, label="y")
+    assert list(model.predict(query)["runner_up"]) == [pd.unique(row)[1] for row in by_distance]
+
+
+def test_the_runner_up_of_a_split_vote_has_the_second_most_votes():
+    known = pd.DataFrame({"x": [0.1, 0.25, 0.3, 0.45, 0.5, 0.65], "y": list("cbbaaa")})
+    result = Reference(**{**PLAIN, "k": 6}).fit(known, label="y").predict(known[:1])
+    assert (result["label"][0], result["runner_up"][0]) == ("a", "b")
 
 
 def test_a_plain_average_equals_scikit_learns():
@@ -167,6 +184,7 @@ def test_a_row_does_not_depend_on_the_others(wine, space):
     pd.testing.assert_frame_equal(model.predict(query[:2]), model.predict(query)[:2])
 
 
+@pytest.mark.filterwarnings("ignore:the query lacks")
 def test_fewer_features_mean_one_refit_on_those_alone(wine, monkeypatch):
     known, query = wine
     columns = list(known.columns[:4])
@@ -198,6 +216,7 @@ def test_gaps_are_filled_from_the_reference_and_counted(wine):
     assert "2 missing values in the query" in model.summary(query)
 
 
+@pytest.mark.filterwarnings("error")
 def test_unlabelled_rows_are_left_out_and_counted(wine):
     known, query = wine
     labels = ["", " ", None, *known.y[3:].astype(str)]
@@ -273,6 +292,52 @@ def test_position_serves_only_where_neither_side_has_names(wine):
         model.predict(features(query).to_numpy()[:, 1:])
 
 
+@pytest.mark.filterwarnings("error")
+def test_spaces_underscores_and_points_in_names_are_alike():
+    known = random_table(30, 4, np.arange(30) % 3)
+    known.columns = ["Sepal Width", "a_b", "a.b", "day 1", "y"]
+    known["day 1"] *= 20
+    query = features(known).assign(**{"day 1": np.arange(30)})
+    respelled = query.set_axis(["sepal_width", "A_B", "A.B", "Day.1"], axis=1)
+    model = Reference(**PLAIN).fit(known, label="y")
+    pd.testing.assert_frame_equal(model.predict(respelled.iloc[:, ::-1]), model.predict(query))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (["width"], ["widht"]),
+        (["1.5"], ["15"]),
+        ([".5"], ["5"]),
+        (["a_b", "a.b"], ["a b"]),
+        (["w"], []),
+    ],
+)
+def test_a_feature_that_finds_no_sure_match_gets_a_warning(ours, theirs):
+    known = random_table(30, 1 + len(ours), np.arange(30) % 3).set_axis(["x", *ours, "y"], axis=1)
+    query = pd.DataFrame(0.5, index=[0], columns=["x", *theirs])
+    with pytest.warns(NearfoldWarning, match=f"lacks {len(ours)} of .* do not use '{ours[0]}'"):
+        Reference(**PLAIN).fit(known, label="y").predict(query)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("factor", "finding"), [(1e3, "other units"), (1e-3, "other units"), (np.nan, "stand in")]
+)
+def test_a_column_that_is_blank_or_in_other_units_gets_a_warning(wine, factor, finding):
+    known, query = wine
+    model = Reference(**PLAIN).fit(known, label="y")
+    model.predict(query)
+    with pytest.warns(NearfoldWarning, match=f"{finding}: 'alcohol'\\.$"):
+        model.predict(query.assign(alcohol=query.alcohol * factor))
+
+
+def test_a_query_without_a_header_need_not_have_the_label_column():
+    known = pd.DataFrame([["a", 0.5, 2.5], ["b", 7.5, 9.5], ["b", 8.5, 9.0]])
+    query = pd.DataFrame([[8.0, 9.0], [0.0, 2.0]])
+    assert list(Reference(k=1).fit(known, label="1").predict(query)["label"]) == ["b", "a"]
+
+
 def test_names_that_differ_only_in_case_are_not_confused():
     known = pd.DataFrame({"t": [0.5, 9.5], "T": [9.5, 0.5], "Air speed": 1.5, "y": ["a", "b"]})
     query = pd.DataFrame({"T": [9.0], "t": [1.0], "airspeed": 1.5})
@@ -291,6 +356,7 @@ def test_names_that_differ_only_in_case_are_not_confused():
         ({"prepare": "log"}, {"label": "y"}, "--prepare cannot"),
         ({"weights": None}, {"label": "y"}, "--weights cannot"),
         ({"metric": "precomputed"}, {"label": "y"}, "--metric cannot"),
+        ({"metric": "haversine"}, {"label": "y"}, "--metric cannot"),
         ({"k": 0}, {"label": "y"}, "--k must be"),
         ({"k": 2.5}, {"label": "y"}, "--k must be"),
         ({"k": 125}, {"label": "y"}, "has 124 rows"),

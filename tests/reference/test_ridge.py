@@ -37,6 +37,16 @@ def test_conjugate_gradients_stop_close_enough_to_leave_scores_alone(monkeypatch
     np.testing.assert_allclose(rows @ coefficients + intercepts, expected, atol=2e-4)
 
 
+def test_conjugate_gradients_take_many_classes_and_a_column_far_from_zero(monkeypatch):
+    _, rows, _, weights = problem((200, 30), np.asarray)
+    targets = np.eye(11)[np.arange(200) % 11]
+    expected = Ridge(0.7, solver="svd").fit(rows, targets, sample_weight=weights).coef_.T
+    rows[:, 3] += 1e7
+    monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0)
+    coefficients, _ = ridge.solve_ridge(sparse.csr_matrix(rows), targets, weights, 0.7)
+    np.testing.assert_allclose(coefficients, expected, atol=1e-5)
+
+
 def test_conjugate_gradients_warn_if_cut_short(monkeypatch):
     monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0)
     monkeypatch.setattr(ridge, "_MOST_STEPS", 1)

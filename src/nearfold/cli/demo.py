@@ -29,7 +29,7 @@ def demo() -> None:
         say("    nearfold label reference.csv query.csv --label digit -o labels.csv\n")
         label(reference, query, label="digit", output=output)
 
-        result = pd.read_csv(output, dtype={"runner_up": str}).fillna("")
+        result = pd.read_csv(output)
         result["truth"] = new["digit"].to_numpy()
         is_right = result["label"] == result["truth"]
         print(f"\n{result.head(_ROWS_SHOWN).to_string(index=False)}\n")

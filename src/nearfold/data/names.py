@@ -1,5 +1,6 @@
 """Column names as people type them: matched loosely, and listed briefly in messages."""
 
+import re
 import unicodedata
 import warnings
 from collections import defaultdict
@@ -19,6 +20,11 @@ def fold(name: object) -> str:
     return tidy(name).casefold()
 
 
+def feature_key(name: str) -> str:
+    """A name without case, spaces, `_` or `.`, except where those keep 1.5 apart from 15."""
+    return re.sub(r"\.(?!\d)|(?<=\D)\.", "", re.sub(r"[ _.]+", ".", fold(name)))
+
+
 def find_column(name: str, names: Sequence[str], source: str) -> int | None:
     """The position of `name`, ignoring case and spaces unless one spelling is exact."""
     wanted = fold(name)
@@ -33,7 +39,7 @@ def warn_of_lookalikes(labels: Iterable[object], source: str) -> None:
     """Warn if distinct labels are probably one, typed in several ways."""
     spellings = defaultdict(list)
     for label in labels:
-        if isinstance(label, str):
+        if isinstance(label, str) and label.strip():
             key = fold(unicodedata.normalize("NFKC", label)).replace(" ", "").rstrip(".")
             spellings[key].append(label)
     if groups := [listing(group) for group in spellings.values() if len(group) > 1]:

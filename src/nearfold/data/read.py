@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -66,16 +67,25 @@ def _read_file(
     return table_of_sheet(sheet, annotations, options, wanted)
 
 
+def read_query(
+    source: object, reference: Table, column: str, options: ReadOptions = _DEFAULTS
+) -> Table:
+    """A query for `reference`. Its own `column` of answers, if it has one, is not a feature."""
+    read = partial(read_table, source, name="the query", options=options)
+    query = read(annotations=[column], wanted=reference.feature_names or ())
+    # With no header, a column's number means the label only if the query is wide enough for one.
+    if query.feature_names is None and query.values.shape[1] == reference.values.shape[1] - 1:
+        return read()
+    return query
+
+
 def read_pair(
     reference: Path, query: Path, column: str, options: ReadOptions
 ) -> tuple[Table, Table]:
     """A reference, which must have `column`, and a query, which may."""
     known = read_table(reference, annotations=[column], options=options)
     known.column(column)
-    new = read_table(query, annotations=[column], options=options, wanted=known.feature_names)
-    # With no header, a column's number means the label only if the query is wide enough for one.
-    if new.feature_names is None and new.values.shape[1] == known.values.shape[1] - 1:
-        new = read_table(query, options=options)
+    new = read_query(query, known, column, options)
     # A column may be absent from one file, but absent from both it is a slip of the finger.
     for name in options.columns:
         if name not in known.annotations:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from nearfold.data.names import find_column, fold, listing, no_such_column
+from nearfold.data.names import feature_key, find_column, fold, listing, no_such_column
 from nearfold.data.numbers import require_numbers
 from nearfold.data.options import ReadOptions
 from nearfold.data.recognize import (
@@ -51,8 +51,8 @@ def table_of_sheet(
             free.remove(at)
             notes.append(f"{sheet.source}: took column {at + 1}, its text, as {annotations[0]!r}.")
 
-    sure = set(map(fold, wanted or ())) if sheet.has_header else set()
-    doubtful = [at for at in free if fold(sheet.names[at]) not in sure]
+    sure = set(map(feature_key, wanted or ())) if sheet.has_header else set()
+    doubtful = [at for at in free if feature_key(sheet.names[at]) not in sure]
     identifiers = find_identifiers(sheet, free, set(doubtful))
     id_at = aside.get(options.id) if options.id is not None else None
     if id_at is None:

@@ -8,7 +8,8 @@ import pandas as pd
 from nearfold.data.table import Table
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.reference.examples import Examples
-from nearfold.runtime.arrays import Array
+from nearfold.reference.model import Model
+from nearfold.runtime.arrays import Array, Matrix
 
 # With fewer classes than this, one row to a class is more likely a list of prototypes.
 _MANY_CLASSES = 20
@@ -36,22 +37,19 @@ def read_examples(table: Table, column: str, has_classes: bool) -> Examples:
     return Examples(table.values[known], answers, classes)
 
 
-def result_table(ids: Array, votes: Array, classes: Array | None) -> pd.DataFrame:
-    """One row for each of the query's, from what `Model.vote` gave."""
+def result_table(ids: Array, values: Matrix, model: Model) -> pd.DataFrame:
+    """The model's answer for each of the query's rows."""
+    votes, classes = model.vote(values), model.classes
     if classes is None:
         return pd.DataFrame({"id": ids, "prediction": votes[:, 0]})
     rows, best = np.arange(len(votes)), votes.argmax(axis=1)
-    others = votes.copy()
-    others[rows, best] = 0
-    runner_up = classes.astype(object)[others.argmax(axis=1)]
-    runner_up[~others.any(axis=1)] = None
     return pd.DataFrame(
         {
             "id": ids,
             "label": classes[best],
             "best_label": classes[best],
             "confidence": np.minimum(votes[rows, best], 1.0),
-            "runner_up": runner_up,
+            "runner_up": classes[model.runners_up(values, votes)] if len(classes) > 1 else None,
         }
     )
 

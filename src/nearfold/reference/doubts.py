@@ -4,25 +4,46 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 
+from nearfold.data.names import listing
+from nearfold.data.sheet import numbered
 from nearfold.errors import NearfoldWarning
 from nearfold.reference.expression import SCALED, contrast
+from nearfold.reference.features import unshared_names
 from nearfold.reference.library import Meeting, Side
 from nearfold.reference.matrices import row_sums, stored, with_entries
 
 # One technology may have half the contrast of another. Normalising twice leaves about a quarter.
 _FLATTENED = 0.4
+# In fewer rows than this, a column may be blank by chance.
+_ROWS_FOR_A_PATTERN = 5
 
 
 def warn_of_doubts(meeting: Meeting) -> None:
-    for check in (_few_features, _empty_rows, _unlike_values):
+    for check in (_lost_features, _few_features, _empty_rows, _unlike_columns, _unlike_values):
         for message in check(meeting.reference, meeting.query):
             warnings.warn(message, NearfoldWarning, stacklevel=3)
 
 
+def _lost_features(reference: Side, query: Side) -> Iterator[str]:
+    """Studies always differ in some genes, but any column of a table may be the one that counts."""
+    if reference.scale is not None or not (
+        lost := unshared_names(reference.table, reference.columns)
+    ):
+        return
+    spare = unshared_names(query.table, query.columns)
+    remedy = f" If they are among its {listing(spare, 6)}, name them alike." if spare else ""
+    yield (
+        f"{query.table.source} lacks {len(lost):,} of the {reference.table.values.shape[1]:,} "
+        f"features of {reference.table.source}, so the results do not use "
+        f"{listing(lost, 6)}.{remedy}"
+    )
+
+
 def _few_features(reference: Side, query: Side) -> Iterator[str]:
     widths = [side.table.values.shape[1] for side in (reference, query)]
-    if len(query.columns) < min(widths) / 4:
+    if reference.scale is not None and len(query.columns) < min(widths) / 4:
         yield (
             f"Only {len(query.columns):,} features are shared, of {widths[0]:,} in "
             f"{reference.table.source} and {widths[1]:,} in {query.table.source}. "
@@ -41,6 +62,35 @@ def _empty_rows(reference: Side, query: Side) -> Iterator[str]:
             f"Rows of {query.table.source} with nothing in any shared feature: {is_empty.sum():,}, "
             f"the first with id {query.table.ids[is_empty.argmax()]}. Their results mean nothing."
         )
+
+
+def _unlike_columns(reference: Side, query: Side) -> Iterator[str]:
+    """Columns of a table that are blank in the query, or look to be in another unit there."""
+    if (
+        query.scale is not None
+        or sparse.issparse(reference.values)
+        or sparse.issparse(query.values)
+    ):
+        return
+    lowest, highest = np.fmin.reduce(reference.values), np.fmax.reduce(reference.values)
+    span = np.where(highest > lowest, highest - lowest, np.nan)
+    n_present = np.count_nonzero(~np.isnan(query.values), axis=0)
+    n_far = np.count_nonzero(
+        (query.values < lowest - span) | (query.values > highest + span), axis=0
+    )
+    names = query.table.feature_names or numbered(len(span))
+    for is_odd, finding in (
+        (
+            (n_present == 0) & (span > 0) & (len(query.values) >= _ROWS_FOR_A_PATTERN),
+            "no values, so the reference's means stand in",
+        ),
+        (
+            2 * n_far > n_present,
+            "most values far outside the reference's range, as if in other units",
+        ),
+    ):
+        if odd := [names[query.columns[at][0]] for at in np.flatnonzero(is_odd)]:
+            yield f"Columns of {query.table.source} with {finding}: {listing(odd, 6)}."
 
 
 def _unlike_values(reference: Side, query: Side) -> Iterator[str]:

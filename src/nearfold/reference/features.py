@@ -1,12 +1,13 @@
 """Which features a reference and a query share."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from nearfold.data.names import fold, listing
+from nearfold.data.names import feature_key, fold, listing
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.runtime.arrays import Matrix
@@ -28,15 +29,10 @@ def match_features(reference: Table, query: Table) -> Match:
     """Pair the columns by name or, if neither table has names, by position."""
     if reference.feature_names is None or query.feature_names is None:
         return _match_positions(reference, query)
-    ours, theirs = _spellings(reference.feature_names), _spellings(query.feature_names)
-    pairs, respelled = [], []
-    for key in sorted(ours.keys() & theirs.keys()):
-        if len(ours[key]) == len(theirs[key]) == 1:
-            names = [(*ours[key], *theirs[key])]
-        else:
-            names = [(name, name) for name in sorted(ours[key].keys() & theirs[key].keys())]
-        pairs += [(tuple(ours[key][our]), tuple(theirs[key][their])) for our, their in names]
-        respelled += [f"{their!r} as {our!r}" for our, their in names if our != their]
+    ours, theirs = _columns_by_name(reference.feature_names), _columns_by_name(query.feature_names)
+    names = list(_pair_names(ours, theirs, [feature_key, fold, str]))
+    pairs = [(tuple(ours[our]), tuple(theirs[their])) for our, their in names]
+    respelled = [f"{their!r} as {our!r}" for our, their in names if our != their]
     if not pairs:
         raise InputError(
             f"0 of {len(reference.feature_names):,} features of {reference.source} match by name "
@@ -50,7 +46,7 @@ def match_features(reference: Table, query: Table) -> Match:
     ]
     if respelled:
         notes.append(
-            f"Names matched ignoring case and spaces: {len(respelled):,}, such as {respelled[0]}."
+            f"Names matched though spelled differently: {len(respelled):,}, such as {respelled[0]}."
         )
     return Match(reference_columns, query_columns, tuple(notes))
 
@@ -59,6 +55,12 @@ def repeated_names(table: Table, columns: Columns) -> list[str]:
     """The shared features that `table` has more than one column for."""
     names = table.feature_names or ()
     return [names[group[0]] for group in columns if len(group) > 1]
+
+
+def unshared_names(table: Table, columns: Columns) -> list[str]:
+    """The features of `table` that the other table lacks."""
+    used = {at for group in columns for at in group}
+    return [name for at, name in enumerate(table.feature_names or ()) if at not in used]
 
 
 def take(values: Matrix, columns: Columns) -> Matrix:
@@ -74,17 +76,30 @@ def take(values: Matrix, columns: Columns) -> Matrix:
     return taken
 
 
-def _spellings(names: tuple[str, ...]) -> dict[str, dict[str, list[int]]]:
-    """For each name without case or spaces, its spellings and their columns."""
-    found: dict[str, dict[str, list[int]]] = defaultdict(dict)
+def _columns_by_name(names: tuple[str, ...]) -> dict[str, list[int]]:
+    columns = defaultdict(list)
     for at, name in enumerate(names):
-        found[fold(name).replace(" ", "")].setdefault(name, []).append(at)
-    return found
+        columns[name].append(at)
+    return columns
+
+
+def _pair_names(
+    ours: Iterable[str], theirs: Iterable[str], keys: list[Callable[[str], str]]
+) -> Iterator[tuple[str, str]]:
+    """Pair names by the first key. Where several share a key, the stricter keys decide."""
+    groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, names in enumerate((ours, theirs)):
+        for name in names:
+            groups[keys[0](name)][side].append(name)
+    for _, (our_names, their_names) in sorted(groups.items()):
+        if len(our_names) == len(their_names) == 1:
+            yield our_names[0], their_names[0]
+        elif our_names and their_names:
+            yield from _pair_names(our_names, their_names, keys[1:])
 
 
 def _absent(table: Table, columns: Columns, other: Table) -> list[str]:
-    used = {at for group in columns for at in group}
-    names = [name for at, name in enumerate(table.feature_names or ()) if at not in used]
+    names = unshared_names(table, columns)
     if not names:
         return []
     return [f"Not used, as {other.source} lacks them ({len(names):,}): {listing(names, 6)}."]

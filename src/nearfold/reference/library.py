@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from scipy import sparse
 
-from nearfold.data.read import read_table
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.answers import read_examples
@@ -78,10 +77,6 @@ class Library:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock())
-
-    def read_query(self, query: Any) -> Table:
-        """The query, with its own column of answers, if it has one, kept out of the features."""
-        return read_table(query, annotations=[self.column], name="the query")
 
     def meet(self, query: Table) -> Meeting:
         match = match_features(self.table, query)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from nearfold.neighbors.vote import Classes, Rule, Targets, balancing_weights, v
 from nearfold.reference.examples import Examples
 from nearfold.reference.matrices import column_spreads, reciprocal, stored
 from nearfold.reference.options import Recipe
+from nearfold.reference.rivals import nearest_rivals
 from nearfold.reference.scaling import Scaling
 from nearfold.reference.spaces import SPACES, Task
 from nearfold.runtime.arrays import Array, Matrix
@@ -29,12 +31,14 @@ class Model:
         task = Task(scaled, recipe.prepare == "expression", n_jobs)
         self.project = SPACES[recipe.space].fit(task, recipe.setting)
 
-        positions = self.project(scaled.values)
+        self.positions = self.project(scaled.values)
         try:
-            self.index = build_index(positions, recipe.metric, _parameters(recipe, positions))
+            parameters = _parameters(recipe, self.positions)
+            self.build_index = partial(build_index, metric=recipe.metric, metric_params=parameters)
+            self.index = self.build_index(self.positions)
         except ValueError as error:
             raise InputError(f"--metric {recipe.metric} cannot be used here: {error}") from None
-        answers = examples.answers
+        self.answers = answers = examples.answers
         self.question = (
             Targets(answers) if self.classes is None else Classes(answers, len(self.classes))
         )
@@ -61,6 +65,24 @@ class Model:
         return vote_each(
             self.index, self.place(values), self.question, rules, self.row_weights, self.n_jobs
         )
+
+    def runners_up(self, values: Matrix, votes: Array) -> Array:
+        """The class second in each row's vote or, if that was unanimous, the nearest other one."""
+        winners, others = votes.argmax(axis=1), votes.copy()
+        others[np.arange(len(votes)), winners] = 0
+        second: Array = others.argmax(axis=1)
+        unanimous = np.flatnonzero(~others.any(axis=1))
+        if len(unanimous):
+            queries = self.place(values[unanimous])
+            second[unanimous] = nearest_rivals(
+                self.positions,
+                self.answers,
+                queries,
+                winners[unanimous],
+                self.build_index,
+                self.n_jobs,
+            )
+        return second
 
 
 def _parameters(recipe: Recipe, positions: Matrix) -> dict[str, Any]:

@@ -11,6 +11,9 @@ from nearfold.reference.examples import Examples
 from nearfold.reference.spaces import SPACES
 from nearfold.search.metrics import METRIC_NAMES
 
+# These need distances, a function, or two columns in a set order and left unscaled.
+_UNFIT_METRICS = {"precomputed", "pyfunc", "haversine"}
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -43,7 +46,7 @@ class Options:
         _check_word("space", self.space, ["auto", *SPACES])
         _check_word("prepare", self.prepare, ["auto", "none", "standardize", "expression"])
         _check_word("weights", self.weights, ["auto", "uniform", "distance"])
-        _check_word("metric", self.metric, sorted(set(METRIC_NAMES) - {"precomputed"}))
+        _check_word("metric", self.metric, sorted(set(METRIC_NAMES) - _UNFIT_METRICS))
         for name, count in (("dims", self.dims), ("k", self.k)):
             if count is not None and not (_is_number(count, Integral) and count >= 1):
                 raise InputError(f"--{name} must be a whole number from 1 up, not {count!r}.")

@@ -6,7 +6,7 @@ from typing import Any, Self
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from nearfold.data.read import read_table
+from nearfold.data.read import read_query, read_table
 from nearfold.errors import InputError
 from nearfold.reference.answers import result_table
 from nearfold.reference.doubts import warn_of_doubts
@@ -96,12 +96,9 @@ class Reference:
             `id`, `label`, `best_label`, `confidence` and `runner_up`; or `id` and `prediction`.
         """
         library = self._fitted_library()
-        meeting = library.meet(library.read_query(query))
+        meeting = library.meet(read_query(query, library.table, library.column))
         warn_of_doubts(meeting)
-        model = meeting.fitted.model
-        return result_table(
-            meeting.query.table.ids, model.vote(meeting.query.values), model.classes
-        )
+        return result_table(meeting.query.table.ids, meeting.query.values, meeting.fitted.model)
 
     def summary(self, query: Any = None) -> str:
         """The shared features, each choice made and the cross-validated error, a line each.
@@ -109,7 +106,7 @@ class Reference:
         With no `query`, they are those for one that has all the reference's features.
         """
         library = self._fitted_library()
-        table = library.table if query is None else library.read_query(query)
+        table = library.table if query is None else read_query(query, library.table, library.column)
         return "\n".join(describe(library, library.meet(table)))
 
     def _fitted_library(self) -> Library:

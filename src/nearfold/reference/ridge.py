@@ -1,17 +1,20 @@
 """Weighted ridge regression with an intercept, on dense or CSR rows of any shape."""
 
 import warnings
-from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg, sparse
 
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.reference.matrices import dense, stored
+from nearfold.kernels.sparse_products import LANES
+from nearfold.linalg.lanczos import Operator
+from nearfold.linalg.moments import centre_crowded_columns
+from nearfold.linalg.sparse_scatter import sparse_scatter
+from nearfold.reference.matrices import dense, scale_rows, stored
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.progress import progress
-from nearfold.runtime.threads import iter_blocks
+from nearfold.runtime.threads import iter_blocks, serial_blas
 
 _TITLE = "Fitting the ridge space"
 # A Gram matrix with the first side is always quick, and one with the second takes 0.5 GB.
@@ -20,7 +23,7 @@ _QUICK_GRAM, _LARGEST_GRAM = 1_000, 8_000
 _DIGITS = 5
 _MOST_STEPS, _USUAL_STEPS = 500, 25
 # How many multiplications a dense matrix product does in the time that a sparse one does one.
-_DENSE_ADVANTAGE = 25
+_DENSE_ADVANTAGE = 6
 _ENTRIES_PER_BLOCK = 500_000
 
 
@@ -32,9 +35,10 @@ def solve_ridge(
     centre, level = rows.T @ shares, shares @ targets
     short, long = sorted(rows.shape)
     direct_cost = short**2 * (long / 2 + short / 6)
-    step_cost = 2 * stored(rows).size * targets.shape[1]
+    width = targets.shape[1]
     if sparse.issparse(rows):
-        step_cost *= _DENSE_ADVANTAGE
+        width = _DENSE_ADVANTAGE * LANES * -(-width // LANES)
+    step_cost = 2 * stored(rows).size * width
     if short > _LARGEST_GRAM or (short > _QUICK_GRAM and _USUAL_STEPS * step_cost < direct_cost):
         coefficients = solve_iteratively(rows, centre, targets - level, weights, penalty, n_jobs)
     else:
@@ -85,24 +89,15 @@ def solve_iteratively(
     n_jobs: int | None = None,
 ) -> Array:
     """Block conjugate gradients on the normal equations. `targets` are centred."""
-    n_rows = rows.shape[0]
-    size = max(1, _ENTRIES_PER_BLOCK * n_rows // max(1, stored(rows).size))
-    blocks = {start: rows[start : start + size] for start in range(0, n_rows, size)}
-
-    def pull_parts(directions: Array) -> Iterator[Array]:
-        shift = centre @ directions
-
-        def part(at: slice) -> Array:
-            # Weighted, centred scores sum to zero, so the second product needs no centring.
-            block = blocks[at.start]
-            return np.asarray(block.T @ (weights[at, None] * (block @ directions - shift)))
-
-        return iter_blocks(part, n_rows, size, n_jobs)
-
+    if sparse.issparse(rows):
+        scatter = _sparse_weighted_scatter(rows, centre, weights)
+    else:
+        scatter = _dense_weighted_scatter(rows, centre, weights, n_jobs)
     residual: Array = rows.T @ (weights[:, None] * targets)
     solution, step = np.zeros_like(residual), residual
     start_size, digits_gained = np.linalg.norm(residual), 0
-    with progress(_TITLE, _DIGITS) as advance:
+    # Between its small products here, BLAS's idle threads would spin on the scatter's cores.
+    with progress(_TITLE, _DIGITS) as advance, serial_blas():
         for _ in range(_MOST_STEPS):
             left = np.linalg.norm(residual)
             if left <= start_size * 10.0**-_DIGITS:
@@ -114,7 +109,7 @@ def solve_iteratively(
             # Class indicators sum to one, so their directions are dependent: keep a basis only.
             basis, sizes, _ = np.linalg.svd(step, full_matrices=False)
             directions = np.ascontiguousarray(basis[:, sizes > 1e-9 * sizes[0]])
-            pulled = sum(pull_parts(directions), penalty * directions)
+            pulled = scatter(directions) + penalty * directions
             curvature = directions.T @ pulled
             lengths = np.linalg.solve(curvature, directions.T @ residual)
             solution += directions @ lengths
@@ -126,3 +121,31 @@ def solve_iteratively(
         stacklevel=2,
     )
     return solution
+
+
+def _sparse_weighted_scatter(rows: Matrix, centre: Array, weights: Array) -> Operator:
+    """The plain scatter of the weighted rows, moved from their own mean to the weighted centre."""
+    rows, centre = centre_crowded_columns(rows, centre)
+    weighted = scale_rows(rows, np.sqrt(weights))
+    n_rows, total = len(weights), weights.sum()
+    means = weighted.T @ np.ones(n_rows) / n_rows
+    scatter, _ = sparse_scatter(weighted, means, transposed=False)
+    shifts, sizes = np.column_stack([means, centre]), np.array([[n_rows], [-total]])
+    return lambda block: scatter(block) + shifts @ (sizes * (shifts.T @ block))
+
+
+def _dense_weighted_scatter(
+    rows: Array, centre: Array, weights: Array, n_jobs: int | None
+) -> Operator:
+    size = max(1, _ENTRIES_PER_BLOCK // rows.shape[1])
+
+    def apply(block: Array) -> Array:
+        shift = centre @ block
+
+        def part(at: slice) -> Array:
+            # Weighted, centred scores sum to zero, so the second product needs no centring.
+            return np.asarray(rows[at].T @ (weights[at, None] * (rows[at] @ block - shift)))
+
+        return np.asarray(sum(iter_blocks(part, len(rows), size, n_jobs)))
+
+    return apply
