@@ -7,9 +7,10 @@ one call has neither problem.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from nearfold.runtime.progress import progress
 Result = TypeVar("Result")
 
 _worker = threading.local()
+_default_jobs: ContextVar[int | None] = ContextVar("default_jobs", default=None)
 
 
 @cache
@@ -39,13 +41,22 @@ def _library_limit() -> int:
     return min(filter(None, limits), default=_cores())
 
 
+def _set_blas(limits: Any) -> None:
+    """Set BLAS's threads, and leave other threads free to set them again."""
+    blas = _libraries().select(user_api="blas")
+    blas.limit(limits=limits)
+    # Newer threadpoolctl ignores every other thread until the one that set a limit leaves a block.
+    with blas.limit():
+        pass
+
+
 class _BlasGuard:
     """Holds BLAS to one thread while any pool runs. That limit is process-wide, hence the count."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limiter: Any = None
+        self._settings_outside: Any = None
         self._limit_outside = 1
 
     def user_limit(self) -> int:
@@ -58,7 +69,8 @@ class _BlasGuard:
         with self._lock:
             if not self._holders:
                 self._limit_outside = _library_limit()
-                self._limiter = _libraries().limit(limits=1, user_api="blas")
+                self._settings_outside = _libraries().info()
+                _set_blas(1)
             self._holders += 1
         try:
             yield
@@ -66,12 +78,12 @@ class _BlasGuard:
             with self._lock:
                 self._holders -= 1
                 if not self._holders:
-                    self._limiter.restore_original_limits()
+                    _set_blas(self._settings_outside)
 
     def forget_holders(self) -> None:
         """After a fork, the threads that held the guard or its lock are gone."""
         if self._holders:
-            self._limiter.restore_original_limits()
+            _set_blas(self._settings_outside)
         self._lock, self._holders = threading.Lock(), 0
 
 
@@ -81,10 +93,22 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_blas.forget_holders)
 
 
+@contextmanager
+def default_jobs(n_jobs: int | None) -> Iterator[None]:
+    """Apply `n_jobs` to the work that this thread starts without a count of its own."""
+    token = _default_jobs.set(n_jobs)
+    try:
+        yield
+    finally:
+        _default_jobs.reset(token)
+
+
 def thread_count(n_jobs: int | None = None) -> int:
     """The threads to use: `n_jobs` if positive, else counted back from all that are allowed."""
     if getattr(_worker, "busy", False):
         return 1
+    if n_jobs is None:
+        n_jobs = _default_jobs.get()
     if n_jobs == 0:
         raise ValueError("n_jobs=0 has no meaning. Pass None for all cores, or a count.")
     if n_jobs is not None and n_jobs > 0:
@@ -110,8 +134,9 @@ def iter_blocks(
     """
     blocks = [slice(start, min(start + size, total)) for start in range(0, total, size)]
     threads = min(thread_count(n_jobs), len(blocks)) if len(blocks) > 1 else 1
-    results = map(work, blocks) if threads == 1 else _pooled(work, blocks, threads)
-    with progress(title, total) as advance:
+    results = (work(block) for block in blocks) if threads == 1 else _pooled(work, blocks, threads)
+    # A traceback that a notebook keeps would otherwise keep the pool, and its hold on BLAS.
+    with closing(results), progress(title, total) as advance:
         for block, result in zip(blocks, results, strict=True):
             advance(block.stop - block.start)
             yield result
@@ -128,9 +153,19 @@ def map_blocks(
     return list(iter_blocks(work, total, size, n_jobs, title))
 
 
-def _pooled(work: Callable[[slice], Result], blocks: list[slice], threads: int) -> Iterator[Result]:
+def _start_worker() -> None:
+    _worker.busy = True
+    # MKL, and OpenBLAS on OpenMP, keep a limit for each thread.
+    libraries = _libraries().select(user_api="blas").lib_controllers
+    if any(library.num_threads != 1 for library in libraries):
+        _set_blas(1)
+
+
+def _pooled(
+    work: Callable[[slice], Result], blocks: list[slice], threads: int
+) -> Generator[Result, None, None]:
     with serial_blas():
-        pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
+        pool = ThreadPoolExecutor(threads, initializer=_start_worker)
         waiting: deque[Future[Result]] = deque()
         try:
             for block in blocks:
