@@ -131,3 +131,11 @@ def test_a_million_sparse_features_stay_sparse():
 def test_bad_metrics_are_explained(metric, params, message):
     with pytest.raises(ValueError, match=message):
         build_index(np.ones((5, 3)), metric, params)
+
+
+@pytest.mark.parametrize("metric", ["braycurtis", "canberra", "dice", "jaccard", "sokalsneath"])
+def test_rows_of_zeros_are_duplicates(metric):
+    points = np.array([[1.0, 2], [0, 0], [0, 0]])
+    distances, rows = build_index(points, metric).nearest(points[[2]], 3)
+    assert rows.tolist() == [[1, 2, 0]]
+    assert distances[0, :2].tolist() == [0, 0]

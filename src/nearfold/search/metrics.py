@@ -128,6 +128,8 @@ def _general(metric: str, params: dict[str, Any], width: int) -> Pairwise:
         return _skipping_missing
     if metric == "haversine" and width != 2:
         raise ValueError(f"Haversine distance is only valid in 2 dimensions, not {width}.")
+    if metric == "braycurtis":
+        return partial(_ratios, metric, params)
     if metric in _BOOLEAN:
         # The same formula, under the name that newer SciPy keeps.
         return partial(_on_booleans, metric.replace("sokalmichener", "rogerstanimoto"), params)
@@ -143,6 +145,10 @@ def _skipping_missing(queries: Array, points: Array) -> Array:
 
 
 def _on_booleans(metric: str, params: dict[str, Any], queries: Array, points: Array) -> Array:
-    distances = pairwise_distances(queries != 0, points != 0, metric=metric, **params)
-    # Two rows with nothing set give 0/0, and are duplicates.
-    return np.asarray(np.nan_to_num(distances, copy=False))
+    return _ratios(metric, params, queries != 0, points != 0)
+
+
+def _ratios(metric: str, params: dict[str, Any], queries: Array, points: Array) -> Array:
+    distances = pairwise_distances(queries, points, metric=metric, **params)
+    # Two rows of zeros give 0/0, and are duplicates.
+    return np.asarray(np.nan_to_num(distances, copy=False, posinf=np.inf))

@@ -27,7 +27,7 @@ class SparseIndex(BlockIndex):
 
     def _cycles(self, k: int) -> float:
         if self._norm.p == np.inf:
-            return 5.0 * (self.points.nnz + len(self))
+            return 5.0 * (int(self.points.nnz) + len(self))
         return 10 * len(self) + self._shared_per_query * (3 if self._norm.p in (1, 2) else 100)
 
     def _rank_block(self, queries: Matrix, distances: Array, rows: Array) -> None:
