@@ -22,6 +22,7 @@ from nearfold import (
     KNeighborsTransformer,
     NearestNeighbors,
 )
+from nearfold.runtime import threads
 
 R = np.random.default_rng
 NAMES = ["NearestNeighbors", "KNeighborsTransformer", "KNeighborsClassifier", "KNeighborsRegressor"]
@@ -51,7 +52,9 @@ def test_arguments_tags_and_attributes_are_scikit_learns(name):
     for options in ({}, {"p": 1}, {"p": 3}, {"metric": "cosine"}, {"metric": "nan_euclidean"}):
         mine, other = (kind(**options).fit(X, Y[:, 0]) for kind in (ours, theirs))
         assert public(mine) == public(other)
-        assert get_tags(mine) == get_tags(other)
+        tags = get_tags(other)
+        tags.input_tags.sparse = True  # scikit-learn 1.6.0 takes sparse rows without saying so
+        assert get_tags(mine) == tags
         assert mine.effective_metric_ == other.effective_metric_
         assert mine.effective_metric_params_ == other.effective_metric_params_
 
@@ -65,7 +68,9 @@ def test_without_ties_votes_are_scikit_learns(queries, weights, y):
     assert ours.predict(queries).shape == theirs.predict(queries).shape
     y = y.astype("f4")
     ours, theirs = (m.KNeighborsRegressor(weights=weights).fit(X, y) for m in (nearfold, peer))
-    assert_allclose(ours.predict(queries), theirs.predict(queries), rtol=1e-6, strict=True)
+    mine, other = ours.predict(queries), theirs.predict(queries)
+    assert (mine.shape, mine.dtype) == (other.shape, other.dtype)
+    assert_allclose(mine, other, rtol=1e-6)
 
 
 @pytest.mark.parametrize("queries", [Q, None])
@@ -161,3 +166,19 @@ class TestFarFromTheOrigin:
         points = R(0).normal(size=(40, 30)) * 100
         distances, _ = NearestNeighbors(algorithm=algorithm).fit(points).kneighbors(points, 1)
         assert_array_equal(distances, 0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "form"),
+    [((40_000, 2), np.asarray), ((3000, 400), np.asarray), ((3000, 400), sparse.csr_array)],
+)
+def test_one_job_starts_no_threads(shape, form, monkeypatch):
+    monkeypatch.setattr(threads, "_pooled", lambda *_: pytest.fail("A pool was started."))
+    points = form(np.random.default_rng(0).normal(size=shape))
+    rows = NearestNeighbors(n_jobs=1).fit(points).kneighbors(points[:3], 1)[1]
+    assert rows.tolist() == [[0], [1], [2]]
+
+
+def test_a_frame_is_not_taken_for_a_tree_by_a_column_name():
+    frame = pd.DataFrame({"query_radius": [0.0, 3, 4]})
+    assert NearestNeighbors(n_neighbors=1).fit(frame).kneighbors()[1].tolist() == [[1], [2], [1]]

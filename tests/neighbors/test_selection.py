@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, ShuffleSplit
@@ -128,3 +129,11 @@ def test_refit_may_be_off_or_a_function():
 def test_bad_searches_name_the_cause(options, groups, message):
     with pytest.raises(ValueError, match=message):
         KNeighborsClassifierCV(**options).fit(X, LABELS, groups)
+
+
+@pytest.mark.parametrize("search", [KNeighborsClassifierCV, KNeighborsRegressorCV])
+@pytest.mark.parametrize("cv", [None, 3])
+def test_sparse_targets_score_as_dense_ones(search, cv):
+    flags = (CODES[:, None] == np.arange(3)).astype(int)
+    dense, thin = (search([1, 4], cv=cv).fit(X, y) for y in (flags, sparse.csr_array(flags)))
+    assert thin.best_score_ == dense.best_score_

@@ -176,3 +176,16 @@ def test_parallel_rows_tie_under_the_cosine_metric(form):
     X = np.arange(1, 41)[:, None] * np.array([1, 3, 7, 2] + [0] * 20)
     model = KNeighborsRegressor(1, metric="cosine").fit(form(X), np.arange(40))
     assert_allclose(model.predict(form(X)), 19.5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("metric", "shift"), [("cosine", 0), ("correlation", 100)])
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("density", [0.15, 1])
+def test_scaled_and_shifted_copies_vote_as_duplicates(density, weights, metric, shift, form):
+    rows = R(0).normal(size=(11, 60)) * (R(1).random((11, 60)) < density)
+    copies = rows[0] * R(2).uniform(0.1, 9, (40, 1)) + shift * R(3).random((40, 1))
+    X, y = form(np.vstack([copies, rows[1:]])), np.arange(50.0)
+    model = KNeighborsRegressor(3, weights=weights, metric=metric).fit(X, y)
+    assert_allclose(model.predict(X[:40]), 19.5)
+    assert_allclose(model.predict(None)[:40], (y[:40].sum() - y[:40]) / 39)

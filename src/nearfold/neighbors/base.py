@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_non_negative, validate_data
 
 from nearfold.neighbors.settings import check_algorithm, effective_metric
 from nearfold.runtime.arrays import Matrix
+from nearfold.runtime.threads import default_jobs
 from nearfold.search.build import build_index
 from nearfold.search.graph import neighbor_graph
 from nearfold.search.index import Index
@@ -104,7 +105,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         metric, params = effective_metric(self.metric, self.p, self.metric_params)
         if isinstance(X, NeighborsBase):
             X, metric, params = X._fit_X, X.effective_metric_, X.effective_metric_params_
-        elif hasattr(X, "query_radius"):
+        elif hasattr(type(X), "query_radius"):
             # One of scikit-learn's trees. Only its pickled state tells which metric it has.
             metric = next(part for part in X.__getstate__() if isinstance(part, DistanceMetric))
             X, params = np.asarray(X.data), {}
@@ -116,7 +117,8 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         check_algorithm(self.algorithm, metric, params, sparse.issparse(X))
         if metric == "precomputed":
             check_non_negative(X, "precomputed distance matrix")
-        self._index = build_index(as_points(X), metric, params, self.algorithm, self.leaf_size)
+        with default_jobs(self.n_jobs):
+            self._index = build_index(as_points(X), metric, params, self.algorithm, self.leaf_size)
         self.effective_metric_, self.effective_metric_params_ = metric, params
         self.n_samples_fit_ = len(self._index)
         return y

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearfold.kernels.vote import ties_are_listed
+from nearfold.kernels.vote import TIE_TOLERANCE, ties_are_listed
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import block_rows
 from nearfold.search.general import PrecomputedIndex
@@ -115,6 +115,9 @@ class _Search:
         else:
             block = self.queries[positions]
         distances, rows = self.index.nearest(block, width, self.n_jobs)
+        if self.index.angular:
+            # Rounding turns a scaled or shifted copy a little, and no tolerance is relative to 0.
+            distances[distances <= TIE_TOLERANCE**2 / 2] = 0
         done = ties_are_listed(distances, self.k) | (self.room[positions] <= width)
         return distances, rows, done
 

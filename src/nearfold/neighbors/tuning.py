@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
@@ -71,7 +72,7 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
         metrics, rules = self._grid()
         checks = input_checks(X, metrics[0])
         checked_X, _ = validate_data(self, X, y, multi_output=True, ensure_min_samples=2, **checks)
-        X, y, groups = indexable(X, y, groups)
+        X, y, groups = indexable(X, y.toarray() if sparse.issparse(y) else y, groups)
         rows = X
         if "precomputed" in metrics:
             # Fitting checks that the whole matrix is square, before the folds make it so.

@@ -1,10 +1,11 @@
 """What every index offers, whichever way it searches."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearfold.kernels.norm import COSINE
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
 
@@ -26,12 +27,19 @@ class Index(ABC):
 
     # scikit-learn's name for the way of searching.
     method = "brute"
+    # The `Geometry`, in an index that has one.
+    _geometry: Any = None
 
     def __init__(self, points: Matrix) -> None:
         self.points = points
 
     def __len__(self) -> int:
         return int(self.points.shape[0])
+
+    @property
+    def angular(self) -> bool:
+        """Whether the distances are half the squared gaps between unit rows."""
+        return self._geometry is not None and self._geometry.report == COSINE
 
     def most_neighbors(self, queries: Matrix) -> int:
         """The largest `k` that these queries may ask for."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import block_rows
+from nearfold.runtime.threads import default_jobs
 from nearfold.search.blocks import sorted_neighborhoods
 from nearfold.search.index import Index, Neighborhoods
 
@@ -14,16 +15,19 @@ class ShardedIndex(Index):
     def __init__(self, points: Matrix, build: Callable[[Array], Index]) -> None:
         super().__init__(points)
         self._build = build
+        self._geometry = build(points[:1].toarray())._geometry
 
-    def _shards(self) -> Iterator[tuple[int, Index]]:
+    def _shards(self, n_jobs: int | None) -> Iterator[tuple[int, Index]]:
         size = block_rows(8 * self.points.shape[1])
         for start in range(0, len(self), size):
-            yield start, self._build(self.points[start : start + size].toarray())
+            with default_jobs(n_jobs):
+                shard = self._build(self.points[start : start + size].toarray())
+            yield start, shard
 
     def _nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Array, Array]:
         count = queries.shape[0]
         distances, rows = np.empty((count, 0)), np.empty((count, 0), np.intp)
-        for start, shard in self._shards():
+        for start, shard in self._shards(n_jobs):
             more_distances, more_rows = shard.nearest(queries, min(k, len(shard)), n_jobs)
             distances = np.hstack([distances, more_distances])
             rows = np.hstack([rows, more_rows + start])
@@ -36,7 +40,7 @@ class ShardedIndex(Index):
 
     def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
         parts = []
-        for start, shard in self._shards():
+        for start, shard in self._shards(n_jobs):
             found = shard.within(queries, radii, n_jobs)
             owners = np.repeat(np.arange(len(radii)), np.diff(found.starts))
             parts.append((owners, found.rows + start, found.distances))
