@@ -129,7 +129,7 @@ def search_sparse(
     best: Array,
     rows: Array,
 ) -> Array:
-    """Fill the heaps `best` and `rows` or, given radii, return a table of (query, row, distance)."""
+    """Fill the heaps `best` and `rows` or, given radii, return (query, row, distance) lines."""
     ranking, width = len(radii) == 0, len(columns.starts) - 1
     own, floors = own_totals(queries, norm), np.empty(len(totals))
     found, n = np.empty((0, 3)), 0
