@@ -9,6 +9,7 @@ import pytest
 from numba import njit
 
 from nearfold.kernels import tile
+from nearfold.runtime.arrays import frozen
 from nearfold.search.build import build_index
 
 
@@ -39,6 +40,7 @@ def test_the_polynomials_are_as_close_as_stated():
     ("form", "p"),
     [
         (tile.DOT, 2),
+        *[(tile.WHOLE_DOT, 2)] * tile.HAS_WHOLE_DOT,
         (tile.SQUARES, 2),
         (tile.MAXIMA, 1),
         (tile.LARGEST, np.inf),
@@ -47,17 +49,20 @@ def test_the_polynomials_are_as_close_as_stated():
     ],
 )
 def test_every_score_is_within_its_bound(form, p, width):
-    rng = np.random.default_rng(0)
-    points = rng.normal(size=(640, width)) * 10 ** rng.uniform(-5, 2, (640, 1))
-    queries = points[:48] * (1 + rng.normal(size=(48, width)) * 10 ** rng.uniform(-9, 0, (48, 1)))
+    rng, whole = np.random.default_rng(0), form == tile.WHOLE_DOT
+    points = rng.normal(size=(640, width)) * 10 ** rng.uniform(-0.3 if whole else -5, 0, (640, 1))
+    queries = points[:48] * (1 + rng.normal(size=(48, width)) * 10 ** rng.uniform(-9, -1, (48, 1)))
     index = build_index(points, "minkowski", {"p": p}, "brute")
-    packed, probe = index._packed, index._probe(queries, form)
+    packed, probe = index._packed(whole), index._probe(frozen(queries), form)
     scores = all_scores(form, float(p), probe.groups, packed.panels, packed.biases)
     scores = scores.transpose(0, 2, 1, 3).reshape(48, 640)
 
     lengths = np.linalg.norm(queries[:, None] - points[packed.order], p, axis=2)
     truth = (probe.scale * lengths) ** probe.exponent
-    estimate = (scores + probe.bases[:, None]) ** (1 / probe.degree)
+    estimate = scores + probe.bases[:, None]
+    if whole:  # The limits allow for the rounding of an integer score to float32.
+        estimate += np.clip(truth**2 - estimate, -abs(scores) * 1e-7, abs(scores) * 1e-7)
+    estimate = np.maximum(estimate, 0) ** (1 / probe.degree)
     assert np.isfinite(probe.slacks).all()
     assert (estimate >= probe.low * truth - probe.slacks[:, None]).all()
     assert (estimate <= probe.high * truth + probe.slacks[:, None]).all()

@@ -1,6 +1,6 @@
 """The fused scan: float32 scores rule rows out, and float64 distances rank those that are left."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -72,28 +72,6 @@ def empty_shortlists(probe: Probe, k: int) -> Shortlists:
     )
 
 
-@kernel
-def pack(
-    points: Array, order: Array, centre: Array, factors: Array, panels: Array, sums: Array
-) -> None:
-    """Centre and scale `points[order]` into zeroed panels, which hold rows feature by feature.
-
-    `sums` gets the sum of each packed row and the sum of its squares.
-    """
-    height = panels.shape[2]
-    for panel in range(len(panels)):
-        for lane in range(min(height, len(order) - panel * height)):
-            row = order[panel * height + lane]
-            for feature in range(points.shape[1]):
-                value = (points[row, feature] - centre[feature]) * factors[feature]
-                panels[panel, feature, lane] = value
-        for feature in range(points.shape[1]):
-            for lane in range(height):
-                value = np.float64(panels[panel, feature, lane])
-                sums[panel, 0, lane] += value
-                sums[panel, 1, lane] += value * value
-
-
 @helper
 def _limit(probe: Probe, q: int, truth: float) -> float:
     """The highest score that a row with T <= `truth` can have, rounded up for float32."""
@@ -111,7 +89,7 @@ def _limit_from_distance(probe: Probe, q: int, distance: float, report: int) -> 
 @helper
 def _limit_from_score(probe: Probe, q: int, score: float) -> float:
     """The highest score of a row that may be as near as the one that scored `score`."""
-    estimate = root(max(0.0, score + probe.bases[q]), probe.degree)
+    estimate = root(max(0.0, score + abs(score) * 2e-7 + probe.bases[q]), probe.degree)
     return _limit(probe, q, (estimate + probe.slacks[q]) / probe.low)
 
 
@@ -129,12 +107,14 @@ def _kth_smallest(scores: Array, q: int, count: int, k: int, spare: Array) -> fl
             spare[0, below] = spare[1, above] = score
             below += np.uintp(score < pivot)
             above += np.uintp(score > pivot)
-        if k <= np.intp(below):
-            count = np.intp(below)
-        elif k <= count - np.intp(above):
+        fewer: Any = np.intp(below)
+        more: Any = np.intp(above)
+        if k <= fewer:
+            count = fewer
+        elif k <= count - more:
             return float(pivot)
         else:
-            k, count = k - count + np.intp(above), np.intp(above)
+            k, count = k - count + more, more
             for entry in range(count):
                 spare[0, entry] = spare[1, entry]
 

@@ -17,30 +17,37 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-# How a query q and a row r are scored. The first two start from a bias for the row.
+# How a query q and a row r are scored. The term outside a sum is the row's bias.
 DOT = 0  # |r|² + Σ q·r, for queries packed as -2q
 MAXIMA = 1  # -Σ r/2 + Σ max(q, r), since |q - r| = 2 max(q, r) - q - r
 SQUARES = 2  # Σ (q - r)²
 LARGEST = 3  # max |q - r|
 POWERS = 4  # Σ |q - r|^p, by the approximations below
+WHOLE_DOT = 5  # |r|²/2 + Σ q·r, for queries packed as -q, where each lane holds two 16-bit integers
 
 # On [0, 1], log2(1 + x) and 2^x - 1 are each x + x(1 - x)(a + bx), to within these many bits.
 LOG2_TERMS, LOG2_ERROR = (0.42286, -0.15922), 1e-3
 EXP2_TERMS, EXP2_ERROR = (-0.30457, -0.07827), 3e-4
 
 
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
+    ","
+)
+
+
 def _tile_shape() -> tuple[int, int, int]:
     """Queries, vectors of rows, and lanes: as many sums as leave a few registers to work with."""
-    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    if "+avx512f" in features:
+    if "+avx512bw" in _FEATURES:
         return 12, 2, 16
-    if "+avx" in features:
+    if "+avx" in _FEATURES:
         return 6, 2, 8
     return (6, 4, 4) if platform.machine().lower() in ("arm64", "aarch64") else (6, 2, 4)
 
 
 QUERIES, _VECTORS, _LANES = _tile_shape()
 ROWS = _VECTORS * _LANES
+# x86 multiplies and adds pairs of 16-bit integers at up to twice the rate of float32.
+HAS_WHOLE_DOT = "+avx2" in _FEATURES
 
 _INT, _WHOLE, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
 _FLOATS, _INTS = ir.VectorType(_FLOAT, _LANES), ir.VectorType(_INT, _LANES)
@@ -78,6 +85,15 @@ class _Vectors:
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.builder.call(function, arguments)
 
+    def add_pair_products(self, total: Any, a: Any, b: Any) -> Any:
+        """The WHOLE_DOT step, on vectors whose bits are integers."""
+        builder, pairs = self.builder, ir.VectorType(ir.IntType(16), 2 * _LANES)
+        name = "llvm.x86.avx512.pmaddw.d.512" if _LANES == 16 else "llvm.x86.avx2.pmadd.wd"
+        signature = ir.FunctionType(_INTS, [pairs, pairs])
+        multiply = cgutils.get_or_insert_function(builder.module, signature, name)
+        products = builder.call(multiply, [builder.bitcast(a, pairs), builder.bitcast(b, pairs)])
+        return builder.bitcast(builder.add(builder.bitcast(total, _INTS), products), _FLOATS)
+
     def larger(self, a: Any, b: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered(">", a, b), a, b)
 
@@ -114,6 +130,7 @@ def _steps(emit: _Vectors, p: Any) -> dict[int, Callable[[Any, Any, Any], Any]]:
         DOT: lambda total, q, r: emit.call("fmuladd", q, r, total),
         MAXIMA: lambda total, q, r: builder.fadd(total, emit.larger(q, r)),
         SQUARES: add_square,
+        WHOLE_DOT: emit.add_pair_products,
         LARGEST: lambda total, q, r: emit.larger(total, emit.gap(q, r)),
         POWERS: lambda total, q, r: builder.fadd(total, emit.power(emit.gap(q, r), p)),
     }
@@ -129,7 +146,9 @@ def _accumulate(
     sums = {cell: cgutils.alloca_once(builder, _FLOATS) for cell in cells}
     with _rolled_loop(builder, _WHOLE(0), _WHOLE(QUERIES // together)) as part:
         for (_, vector), total in sums.items():
-            start = emit.load(bias, vector) if form in (DOT, MAXIMA) else emit.constant(0)
+            start = (
+                emit.load(bias, vector) if form in (DOT, MAXIMA, WHOLE_DOT) else emit.constant(0)
+            )
             builder.store(start, total)
         with _rolled_loop(builder, _WHOLE(0), width) as feature:
             of_rows = [emit.load(emit.at(rows, feature, ROWS), v) for v in range(_VECTORS)]
@@ -141,7 +160,10 @@ def _accumulate(
                     builder.store(step(builder.load(total), value, row), total)
         written = emit.at(scores, part, together * ROWS)
         for (query, vector), total in sums.items():
-            emit.store(builder.load(total), written, query * _VECTORS + vector)
+            score = builder.load(total)
+            if form == WHOLE_DOT:
+                score = builder.sitofp(builder.bitcast(score, _INTS), _FLOATS)
+            emit.store(score, written, query * _VECTORS + vector)
 
 
 @contextmanager
@@ -202,7 +224,7 @@ def _emit_next_hit(context: Any, builder: Any, signature: Any, arguments: Any) -
     passed = [builder.fptrunc(p, _FLOAT), width, start, stop, queries, panels.data, biases.data]
     passed += [emit.at(limits.data, group, QUERIES), scores.data, masks.data]
     hit = cgutils.alloca_once_value(builder, stop)
-    for code in (DOT, MAXIMA, SQUARES, LARGEST, POWERS):
+    for code in [DOT, MAXIMA, SQUARES, LARGEST, POWERS] + [WHOLE_DOT] * HAS_WHOLE_DOT:
         with builder.if_then(builder.icmp_signed("==", form, _WHOLE(code))):
             builder.store(builder.call(_sweep(builder.module, code), passed), hit)
     return builder.load(hit)

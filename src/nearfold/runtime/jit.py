@@ -37,7 +37,7 @@ def helper(function: Function) -> Function:
 
 @cache
 def _helpers_digest(file: Path) -> int:
-    """A checksum of these options and of the kernel files that `file` imports from, directly or not."""
+    """A checksum of these options, and of the kernel files that `file` imports, however far."""
     digest = zlib.crc32(Path(__file__).read_bytes())
     for name in re.findall(rb"^from nearfold\.kernels\.(\w+) import", file.read_bytes(), re.M):
         source = Path(__file__).parents[1] / "kernels" / f"{name.decode()}.py"

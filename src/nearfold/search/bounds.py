@@ -11,16 +11,28 @@ sizes; the 4 pays for rounding the inputs and the bias.
 import numpy as np
 
 from nearfold.kernels.scan import Probe
-from nearfold.kernels.tile import DOT, EXP2_ERROR, LARGEST, LOG2_ERROR, MAXIMA, POWERS, SQUARES
+from nearfold.kernels.tile import (
+    DOT,
+    EXP2_ERROR,
+    LARGEST,
+    LOG2_ERROR,
+    MAXIMA,
+    POWERS,
+    SQUARES,
+    WHOLE_DOT,
+)
 from nearfold.runtime.arrays import Array
 
 _U = 2.0**-24
 _UNDERFLOW = 2.0**-124  # the most that one term loses or gains at the bottom of float32's range
 _HIGHEST_POWER = 16  # beyond this, powers span more than float32 does
+# The length of the longest row, packed as integers. With queries of up to 1.9 times this, values
+# fit in 16 bits and scores in 32.
+WHOLE_LENGTH = 2.0**14
 
 
 def form_for(p: float) -> int:
-    """The quickest way to score a p-norm."""
+    """The quickest way to score a p-norm in float32."""
     return LARGEST if p > _HIGHEST_POWER else {1.0: MAXIMA, 2.0: DOT}.get(p, POWERS)
 
 
@@ -63,6 +75,18 @@ def bounded_probe(form: int, p: float, scale: float, queries: Array, groups: Arr
         bound = (scale, min(p, 1.0), _degree(p), low, high)
     slacks[too_far] = np.inf
     return Probe(queries, groups, form, bases, slacks, *bound)
+
+
+def whole_probe(scale: float, queries: Array, groups: Array, squares: Array) -> Probe:
+    """Integer scores are exact, so only rounding counts: up to 1 in each feature's difference.
+
+    Score and base make half the squared distance, less up to 1/2 lost in halving the bias.
+    """
+    count, width = queries.shape
+    slacks = np.full(count, (width / 2) ** 0.5 + 1)
+    return Probe(
+        queries, groups, WHOLE_DOT, squares / 2, slacks, scale / 2**0.5, 1.0, 2.0, 1.0, 1.0
+    )
 
 
 def _direct_bound(form: int, p: float, g: float, sizes: Array) -> tuple[Array, float, float]:

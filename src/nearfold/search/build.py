@@ -27,7 +27,7 @@ def build_index(
     algorithm: str = "auto",
     leaf_size: int = 30,
 ) -> Index:
-    """Index float32 or float64 rows, dense or CSR. `algorithm` changes the speed, not the answer."""
+    """Index float32 or float64 rows, dense or CSR. `algorithm` changes only the speed."""
     if metric == "precomputed":
         if points.shape[0] != points.shape[1]:
             raise ValueError(
@@ -62,4 +62,4 @@ def _dense_index(
 def _tree_is_faster(points: Array, geometry: Geometry) -> bool:
     """Each dimension about doubles the rows that a tree visits; the scan's time goes by rows."""
     width = points.shape[1] if geometry.projection is None else geometry.projection.shape[1]
-    return width < 30 and len(points) > 300 * 2**width
+    return bool(width < 30 and len(points) > 300 * 2**width)
