@@ -42,7 +42,7 @@ def pack_floats(
 def pack_integers(
     points: Array, order: Array, centre: Array, factors: Array, panels: Array, sums: Array
 ) -> None:
-    """The same for values that round into 16 bits, two to a 32-bit lane. Only squares are summed."""
+    """The same for values that round into 16 bits, two to a lane. Only squares are summed."""
     pairs, height = panels.shape[1:]
     rounded = np.zeros(2 * pairs, np.int32)
     for panel in range(len(panels)):
