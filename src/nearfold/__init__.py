@@ -9,12 +9,14 @@ __version__ = "0.1.0"
 # does not wait for Numba, scikit-learn or pandas.
 _HOMES = {
     "InputError": "errors",
+    "Isomap": "embedding.isomap",
     "KNeighborsClassifier": "neighbors.classifier",
     "KNeighborsClassifierCV": "neighbors.selection",
     "KNeighborsRegressor": "neighbors.regressor",
     "KNeighborsRegressorCV": "neighbors.selection",
     "KNeighborsTransformer": "neighbors.transformer",
     "LinearDiscriminantAnalysis": "embedding.lda",
+    "LocallyLinearEmbedding": "embedding.lle",
     "NearestNeighbors": "neighbors.nearest",
     "NearfoldWarning": "errors",
     "PCA": "embedding.pca",
@@ -23,7 +25,9 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from nearfold.embedding.isomap import Isomap as Isomap
     from nearfold.embedding.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+    from nearfold.embedding.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
     from nearfold.embedding.pca import PCA as PCA
     from nearfold.errors import InputError as InputError
     from nearfold.errors import NearfoldWarning as NearfoldWarning

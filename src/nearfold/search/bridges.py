@@ -123,7 +123,7 @@ def _tabled_exits(distances: Array, pieces: Array) -> Bridges:
 class _Outsiders:
     """Each row's nearest row in another piece, sought only where it could be the shortest exit.
 
-    A row whose partner is in its own piece has no known outsider, and its distance is a lower bound.
+    A row whose partner is in its own piece knows no outsider, and its distance is a lower bound.
     """
 
     def __init__(self, index: Index, build: Callable[[Matrix], Index]) -> None:

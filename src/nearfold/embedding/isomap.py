@@ -1,0 +1,281 @@
+"""Isomap: classical scaling of the distances along a neighbour graph."""
+
+from functools import cached_property, partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearfold.embedding.distortion import Pairs, kernel_error, residual_variances
+from nearfold.embedding.identical import RowLookup
+from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
+from nearfold.errors import InputError
+from nearfold.linalg.centering import (
+    Embedding,
+    as_kernel,
+    embed_by_landmarks,
+    embed_exactly,
+    unit_for,
+    warn_of_empty_axes,
+)
+from nearfold.neighbors.base import as_points, input_checks, with_input_tags
+from nearfold.neighbors.nearest import NearestNeighbors
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import block_rows
+from nearfold.runtime.threads import default_jobs, map_blocks
+from nearfold.search.bridges import shortest_bridges
+from nearfold.search.geodesics import (
+    Network,
+    build_network,
+    distances_through,
+    link_strays,
+    nearest_links,
+)
+from nearfold.search.graph import neighborhood_graph
+from nearfold.search.index import Neighborhoods
+
+_SEARCH = NearestNeighbors._parameter_constraints
+# Measures of fit are taken over the pairs of at most this many rows.
+_MEASURED_ROWS = 2_000
+_ON_ACCESS = ("dist_matrix_", "kernel_pca_", "residual_variances_")
+
+
+class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Embed rows so that the distances along their neighbour graph are kept.
+
+    Parameters
+    ----------
+    n_neighbors : int or None, default=5
+        How many nearest rows each row is joined to. None, with a `radius`.
+    radius : float, default=None
+        Join the rows that are at most this far apart instead.
+    n_components : int, default=2
+    eigen_solver, tol, max_iter, path_method
+        Accepted as scikit-learn's are, without effect: paths and axes are exact to rounding.
+    neighbors_algorithm, n_jobs, metric, p, metric_params
+        As `NearestNeighbors` takes them.
+    n_landmarks : int, "auto" or None, default="auto"
+        Find the paths from this many rows only. None is exact, as "auto" is up to 5,000 rows.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_samples, n_components)
+    n_landmarks_ : int or None
+        None if the fit was exact.
+    residual_variances_ : ndarray of shape (n_components,)
+        1 - r² between geodesic distances and those in the first 1, 2, ... dimensions.
+        Computed on first access, from a sample beyond 2,000 rows.
+    dist_matrix_ : ndarray of shape (n_samples, n_samples)
+        The geodesic distances. Computed on first access.
+    kernel_pca_ : KernelPCA
+        The embedding as kernel PCA of `-dist_matrix_**2 / 2`. Computed on first access.
+    nbrs_ : NearestNeighbors
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only where X has column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **{name: _SEARCH[name] for name in ("n_neighbors", "radius", "metric", "metric_params")},
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "eigen_solver": [StrOptions({"auto", "arpack", "dense"})],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left"), None],
+        "path_method": [StrOptions({"auto", "FW", "D"})],
+        "neighbors_algorithm": _SEARCH["algorithm"],
+        "n_jobs": [Integral, None],
+        "p": [Interval(Real, 1, None, closed="both")],
+        "n_landmarks": LANDMARK_CONSTRAINT,
+    }
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int | None = 5,
+        radius: float | None = None,
+        n_components: int = 2,
+        eigen_solver: str = "auto",
+        tol: float = 0,
+        max_iter: int | None = None,
+        path_method: str = "auto",
+        neighbors_algorithm: str = "auto",
+        n_jobs: int | None = None,
+        metric: Any = "minkowski",
+        p: float = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_landmarks: int | str | None = "auto",
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+        self.n_components = n_components
+        self.eigen_solver = eigen_solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.path_method = path_method
+        self.neighbors_algorithm = neighbors_algorithm
+        self.n_jobs = n_jobs
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_landmarks = n_landmarks
+
+    def fit(self, X: Matrix, y: object = None) -> Self:
+        """Embed X, an array or sparse matrix of shape (n_samples, n_features)."""
+        self._validate_params()
+        for name in (*_ON_ACCESS, "embedding_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        points = self._index_rows(X)
+        n_rows = points.shape[0]
+        count = min(self.n_components, n_rows)
+        self.n_landmarks_ = count_landmarks(
+            self.n_landmarks, n_rows, count, "Isomap", usual=_usual(n_rows), landmark_bytes=8
+        )
+        with default_jobs(self.n_jobs):
+            self._network = self._connect()
+            fit = self._embed(n_rows, count)
+            # In a sparse matrix of distances, rows that store only zeros would look alike.
+            is_graph = sparse.issparse(points) and self.nbrs_.effective_metric_ == "precomputed"
+            self._lookup = None if is_graph else RowLookup(points)
+        warn_of_empty_axes(fit.vectors, stacklevel=2)
+
+        originals = slice(None) if self._lookup is None else self._lookup.originals
+        self._placement, self._n_features_out = fit.placement, count
+        self.embedding_: Array = fit.coordinates[originals].astype(points.dtype, copy=False)
+        return self
+
+    def fit_transform(self, X: Matrix, y: object = None) -> Array:
+        """Fit, and return a copy of `embedding_`."""
+        return self.fit(X).embedding_.copy()
+
+    def transform(self, X: Matrix) -> Array:
+        """Place new rows by their paths through the training rows, with the fit held fixed."""
+        check_is_fitted(self, "embedding_")
+        checks = input_checks(X, self.nbrs_.effective_metric_)
+        queries = as_points(validate_data(self, X, reset=False, **checks))
+        with default_jobs(self.n_jobs):
+            if self._lookup is None:
+                placed = self._place(queries)
+            else:
+                placed = self._lookup.place(queries, self.embedding_, self._place)
+        return placed.astype(queries.dtype, copy=False)
+
+    def reconstruction_error(self) -> float:
+        """The root mean square of what the embedding leaves of the centred geodesic kernel.
+
+        With landmarks it is estimated, from their paths to a sample of the rows.
+        """
+        check_is_fitted(self, "embedding_")
+        if self.n_landmarks_ is None:
+            return self._exact_error
+        return kernel_error(self._measured_pairs(), self.embedding_)
+
+    @cached_property
+    def residual_variances_(self) -> Array:
+        check_is_fitted(self, "embedding_")
+        return residual_variances(self._measured_pairs(), self.embedding_)
+
+    @cached_property
+    def dist_matrix_(self) -> Array:
+        check_is_fitted(self, "embedding_")
+        return self._among(np.arange(len(self.embedding_))).astype(
+            self.embedding_.dtype, copy=False
+        )
+
+    def _index_rows(self, X: Matrix) -> Matrix:
+        if (self.n_neighbors is None) == (self.radius is None):
+            raise ValueError(
+                "Neither n_neighbors nor radius is provided. Pass one of them."
+                if self.radius is None
+                else "Both n_neighbors and radius are provided. Pass n_neighbors=None to use radius."
+            )
+        shared = {name: getattr(self, name) for name in _SEARCH if hasattr(self, name)}
+        self.nbrs_ = NearestNeighbors(algorithm=self.neighbors_algorithm, **shared).fit(X)
+        self.n_features_in_ = self.nbrs_.n_features_in_
+        if hasattr(self.nbrs_, "feature_names_in_"):
+            self.feature_names_in_ = self.nbrs_.feature_names_in_
+        if self.n_neighbors is not None:
+            self.nbrs_._check_k(self.n_neighbors, None)
+        return self.nbrs_._fit_X
+
+    def _connect(self) -> Network:
+        search, index = self.nbrs_, self.nbrs_._index
+        links = nearest_links(index, None, search.n_neighbors, search.radius)
+        graph = neighborhood_graph(links, len(index))
+        metric, params = search.effective_metric_, search.effective_metric_params_
+        return build_network(graph, shortest_bridges(graph, index, metric, params))
+
+    def _embed(self, n_rows: int, count: int) -> Embedding:
+        self._landmarks = choose_landmarks(n_rows, self.n_landmarks_ or n_rows)
+        paths = self._network.distances(self._landmarks, np.arange(n_rows))
+        longest = paths.max()
+        if longest == np.inf:
+            raise InputError("Paths along the graph are longer than 1e308. Scale the data down.")
+        unit = self._unit = unit_for(longest)
+        self._landmark_paths = None if self.n_landmarks_ is None else paths
+        if self.n_landmarks_ is not None:
+            among = as_kernel(paths[:, self._landmarks], unit)
+            return embed_by_landmarks(
+                among, lambda rows: as_kernel(paths[:, rows].T, unit), n_rows, count, unit
+            )
+        kernel = as_kernel(paths, unit, out=paths)
+        fit = embed_exactly(kernel, count, unit)
+        left = np.vdot(kernel, kernel) - np.sum((fit.lengths / unit) ** 4)
+        self._exact_error = float(np.sqrt(max(left, 0))) / n_rows * unit * unit
+        return fit
+
+    def _place(self, queries: Matrix) -> Array:
+        search, index, count = self.nbrs_, self.nbrs_._index, queries.shape[0]
+        links = nearest_links(index, queries, search.n_neighbors, search.radius)
+        links = link_strays(links, index, queries)
+        table = self._landmark_paths
+        if table is None and count > len(index):
+            table = self._among(self._landmarks)
+        if table is None:
+            find_paths = partial(self._network.distances_via, targets=self._landmarks)
+        else:
+            find_paths = partial(distances_through, table)
+
+        def place(block: slice) -> Array:
+            paths = find_paths(
+                Neighborhoods(links.starts[block.start : block.stop + 1], *links[1:])
+            )
+            with np.errstate(over="ignore", invalid="ignore"):
+                return self._placement.place(as_kernel(paths, self._unit, out=paths))
+
+        size = block_rows(8 * len(self._landmarks), 2**22)
+        placed = np.concatenate(map_blocks(place, count, size, title="Placing rows"))
+        if lost := np.count_nonzero(~np.isfinite(placed).all(axis=1)):
+            raise InputError(
+                f"{lost:,} of the rows are at an undefined or overflowing distance from the "
+                "training data. Drop them, or check their units."
+            )
+        return placed
+
+    def _among(self, rows: Array) -> Array:
+        with default_jobs(self.n_jobs):
+            return self._network.distances(rows, rows)
+
+    def _measured_pairs(self) -> Pairs:
+        n_rows = len(self.embedding_)
+        rows = choose_landmarks(n_rows, min(n_rows, _MEASURED_ROWS))
+        if self._landmark_paths is None:
+            return Pairs(rows, rows, self._among(rows))
+        return Pairs(self._landmarks, rows, self._landmark_paths[:, rows])
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in _ON_ACCESS}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = with_input_tags(super().__sklearn_tags__(), [self.metric])
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _usual(n_rows: int) -> int:
+    """Each landmark costs a search of the whole graph, so large graphs get fewer."""
+    return int(np.clip(10**8 // n_rows, 100, 500))
