@@ -1,0 +1,203 @@
+"""The smallest eigenpairs of a sparse cost that is positive semidefinite and 0 for constants.
+
+Rows on a thin manifold give tiny, crowded eigenvalues, but sparse factors: Lanczos runs on the
+inverse. Rows that fill many dimensions give dense factors, but eigenvalues well apart: Lanczos
+runs on a polynomial of the cost.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import splu
+
+from nearfold.linalg.eigen import orient
+from nearfold.linalg.lanczos import WIDTH, Operator, lanczos
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import require_memory
+from nearfold.runtime.threads import map_blocks, serial_blas
+
+_REMEDY = (
+    "Fit on a sample of the rows and place the others with transform, or reduce the data to "
+    "fewer dimensions first."
+)
+# Added to a diagonal, relative to its size, so that rounding cannot leave the matrix singular.
+_SHIFT = 1e-13
+# Work is counted in entries read by a sparse product, about a nanosecond each. Below the first
+# figure a factor is taken without trying to iterate, and above the second nothing is attempted.
+_LITTLE_WORK, _MOST_WORK = 5e8, 2e12
+# Fewer products than this seldom suffice.
+_FEW_PRODUCTS = 3000
+_MAX_DEGREE = 300
+
+
+class Cost(NamedTuple):
+    """The symmetric `matrix`, or `matrix.T @ matrix` if it is a `root`. It is square, and CSR."""
+
+    matrix: Matrix
+    root: bool = False
+
+    def times(self, vectors: Array) -> Array:
+        image = self.matrix @ vectors
+        return np.asarray(self.matrix.T @ image if self.root else image)
+
+    def whole(self) -> Matrix:
+        return self.matrix.T @ self.matrix if self.root else self.matrix
+
+
+class _OutOfWork(Exception):
+    """The iteration has used the work that it was allowed."""
+
+
+def bottom_eigenpairs(cost: Cost, count: int, dense: bool = False) -> tuple[Array, Array]:
+    """The `count` smallest eigenvalues, rising, and their oriented vectors, each of mean 0."""
+    size = cost.matrix.shape[0]
+    if dense or size <= max(200, 10 * count):
+        return _separated(cost, _decomposed(cost, count))
+    # Numbering neighbours close together also makes every later pass friendlier to the cache.
+    links = abs(cost.matrix) + abs(cost.matrix.T)
+    order = csgraph.reverse_cuthill_mckee(links.tocsr(), symmetric_mode=True)
+    ordered = Cost(cost.matrix[order][:, order], cost.root)
+    vectors = np.empty((size, count))
+    vectors[order] = _iterated(ordered, count, _front(links[order][:, order].tocsr()))
+    return _separated(cost, vectors)
+
+
+def _decomposed(cost: Cost, count: int) -> Array:
+    size = cost.matrix.shape[0]
+    require_memory(
+        32 * size**2, f"A dense decomposition for {size:,} rows", 'Pass eigen_solver="auto".'
+    )
+    matrix = cost.whole().toarray()
+    # Lift the constant vector above all the others.
+    matrix += (2 * np.linalg.norm(matrix, 1) + 1) / size
+    return np.asarray(scipy.linalg.eigh(matrix, overwrite_a=True, driver="evd")[1][:, :count])
+
+
+def _separated(cost: Cost, vectors: Array) -> tuple[Array, Array]:
+    """The eigenpairs within the span of `vectors`."""
+    basis = np.linalg.qr(_centred(vectors))[0]
+    values, rotation = np.linalg.eigh(basis.T @ cost.times(basis))
+    return np.maximum(values, 0), orient(basis @ rotation)
+
+
+def _centred(vectors: Array) -> Array:
+    return np.asarray(vectors - vectors.mean(axis=0))
+
+
+def _front(links: Matrix) -> int:
+    """The most earlier rows that reach past any one row. A factor has dense blocks of this size."""
+    size = links.shape[0]
+    last = (links + sparse.eye_array(size, format="csr")).tocsr()
+    reach = np.maximum.reduceat(last.indices, last.indptr[:-1])
+    return int(np.max(np.arange(1, size + 1) - np.cumsum(np.bincount(reach, minlength=size))))
+
+
+def _iterated(cost: Cost, count: int, front: int) -> Array:
+    """Iterate for as long as a factor would take, and only then factor."""
+    size, entries = cost.matrix.shape[0], cost.matrix.nnz
+    width = int(np.clip(count, 2, WIDTH))
+    sparse_work, dense_work = float(front) ** 3, size**3 / 150 + 30.0 * size**2
+    factor_work = min(sparse_work, dense_work)
+    product_work = entries * (1 + cost.root) + 4 * size
+    if factor_work > max(_LITTLE_WORK, _FEW_PRODUCTS * product_work):
+        with suppress(_OutOfWork, np.linalg.LinAlgError):
+            return _by_polynomial(cost, count, width, min(factor_work, _MOST_WORK) / product_work)
+    what = f"Factoring the neighbour graph of {size:,} rows"
+    if factor_work > _MOST_WORK:
+        raise MemoryError(f"{what} needs dense blocks of about {front:,} rows. {_REMEDY}")
+    if dense_work < sparse_work:
+        require_memory(8 * size**2, what, _REMEDY)
+        return lanczos(_dense_inverse(cost), size, count, width)[1]
+    require_memory(24 * front**2 + 12 * entries * np.log2(size), what, _REMEDY)
+    with serial_blas():
+        return lanczos(_sparse_inverse(cost), size, count, width)[1]
+
+
+def _shifted(matrix: Matrix) -> Matrix:
+    shift = _SHIFT * max(1, matrix.diagonal().mean())
+    return matrix + shift * sparse.eye_array(matrix.shape[0])
+
+
+def _dense_inverse(cost: Cost) -> Operator:
+    matrix = _shifted(cost.whole()).toarray(order="F")
+    factor = scipy.linalg.cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)
+    return lambda block: _centred(
+        scipy.linalg.cho_solve(factor, _centred(block), check_finite=False)
+    )
+
+
+def _sparse_inverse(cost: Cost) -> Operator:
+    """A root has far sparser factors than its square, and keeps twice the digits."""
+    factor = splu(
+        _shifted(cost.matrix).tocsc(),
+        permc_spec="MMD_AT_PLUS_A",
+        diag_pivot_thresh=0.01 if cost.root else 0,
+        options={"SymmetricMode": True},
+    )
+    if not cost.root:
+        return lambda block: _centred(factor.solve(_centred(block)))
+    # The one direction that the root cannot reach from vectors of mean 0.
+    unreached = factor.solve(np.ones((cost.matrix.shape[0], 1)), "T")
+    unreached /= np.linalg.norm(unreached)
+
+    def solve(block: Array) -> Array:
+        halfway = factor.solve(_centred(block), "T")
+        return _centred(factor.solve(halfway - unreached @ (unreached.T @ halfway)))
+
+    return solve
+
+
+def _by_polynomial(cost: Cost, count: int, width: int, products: float) -> Array:
+    """Lanczos on a Chebyshev polynomial that is small from `edge` up, and grows below it."""
+    size = cost.matrix.shape[0]
+    ceiling = _ceiling(cost)
+    edge = ceiling / 2
+
+    def apply(block: Array) -> Array:
+        nonlocal products
+        degree = int(np.ceil(1.5 * np.sqrt(ceiling / edge)))
+        products -= degree * block.shape[1]
+        if products < 0:
+            raise _OutOfWork
+
+        def filtered(column: slice) -> Array:
+            vector = _centred(block[:, column.start])
+            return _centred(_chebyshev(cost, vector, degree, edge, ceiling))
+
+        return np.column_stack(map_blocks(filtered, block.shape[1], 1))
+
+    # No subspace has eigenvalues below the true ones, so the edge stays above those wanted.
+    block = np.random.default_rng(0).standard_normal((size, count))
+    while True:
+        values, block = _separated(cost, apply(block))
+        previous, edge = edge, np.clip(4 * values[-1], ceiling / _MAX_DEGREE**2, ceiling / 2)
+        if edge > 0.8 * previous:
+            break
+    with serial_blas():
+        return lanczos(apply, size, count, width)[1]
+
+
+def _ceiling(cost: Cost) -> float:
+    """A bound on the largest eigenvalue: Gershgorin's, tightened by rescaling the rows."""
+    sizes = Cost(abs(cost.matrix), cost.root)
+    scales = np.ones(cost.matrix.shape[0])
+    for _ in range(10):
+        ratios = sizes.times(scales) / scales + 1e-3
+        scales *= ratios / ratios.max()
+    return float(ratios.max())
+
+
+def _chebyshev(cost: Cost, vector: Array, degree: int, low: float, high: float) -> Array:
+    middle, radius = (high + low) / 2, (high - low) / 2
+    previous, current = vector, (middle * vector - cost.times(vector)) / radius
+    for _ in range(degree - 1):
+        following = cost.times(current)
+        following -= middle * current
+        following *= -2 / radius
+        following -= previous
+        previous, current = current, following
+    return current
