@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Each name loads on first use, so that importing the package, or asking the command for help,
 # does not wait for Numba, scikit-learn or pandas.
 _HOMES = {
+    "ClassicalMDS": "embedding.classical_mds",
     "InputError": "errors",
     "Isomap": "embedding.isomap",
     "KNeighborsClassifier": "neighbors.classifier",
@@ -15,6 +16,7 @@ _HOMES = {
     "KNeighborsRegressor": "neighbors.regressor",
     "KNeighborsRegressorCV": "neighbors.selection",
     "KNeighborsTransformer": "neighbors.transformer",
+    "KernelPCA": "embedding.kernel_pca",
     "LinearDiscriminantAnalysis": "embedding.lda",
     "LocallyLinearEmbedding": "embedding.lle",
     "NearestNeighbors": "neighbors.nearest",
@@ -25,7 +27,9 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from nearfold.embedding.classical_mds import ClassicalMDS as ClassicalMDS
     from nearfold.embedding.isomap import Isomap as Isomap
+    from nearfold.embedding.kernel_pca import KernelPCA as KernelPCA
     from nearfold.embedding.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
     from nearfold.embedding.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
     from nearfold.embedding.pca import PCA as PCA

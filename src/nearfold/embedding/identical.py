@@ -16,6 +16,7 @@ from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import map_blocks
 
 _BLOCK_BYTES = 2**19
+_FIRST_COLUMNS = 64
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -27,9 +28,14 @@ class RowLookup:
 
     def __init__(self, X: Matrix) -> None:
         self.X = X
-        self._keys, self._first_with_key, key_numbers = np.unique(
-            _fingerprints(X), return_index=True, return_inverse=True
-        )
+        # The first columns of a wide matrix usually tell its rows apart.
+        for width in sorted({min(_FIRST_COLUMNS, X.shape[1]), X.shape[1]}):
+            self._width = width
+            self._keys, self._first_with_key, key_numbers = np.unique(
+                _fingerprints(X, self._width), return_index=True, return_inverse=True
+            )
+            if len(self._keys) == X.shape[0]:
+                break
         originals = self._first_with_key[key_numbers]
         later = np.flatnonzero(originals != np.arange(len(originals)))
         unlike = later[~_equal(X, later, X, originals[later])]
@@ -44,7 +50,7 @@ class RowLookup:
 
     def find(self, queries: Matrix) -> Array:
         """For each query, the first row of X that is identical to it, or -1."""
-        keys = _fingerprints(queries)
+        keys = _fingerprints(queries, self._width)
         places = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
         rows = np.where(self._keys[places] == keys, self._first_with_key[places], -1)
         hits = np.flatnonzero(rows >= 0)
@@ -65,8 +71,9 @@ class RowLookup:
         return placed
 
 
-def _fingerprints(X: Matrix) -> Array:
-    """64 bits for each row. Zeros add nothing, so sparse and dense rows agree."""
+def _fingerprints(X: Matrix, width: int) -> Array:
+    """64 bits for each row's first columns. Zeros add nothing, so sparse and dense rows agree."""
+    X = X if width == X.shape[1] else X[:, :width]
     salts = _mixed(np.arange(1, X.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
 
     def fingerprint(rows: slice) -> Array:

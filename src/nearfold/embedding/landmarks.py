@@ -60,21 +60,21 @@ def count_landmarks(
         )
     require_memory(
         count * (landmark_bytes * n_rows + 40 * count),
-        f"{method} on {n_rows:,} rows with {count:,} landmarks",
+        f"Running {method} on {n_rows:,} rows with {count:,} landmarks",
         "Pass a smaller n_landmarks, or use fewer rows.",
     )
     if n_landmarks == "auto":
         warnings.warn(
-            f"{method} is exact up to {exact_up_to:,} rows, so these {n_rows:,} are approximated "
-            f"from {count:,} landmarks. Pass n_landmarks=None for the exact answer, or "
-            f"n_landmarks={count} to silence this warning.",
+            f"By default {method} is exact up to {exact_up_to:,} rows, so these {n_rows:,} are "
+            f"approximated from {count:,} landmarks. Pass n_landmarks=None for the exact answer, "
+            f"or n_landmarks={count} to silence this warning.",
             NearfoldWarning,
             stacklevel=stacklevel + 1,
         )
     return count
 
 
-def choose_landmarks(n_rows: int, count: int) -> Array:
+def choose_landmarks(n_rows: int, count: int, seed: int = 0) -> Array:
     """`count` different row numbers, ascending: an even sample, the same on every call.
 
     One row is drawn from each of `count` equal stretches, so sorted data is covered in proportion
@@ -82,4 +82,4 @@ def choose_landmarks(n_rows: int, count: int) -> Array:
     """
     edges = np.arange(count + 1) * n_rows // count
     # NumPy keeps this generator's stream fixed across releases.
-    return np.asarray(np.random.RandomState(0).randint(edges[:-1], edges[1:]), np.intp)
+    return np.asarray(np.random.RandomState(seed).randint(edges[:-1], edges[1:]), np.intp)

@@ -103,13 +103,13 @@ def positive_axes(
     kept = int(np.sum(values[:count] > rounding_level(values, means)))
     roots, vectors = np.sqrt(values[:kept]), vectors[:, :kept]
     axes = (vectors - vectors.mean(axis=0)) / roots * unit
-    placement = Placement(means, _padded(axes, count))
-    return Embedding(_padded(roots * unit, count), _padded(vectors, count), placement)
+    placement = Placement(means, padded(axes, count))
+    return Embedding(padded(roots * unit, count), padded(vectors, count), placement)
 
 
 def rounding_level(values: Array, means: Array) -> float:
     """The size of eigenvalue that rounding alone can give a centred kernel."""
-    return float(8 * _EPSILON * (len(means) * np.abs(means).max() + 100 * np.abs(values).max()))
+    return float(8 * _EPSILON * len(means) * np.abs(means).max() + 1e-12 * np.abs(values).max())
 
 
 def embed_by_landmarks(
@@ -118,21 +118,31 @@ def embed_by_landmarks(
     n_rows: int,
     count: int,
     unit: float = 1.0,
-    rank: int | None = None,
     n_jobs: int | None = None,
 ) -> Embedding:
     """Nyström's approximation: the principal axes of all rows, within the span of the landmarks.
 
     `among_landmarks` is their symmetric kernel, and is overwritten. `kernel_rows(rows)` gives
     the kernel of a slice of the rows with the landmarks, of shape (rows, landmarks); it is called
-    twice for each block, on threads. Up to `rank` axes of the landmarks make the span: more cost
-    time, and come nearer to the exact answer. The default suits distances.
+    twice for each block, on threads.
     """
+    span = landmark_span(among_landmarks, count, 2 * count + 8)
+    return embed_in_span(span, kernel_rows, n_rows, count, unit, n_jobs)
+
+
+def embed_in_span(
+    span: Placement,
+    kernel_rows: Callable[[slice], Array],
+    n_rows: int,
+    count: int,
+    unit: float,
+    n_jobs: int | None,
+) -> Embedding:
+    """The principal axes of the rows as `span` places them."""
     require_memory(
         32 * n_rows * count, f"Keeping {count:,} axes of {n_rows:,} rows", "Ask for fewer."
     )
-    span = _span(among_landmarks, count, rank or 2 * count + 8)
-    size = block_rows(8 * len(among_landmarks), _BLOCK_BYTES)
+    size = block_rows(8 * len(span.centre), _BLOCK_BYTES)
     width, n_columns = span.axes.shape[1], len(span.centre)
 
     def moments(rows: slice) -> Array:
@@ -146,16 +156,23 @@ def embed_by_landmarks(
     centre = span.centre + shift
     mean = span.place(centre[None])[0]
     _, rotation = top_eigenpairs(scatter - n_rows * np.outer(mean, mean), min(count, width))
-    placement = Placement(centre, _padded(span.axes @ rotation, count))
+    placement = Placement(centre, padded(span.axes @ rotation, count))
 
     def place(rows: slice) -> Array:
         return placement.place(kernel_rows(rows))
 
     scores = np.concatenate(map_blocks(place, n_rows, size, n_jobs, "Placing rows"))
+    return from_scores(scores, placement, unit)
+
+
+def from_scores(scores: Array, placement: Placement, unit: float = 1.0) -> Embedding:
+    """The embedding with these orthogonal coordinates, in `unit`, and the usual signs."""
     lengths = np.linalg.norm(scores, axis=0)
     vectors = orient(scores / np.where(lengths > 0, lengths, 1))
     signs = np.sign(np.einsum("ij,ij->j", vectors, scores))
-    return Embedding(lengths * unit, vectors, Placement(centre, placement.axes * signs * unit))
+    return Embedding(
+        lengths * unit, vectors, placement._replace(axes=placement.axes * signs * unit)
+    )
 
 
 def warn_of_empty_axes(vectors: Array, stacklevel: int = 3) -> None:
@@ -170,7 +187,8 @@ def warn_of_empty_axes(vectors: Array, stacklevel: int = 3) -> None:
         )
 
 
-def _span(among_landmarks: Array, count: int, rank: int) -> Placement:
+def landmark_span(among_landmarks: Array, count: int, rank: int) -> Placement:
+    """From `count` to `rank` leading axes of the landmarks, whose kernel is overwritten."""
     means = double_center(among_landmarks)
     values, vectors = top_eigenpairs(among_landmarks, len(means))
     # Axes no longer than the most negative one describe what no Euclidean space can hold, and
@@ -179,7 +197,8 @@ def _span(among_landmarks: Array, count: int, rank: int) -> Placement:
     return positive_axes(values, vectors, means, max(count, min(rank, trusted))).placement
 
 
-def _padded(values: Array, count: int) -> Array:
-    padded = np.zeros((*values.shape[:-1], count))
-    padded[..., : values.shape[-1]] = values
-    return padded
+def padded(values: Array, count: int) -> Array:
+    """With zeros after, to `count` columns."""
+    result = np.zeros((*values.shape[:-1], count))
+    result[..., : values.shape[-1]] = values
+    return result

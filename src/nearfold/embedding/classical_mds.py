@@ -1,0 +1,289 @@
+"""Classical multidimensional scaling."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.linalg
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearfold.embedding.dissimilarity import distances_to, fixed_params
+from nearfold.embedding.identical import RowLookup
+from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
+from nearfold.embedding.precomputed import (
+    check_distances,
+    check_similarities,
+    given_columns,
+    refuse_negative,
+)
+from nearfold.embedding.spectral import (
+    EXACT_ROWS,
+    Comparison,
+    compare_in_blocks,
+    embed_linearly,
+    triangle_among,
+)
+from nearfold.errors import InputError
+from nearfold.linalg.additive import additive_constant
+from nearfold.linalg.centering import (
+    Embedding,
+    Placement,
+    as_kernel,
+    embed_by_landmarks,
+    padded,
+    positive_axes,
+    rounding_level,
+    unit_for,
+    warn_of_empty_axes,
+)
+from nearfold.linalg.moments import in_safe_units
+from nearfold.linalg.principal import principal_axes
+from nearfold.linalg.projection import project
+from nearfold.linalg.triangle import Triangle, bytes_per_entry
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import require_memory
+
+_FLOATS = [np.float64, np.float32]
+_SIMILARITY = "precomputed_similarity"
+_GIVEN = ("precomputed", _SIMILARITY)
+_ALL = slice(None)
+
+
+class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Principal coordinates: the points whose inner products best match given dissimilarities.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        An axis without a positive eigenvalue is 0, with a warning.
+    metric : str or callable, default="euclidean"
+        With "precomputed" X holds distances, and with "precomputed_similarity" similarities,
+        which stand for the distances `sqrt(s[i, i] + s[j, j] - 2 * s[i, j])`.
+    metric_params : dict, default=None
+    additive_constant : bool, default=False
+        Add to all distances the least constant that makes them Euclidean. Takes no landmarks.
+    n_landmarks : int, "auto" or None, default="auto"
+        How many rows to approximate from. None is exact. "auto" is exact up to 10,000 rows and
+        for a precomputed matrix. Euclidean features never need landmarks.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_samples, n_components)
+    eigenvalues_ : ndarray of shape (n_components,)
+    spectrum_, negative_eigenvalues_, goodness_of_fit_, dissimilarity_matrix_ : ndarray
+        Computed on access.
+    additive_constant_ : float
+    n_landmarks_ : int or None
+        None if the fit is exact.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Present if the training data had column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "metric": [str, callable],
+        "metric_params": [dict, None],
+        "additive_constant": ["boolean"],
+        "n_landmarks": LANDMARK_CONSTRAINT,
+    }
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        additive_constant: bool = False,
+        n_landmarks: int | str | None = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.metric = metric
+        self.metric_params = metric_params
+        self.additive_constant = additive_constant
+        self.n_landmarks = n_landmarks
+
+    def fit(self, X: Matrix, y: object = None) -> Self:
+        """Embed the rows of X: features, or a square matrix if `metric` is precomputed."""
+        self._validate_params()
+        given = self.metric in _GIVEN
+        X = self._X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", copy=not given)
+        self._params = fixed_params(X, self.metric, self.metric_params)
+        count = min(self.n_components, X.shape[0])
+        self.n_landmarks_, self.additive_constant_, self._spectrum = None, 0.0, None
+
+        if self._is_linear():
+            fit = embed_linearly(X, count)
+            self.eigenvalues_ = fit.eigenvalues
+        else:
+            self._unit = self._find_unit()
+            self.n_landmarks_ = self._count_landmarks(count)
+            if self.additive_constant:
+                self.additive_constant_ = additive_constant(self.dissimilarity_matrix_)
+            fit, self.eigenvalues_ = self._embed_pairs(count)
+        warn_of_empty_axes(fit.vectors, stacklevel=2)
+
+        self._centre, self._axes = fit.placement
+        self._lookup = RowLookup(X)
+        self.embedding_ = fit.coordinates[self._lookup.originals]
+        return self
+
+    def fit_transform(self, X: Matrix, y: object = None) -> Array:
+        """Embed the rows of X, giving an array of shape (n_samples, n_components)."""
+        return self.fit(X).embedding_.copy()
+
+    def transform(self, X: Matrix) -> Array:
+        """Place rows. With a precomputed metric, X has a column for each training row."""
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", reset=False)
+        if self.metric == "precomputed":
+            refuse_negative(X.min(), X.max())
+        return self._lookup.place(X, self.embedding_, self._place)
+
+    @property
+    def dissimilarity_matrix_(self) -> Array:
+        """The distances between the training rows, without the additive constant."""
+        check_is_fitted(self, "_X")
+        size = self._X.shape[0]
+        require_memory(16 * size**2, f"The distances between {size:,} rows", "Use fewer rows.")
+        if self.metric not in _GIVEN:
+            return compare_in_blocks(self._distances(_ALL), self._X, size, self._jobs())
+        matrix = given_columns(_ALL)(self._X)
+        if self.metric == _SIMILARITY:
+            gaps = matrix.diagonal() - matrix
+            return np.asarray(np.sqrt((gaps + gaps.T).clip(0)))
+        return matrix
+
+    @property
+    def spectrum_(self) -> Array:
+        """Every eigenvalue, falling. With landmarks, an estimate: theirs, scaled to all rows."""
+        with np.errstate(over="ignore"):
+            return np.asarray(self._whole_spectrum() * self._unit * self._unit)
+
+    @property
+    def negative_eigenvalues_(self) -> Array:
+        """The end of `spectrum_`, which is empty for Euclidean distances."""
+        return np.asarray(self.spectrum_[self._whole_spectrum() < 0])
+
+    @property
+    def goodness_of_fit_(self) -> Array:
+        """The kept eigenvalues' share of all the absolute ones, and of all the positive ones."""
+        values = self._whole_spectrum()
+        if not values.any():
+            return np.ones(2)
+        positive = values.clip(0)
+        totals = np.array([np.abs(values).sum(), positive.sum() or 1])
+        return np.asarray(positive[: self._n_features_out].sum() / totals)
+
+    def _is_linear(self) -> bool:
+        return self.metric in ("euclidean", "l2") and not self._params
+
+    def _jobs(self) -> int | None:
+        # A user's function may not be safe on threads.
+        return 1 if callable(self.metric) else None
+
+    def _find_unit(self) -> float:
+        """Check a precomputed matrix, and choose a unit of length."""
+        if self.metric == "precomputed":
+            return unit_for(check_distances(self._X))
+        if self.metric != _SIMILARITY:
+            return unit_for(
+                self._distances(slice(1))(self._X[:: 1 + self._X.shape[0] // 1000]).max()
+            )
+        if self.additive_constant:
+            raise InputError('The additive constant needs distances, with metric="precomputed".')
+        return unit_for(check_similarities(self._X) ** 0.5)
+
+    def _count_landmarks(self, count: int) -> int | None:
+        size = self._X.shape[0]
+        exact_only = self.additive_constant or self.metric in _GIVEN
+        n_landmarks = count_landmarks(
+            self.n_landmarks,
+            size,
+            count,
+            "classical MDS",
+            exact_up_to=size if exact_only else EXACT_ROWS,
+            exact_bytes=bytes_per_entry(size, count),
+        )
+        if n_landmarks and self.additive_constant:
+            raise InputError("The additive constant needs every distance. Pass n_landmarks=None.")
+        return n_landmarks
+
+    def _embed_pairs(self, count: int) -> tuple[Embedding, Array]:
+        """The fit, and its eigenvalues, of which some may be negative."""
+        X, unit = self._X, self._unit
+        if self.n_landmarks_:
+            self._landmarks = choose_landmarks(X.shape[0], self.n_landmarks_)
+            kernel = self._kernel(self._landmarks)
+            among = self._triangle(self._landmarks).dense()
+            fit = embed_by_landmarks(
+                among, lambda rows: kernel(X[rows]), X.shape[0], count, unit, n_jobs=self._jobs()
+            )
+            return fit, fit.eigenvalues
+        triangle = self._triangle()
+        means = triangle.double_center()
+        values, vectors = triangle.top_eigenpairs(count)
+        with np.errstate(over="ignore"):
+            eigenvalues = _without_rounding(values, means) * unit * unit
+        return positive_axes(values, vectors, means, count, unit), eigenvalues
+
+    def _distances(self, columns: Array | slice) -> Comparison:
+        if self.metric in _GIVEN:
+            return given_columns(columns)
+        return distances_to(self._X[columns], self.metric, self._params)
+
+    def _kernel(self, columns: Array | slice) -> Comparison:
+        compare, unit, constant = self._distances(columns), self._unit, self.additive_constant_
+        if self.metric == _SIMILARITY:
+            return lambda rows: compare(rows) / unit / unit
+        return lambda rows: as_kernel(compare(rows) + constant if constant else compare(rows), unit)
+
+    def _triangle(self, chosen: Array | None = None) -> Triangle:
+        """The kernel among the chosen training rows, or among all."""
+        triangle = triangle_among(self._kernel, self._X, chosen, self._jobs())
+        if self.additive_constant_:
+            triangle.clear_diagonal()
+        return triangle
+
+    def _place(self, X: Matrix) -> Array:
+        if self._is_linear():
+            return project(X, self._centre, self._axes)
+        kernel = self._kernel(self._landmarks if self.n_landmarks_ else _ALL)
+        place = Placement(self._centre, self._axes).place
+        return compare_in_blocks(lambda rows: place(kernel(rows)), X, len(self._axes), self._jobs())
+
+    def _whole_spectrum(self) -> Array:
+        """In the square of the unit."""
+        check_is_fitted(self)
+        if self._spectrum is None:
+            self._spectrum = self._find_spectrum()
+        return self._spectrum
+
+    def _find_spectrum(self) -> Array:
+        n_rows = self._X.shape[0]
+        if self._is_linear():
+            scaled, self._unit = in_safe_units(self._X, type(self).__name__)
+            return padded(principal_axes(scaled, min(scaled.shape))[1].squares, n_rows)
+        size = self.n_landmarks_ or n_rows
+        require_memory(20 * size**2, f"The spectrum of {size:,} rows", "Fit with n_landmarks=1000.")
+        triangle = self._triangle(self._landmarks if self.n_landmarks_ else None)
+        means = triangle.double_center()
+        values = scipy.linalg.eigvalsh(triangle.dense(), overwrite_a=True)[::-1]
+        return _without_rounding(values, means) * (n_rows / size)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.embedding_.shape[1])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.metric in _GIVEN
+        tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+
+def _without_rounding(values: Array, means: Array) -> Array:
+    return np.where(np.abs(values) > rounding_level(values, means), values, 0.0)

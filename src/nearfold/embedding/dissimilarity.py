@@ -1,0 +1,56 @@
+"""Distances between rows of features, for the methods that need every pair."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import pairwise_distances
+
+from nearfold.embedding.spectral import Comparison
+from nearfold.errors import InputError
+from nearfold.kernels.pairs import all_distances
+from nearfold.linalg.moments import means_and_scatter
+from nearfold.runtime.arrays import Array, Matrix, frozen
+from nearfold.runtime.memory import require_memory
+from nearfold.search.geometry import Geometry
+from nearfold.search.metrics import METRIC_NAMES, resolve_metric
+
+
+def fixed_params(X: Matrix, metric: Any, params: dict[str, Any] | None) -> dict[str, Any]:
+    """`params`, with the spreads that a metric would otherwise take from each batch of rows."""
+    if params or metric not in ("seuclidean", "mahalanobis"):
+        return dict(params or {})
+    covariance = means_and_scatter(X)[1] / max(1, X.shape[0] - 1)
+    return {"V": covariance.diagonal().copy() if metric == "seuclidean" else covariance}
+
+
+def distances_to(Y: Matrix, metric: Any, params: dict[str, Any]) -> Comparison:
+    """A function from rows to their distances from Y, in float64."""
+    require_memory(16 * np.prod(Y.shape), f"Comparing {Y.shape[0]:,} rows", "Use fewer features.")
+    points = _dense(Y)
+    if callable(metric) or metric in METRIC_NAMES:
+        measure = resolve_metric(metric, params, points)
+    else:
+        measure = partial(pairwise_distances, metric=metric, **params)
+    if isinstance(measure, Geometry):
+        points = measure.place(points)
+
+    def distances(X: Matrix) -> Array:
+        if isinstance(measure, Geometry):
+            found = np.empty((X.shape[0], len(points)))
+            all_distances(measure.place(_dense(X)), points, measure.norm, found)
+        else:
+            found = measure(_dense(X), points)
+        if not np.isfinite(found).all():
+            raise InputError(
+                f"The metric {metric!r} is infinite or undefined for some pairs of rows. Drop "
+                "those rows, or choose another metric."
+            )
+        return found
+
+    return distances
+
+
+def _dense(X: Matrix) -> Array:
+    return frozen(X.toarray() if sparse.issparse(X) else X, np.float64)

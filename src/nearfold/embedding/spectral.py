@@ -1,0 +1,61 @@
+"""The steps that kernel PCA and classical MDS share."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nearfold.linalg.centering import Embedding, Placement, from_scores, padded
+from nearfold.linalg.moments import in_safe_units
+from nearfold.linalg.principal import principal_axes
+from nearfold.linalg.projection import project
+from nearfold.linalg.triangle import Triangle
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import block_rows
+from nearfold.runtime.threads import map_blocks
+
+# Gives the kernel, or the distances, of some rows with a fixed set of others.
+Comparison = Callable[[Matrix], Array]
+
+# The exact methods hold 400 MB at this many rows.
+EXACT_ROWS = 10_000
+
+
+def embed_linearly(X: Matrix, count: int) -> Embedding:
+    """The axes of the linear kernel, which are PCA's. Rows are placed by `project`."""
+    scaled, unit = in_safe_units(X, "PCA")
+    means, (squares, axes, _) = principal_axes(scaled, min(count, *X.shape))
+    # An axis no longer than the rounding of its features is no axis.
+    feature_squares = axes**2 @ squares + X.shape[0] * means**2
+    axes = axes[:, squares > np.finfo(X.dtype).eps ** 2 * (feature_squares @ axes**2) / 4]
+    axes = padded(axes[:, : np.count_nonzero(squares)], count)
+    fit = from_scores(project(scaled, means, axes), Placement(means * unit, axes))
+    return fit._replace(lengths=fit.lengths * unit)
+
+
+def triangle_among(
+    against: Callable[[Array | slice], Comparison],
+    X: Matrix,
+    chosen: Array | None,
+    n_jobs: int | None,
+) -> Triangle:
+    """The kernel among the chosen rows of X, or all. `against(rows)` compares with those rows."""
+
+    def entries(columns: slice) -> Callable[[slice], Array]:
+        compare = against(columns if chosen is None else chosen[columns])
+        return lambda rows: compare(X[rows if chosen is None else chosen[rows]])
+
+    return Triangle(entries, X.shape[0] if chosen is None else len(chosen), n_jobs)
+
+
+def comparison_rows(n_columns: int) -> int:
+    """How many rows to compare at a time."""
+    return max(16, block_rows(8 * n_columns, 2**21))
+
+
+def compare_in_blocks(
+    work: Comparison, X: Matrix, n_columns: int, n_jobs: int | None = None
+) -> Array:
+    """`work(X)`, where each row costs `n_columns` values along the way."""
+    size = comparison_rows(max(n_columns, X.shape[1]))
+    blocks = map_blocks(lambda rows: work(X[rows]), X.shape[0], size, n_jobs, "Placing rows")
+    return np.concatenate(blocks)
