@@ -183,7 +183,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         X = check_array(X, dtype=_FLOATS, accept_sparse="csr", input_name="X")
         if X.shape[1] != self._n_features_out:
             raise InputError(
-                f"X has {X.shape[1]} columns. Pass one for each of {self._n_features_out} components."
+                f"X has {X.shape[1]} columns, and the fit has {self._n_features_out} components."
             )
         kernel = self._kernel(self._inverse_scale).against(self.X_transformed_fit_)
         features = compare_in_blocks(

@@ -179,9 +179,10 @@ def warn_of_empty_axes(vectors: Array, stacklevel: int = 3) -> None:
     """Warn if any column of an embedding is all 0. `stacklevel` counts from the caller."""
     count, kept = vectors.shape[1], int(np.count_nonzero(vectors.any(axis=0)))
     if kept < count:
+        remedy = f"Pass n_components={kept} to leave them out."
         warnings.warn(
             f"Only {kept} of the {count} axes asked for have a positive eigenvalue, so the "
-            f"others are 0. Pass n_components={max(1, kept)} to leave them out.",
+            f"others are 0. {remedy if kept else 'Check that the rows differ.'}",
             NearfoldWarning,
             stacklevel=stacklevel + 1,
         )

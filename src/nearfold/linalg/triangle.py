@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from nearfold.linalg.deviations import add_up
+from nearfold.kernels.mirrored import LANES, mirrored_product
+from nearfold.linalg.centering import padded
 from nearfold.linalg.eigen import orient, top_eigenpairs
 from nearfold.linalg.lanczos import lanczos, suits_lanczos
-from nearfold.runtime.arrays import Array
+from nearfold.runtime.arrays import Array, frozen
 from nearfold.runtime.threads import iter_blocks, map_blocks, serial_blas
 
 # For a slice of the columns, gives a function from a slice of the rows to their entries.
 Entries = Callable[[slice], Callable[[slice], Array]]
 
-# A tile of this side is still in the processor's cache when its mirror image is needed.
+# A tile of this side stays in the processor's cache while it is worked out.
 _TILE = 256
 
 
@@ -53,19 +54,22 @@ class Triangle:
 
     def times(self, vectors: Array) -> Array:
         """The matrix times some columns."""
-        vectors = np.ascontiguousarray(vectors)
+        width = vectors.shape[1]
+        if width > LANES:
+            starts = range(0, width, LANES)
+            return np.hstack([self.times(vectors[:, start : start + LANES]) for start in starts])
+        block = frozen(padded(vectors, LANES))
 
         def share(columns: slice) -> Array:
-            strip, own = self._strips[columns.start // _TILE], vectors[columns]
-            image = np.zeros_like(vectors)
-            mirrored = strip[columns] @ own
-            for rows in _tiles(columns.start):
-                np.matmul(strip[rows], own, out=image[rows])
-                mirrored += strip[rows].T @ vectors[rows]
-            image[columns] = mirrored
+            strip, image = self._strips[columns.start // _TILE], np.empty((columns.stop, LANES))
+            image[columns] = strip[columns] @ block[columns]
+            mirrored_product(strip[: columns.start], block, image)
             return image
 
-        return add_up(iter_blocks(share, self.size, _TILE))
+        total = np.zeros_like(block)
+        for image in iter_blocks(share, self.size, _TILE):
+            total[: len(image)] += image
+        return total[:, :width]
 
     def double_center(self) -> Array:
         """Bring the row and column means to 0. Returns the old means."""

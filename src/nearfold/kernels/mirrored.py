@@ -1,0 +1,67 @@
+"""A symmetric matrix's product with a block of vectors, reading each mirrored entry once."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from nearfold.runtime.arrays import Array
+from nearfold.runtime.jit import kernel
+
+# Vectors in a block, and rows of the matrix whose sums AVX2's registers can hold at once.
+LANES, ROWS = 8, 2
+
+
+def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    strip, block, image = (
+        context.make_array(kind)(context, builder, argument).data
+        for kind, argument in zip(signature.args[:3], arguments[:3], strict=True)
+    )
+    first_row, first_column, width = arguments[3:]
+    vector = ir.VectorType(ir.DoubleType(), LANES)
+    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+
+    def line(matrix: Any, index: Any) -> Any:
+        return builder.gep(builder.bitcast(matrix, vector.as_pointer()), [index])
+
+    def add_product(total: Any, a: Any, b: Any) -> Any:
+        return builder.fadd(builder.fmul(a, b, flags=["contract"]), total, flags=["contract"])
+
+    rows = [builder.add(first_row, first_row.type(step)) for step in range(ROWS)]
+    at_rows = [builder.load(line(block, row), align=8) for row in rows]
+    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
+    with cgutils.for_range(builder, width) as loop:
+        column = builder.add(first_column, loop.index)
+        at_column = builder.load(line(block, column), align=8)
+        mirrored = builder.load(line(image, column), align=8)
+        for row, at_row, total in zip(rows, at_rows, sums, strict=True):
+            place = builder.add(builder.mul(row, width), loop.index)
+            entry = builder.load(builder.gep(strip, [place]))
+            entry = builder.insert_element(vector(None), entry, ir.IntType(32)(0))
+            entry = builder.shuffle_vector(entry, entry, first_lane)
+            builder.store(add_product(builder.load(total), entry, at_column), total)
+            mirrored = add_product(mirrored, entry, at_row)
+        builder.store(mirrored, line(image, column), align=8)
+    for row, total in zip(rows, sums, strict=True):
+        builder.store(builder.load(total), line(image, row), align=8)
+
+
+def _typed(context: Any, strip: Any, block: Any, image: Any, row: Any, a: Any, b: Any) -> Any:
+    return types.void(strip, block, image, *[types.intp] * 3), _generate
+
+
+# Numba does not keep these sums in vector registers, so the operations are spelt out.
+_multiply_rows = intrinsic(_typed)
+
+
+@kernel
+def mirrored_product(strip: Array, block: Array, image: Array) -> None:
+    """Multiply by the columns that start at `len(strip)`, above their diagonal, and by its mirror.
+
+    Sets the first `len(strip)` rows of `image`, a multiple of ROWS, and adds to the next. All are
+    contiguous, and `block` and `image` are LANES wide.
+    """
+    for row in range(0, len(strip), ROWS):
+        _multiply_rows(strip, block, image, row, len(strip), strip.shape[1])
