@@ -73,7 +73,7 @@ def test_the_warning_gives_the_sizes():
 
 def test_pieces_with_no_distance_between_them_are_refused():
     with pytest.raises(RuntimeError, match="pieces of 2 and 2 rows"):
-        bridges_of(sparse.block_diag([1 - np.eye(2)] * 2, "csr"), 1, "precomputed")
+        bridges_of(sparse.csr_matrix(np.kron(np.eye(2), 1 - np.eye(2))), 1, "precomputed")
     points = np.array([[0, np.nan], [1, np.nan], [np.nan, 0], [np.nan, 1]])
     with pytest.raises(InputError, match="no finite distance"):
         bridges_of(points, 1, "nan_euclidean")

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfold.embedding.distortion import Pairs, kernel_error, residual_variances
 from nearfold.embedding.identical import RowLookup
+from nearfold.embedding.kernel_pca import KernelPCA
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
 from nearfold.errors import InputError
 from nearfold.linalg.centering import (
@@ -72,7 +73,7 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     dist_matrix_ : ndarray of shape (n_samples, n_samples)
         The geodesic distances. Computed on first access.
     kernel_pca_ : KernelPCA
-        The embedding as kernel PCA of `-dist_matrix_**2 / 2`. Computed on first access.
+        Fitted on first access to `-dist_matrix_**2 / 2` or, with landmarks, to `embedding_`.
     nbrs_ : NearestNeighbors
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -127,7 +128,7 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Embed X, an array or sparse matrix of shape (n_samples, n_features)."""
         self._validate_params()
         for name in (*_ON_ACCESS, "embedding_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         points = self._index_rows(X)
         n_rows = points.shape[0]
         count = min(self.n_components, n_rows)
@@ -181,16 +182,25 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @cached_property
     def dist_matrix_(self) -> Array:
         check_is_fitted(self, "embedding_")
-        return self._among(np.arange(len(self.embedding_))).astype(
-            self.embedding_.dtype, copy=False
-        )
+        with default_jobs(self.n_jobs):
+            return self._network.all_distances().astype(self.embedding_.dtype, copy=False)
+
+    @cached_property
+    def kernel_pca_(self) -> KernelPCA:
+        check_is_fitted(self, "embedding_")
+        model = KernelPCA(self._n_features_out, copy_X=False, n_jobs=self.n_jobs)
+        model.set_output(transform="default")
+        if self.n_landmarks_ is not None:
+            return model.fit(self.embedding_)
+        model.kernel = "precomputed"
+        return model.fit(-0.5 * self.dist_matrix_**2)
 
     def _index_rows(self, X: Matrix) -> Matrix:
         if (self.n_neighbors is None) == (self.radius is None):
             raise ValueError(
                 "Neither n_neighbors nor radius is provided. Pass one of them."
                 if self.radius is None
-                else "Both n_neighbors and radius are provided. Pass n_neighbors=None to use radius."
+                else "Both n_neighbors and radius are provided. Pass n_neighbors=None as well."
             )
         shared = {name: getattr(self, name) for name in _SEARCH if hasattr(self, name)}
         self.nbrs_ = NearestNeighbors(algorithm=self.neighbors_algorithm, **shared).fit(X)
@@ -210,7 +220,10 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _embed(self, n_rows: int, count: int) -> Embedding:
         self._landmarks = choose_landmarks(n_rows, self.n_landmarks_ or n_rows)
-        paths = self._network.distances(self._landmarks, np.arange(n_rows))
+        if self.n_landmarks_ is None:
+            paths = self._network.all_distances()
+        else:
+            paths = self._network.distances(self._landmarks, np.arange(n_rows))
         longest = paths.max()
         if longest == np.inf:
             raise InputError("Paths along the graph are longer than 1e308. Scale the data down.")
@@ -232,8 +245,8 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         links = nearest_links(index, queries, search.n_neighbors, search.radius)
         links = link_strays(links, index, queries)
         table = self._landmark_paths
-        if table is None and count > len(index):
-            table = self._among(self._landmarks)
+        if table is None and count > len(index) / 2:
+            table = self._network.all_distances()
         if table is None:
             find_paths = partial(self._network.distances_via, targets=self._landmarks)
         else:
@@ -255,16 +268,13 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             )
         return placed
 
-    def _among(self, rows: Array) -> Array:
-        with default_jobs(self.n_jobs):
-            return self._network.distances(rows, rows)
-
     def _measured_pairs(self) -> Pairs:
         n_rows = len(self.embedding_)
         rows = choose_landmarks(n_rows, min(n_rows, _MEASURED_ROWS))
-        if self._landmark_paths is None:
-            return Pairs(rows, rows, self._among(rows))
-        return Pairs(self._landmarks, rows, self._landmark_paths[:, rows])
+        if self._landmark_paths is not None:
+            return Pairs(self._landmarks, rows, self._landmark_paths[:, rows])
+        with default_jobs(self.n_jobs):
+            return Pairs(rows, rows, self._network.distances(rows, rows))
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -278,4 +288,4 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
 def _usual(n_rows: int) -> int:
     """Each landmark costs a search of the whole graph, so large graphs get fewer."""
-    return int(np.clip(10**8 // n_rows, 100, 500))
+    return int(np.clip(10**8 // n_rows, 100, 300))

@@ -11,6 +11,8 @@ from nearfold.runtime.arrays import Array
 from nearfold.runtime.jit import helper, kernel
 
 _ONE, _TWO, _THREE, _FOUR = (np.uint64(number) for number in range(1, 5))
+# Reading a row costs about a hundredth of a whole search, and the later ones spare little.
+_MOST_READS = 32
 
 
 class Edges(NamedTuple):
@@ -64,9 +66,7 @@ def shortest_paths(graph: Edges, entries: Edges, targets: Array, out: Array) -> 
     """Set `out[i, j]` to the distance from source i, which `entries` links in, to `targets[j]`."""
     n_nodes = len(graph.starts) - 1
     reach = np.empty(n_nodes)
-    heap = _Heap(
-        np.full(n_nodes + 4, np.inf), np.empty(n_nodes, np.uint32), np.empty(n_nodes, np.uint32)
-    )
+    heap = _empty_heap(n_nodes)
     for source in range(len(out)):
         reach[:] = np.inf
         size = _relax(entries, np.uint64(source), 0.0, reach, heap, np.uint64(0))
@@ -88,6 +88,39 @@ def paths_through(table: Array, entries: Edges, out: Array) -> None:
             for edge in range(entries.starts[source], entries.starts[source + 1]):
                 best = min(best, entries.lengths[edge] + table[target, entries.ends[edge]])
             out[source, target] = best
+
+
+@kernel
+def fill_rows(graph: Edges, rows: Array, known: Array, sources: Array, table: Array) -> None:
+    """Fill the sources' rows of a table of all distances, in which node i has row `rows[i]`.
+
+    A search that meets a node whose row is `known` reads the paths onward from that row.
+    """
+    reach, heap = np.empty(len(rows)), _empty_heap(len(rows))
+    for source in sources:
+        found, reads = table[rows[source]], 0
+        found[:], reach[:] = np.inf, np.inf
+        reach[source], size = 0.0, _ONE
+        _put(heap, np.uint64(0), 0.0, source)
+        while size:
+            distance, node = heap.keys[0], np.uint64(heap.nodes[0])
+            size -= _ONE
+            _drop_first(heap, size)
+            if found[rows[node]] <= distance:
+                continue
+            if known[node] and reads < _MOST_READS:
+                onward, reads = table[rows[node]], reads + 1
+                for column in range(len(found)):
+                    found[column] = min(found[column], distance + onward[column])
+            else:
+                found[rows[node]] = distance
+                size = _relax(graph, node, distance, reach, heap, size)
+
+
+@kernel
+def _empty_heap(n_nodes: int) -> _Heap:
+    nodes, slots = np.empty(n_nodes, np.uint32), np.empty(n_nodes, np.uint32)
+    return _Heap(np.full(n_nodes + 4, np.inf), nodes, slots)
 
 
 @helper

@@ -1,6 +1,7 @@
 """Distances along a connected neighbour graph."""
 
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +9,18 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from nearfold.errors import NearfoldWarning
-from nearfold.kernels.paths import Edges, both_ways, paths_through, shortest_paths
+from nearfold.kernels.paths import Edges, both_ways, fill_rows, paths_through, shortest_paths
 from nearfold.runtime.arrays import Array, Matrix, frozen
 from nearfold.runtime.memory import require_memory
+from nearfold.runtime.progress import progress
 from nearfold.runtime.threads import map_blocks
 from nearfold.search.bridges import Bridges
 from nearfold.search.index import Index, Neighborhoods
 
 # One block of searches follows about this many edges.
 _EDGES_PER_BLOCK = 2**21
+_ROUNDS = 16
+_TITLE = "Finding shortest paths"
 
 
 class Network(NamedTuple):
@@ -30,19 +34,14 @@ class Network(NamedTuple):
     def distances(self, sources: Array, targets: Array) -> Array:
         """The lengths of the shortest paths between rows, of shape (sources, targets)."""
         links = Neighborhoods(np.arange(len(sources) + 1), sources, np.zeros(len(sources)))
-        return self.distances_via(links, targets, "Finding shortest paths")
+        return self.distances_via(links, targets, _TITLE)
 
     def distances_via(
         self, links: Neighborhoods, targets: Array, title: str | None = None
     ) -> Array:
         """The same from new points, each of which is joined to its neighbours in `links`."""
         count = len(links.starts) - 1
-        require_memory(
-            8 * count * len(targets),
-            f"A table of {count:,} by {len(targets):,} geodesic distances",
-            "Use fewer rows.",
-        )
-        out = np.empty((count, len(targets)))
+        out = _empty_table(count, len(targets))
         graph = _edges(self.starts, self.ends, self.lengths)
         entries = _edges(links.starts, self.nodes[links.rows], links.distances)
         columns = frozen(self.nodes[targets], np.uint32)
@@ -51,9 +50,29 @@ class Network(NamedTuple):
             starts = entries.starts[block.start : block.stop + 1]
             shortest_paths(graph, entries._replace(starts=starts), columns, out[block])
 
-        size = 1 + _EDGES_PER_BLOCK // (len(self.ends) + 1)
-        map_blocks(search, count, size, title=title)
+        map_blocks(search, count, self._block_size(), title=title)
         return out
+
+    def all_distances(self) -> Array:
+        """The same between every two rows. Each round of searches builds on the earlier ones."""
+        n_rows = len(self.nodes)
+        table, known = _empty_table(n_rows, n_rows), np.zeros(n_rows, bool)
+        graph = _edges(self.starts, self.ends, self.lengths)
+        rows = frozen(np.argsort(self.nodes), np.uint32)
+
+        def search(sources: Array, block: slice) -> None:
+            fill_rows(graph, rows, frozen(known), frozen(sources[block], np.uint32), table)
+
+        with progress(_TITLE, n_rows) as advance:
+            for first in range(_ROUNDS):
+                sources = np.arange(first, n_rows, _ROUNDS)
+                map_blocks(partial(search, sources), len(sources), self._block_size())
+                known[sources] = True
+                advance(len(sources))
+        return table
+
+    def _block_size(self) -> int:
+        return 1 + _EDGES_PER_BLOCK // (len(self.ends) + 1)
 
 
 def nearest_links(index: Index, queries: Matrix, k: int | None, radius: float) -> Neighborhoods:
@@ -108,6 +127,12 @@ def distances_through(table: Array, links: Neighborhoods) -> Array:
     out = np.empty((len(links.starts) - 1, len(table)))
     paths_through(frozen(table), _edges(*links), out)
     return out
+
+
+def _empty_table(n_rows: int, n_columns: int) -> Array:
+    what = f"A table of {n_rows:,} by {n_columns:,} geodesic distances"
+    require_memory(8 * n_rows * n_columns, what, "Use fewer rows.")
+    return np.empty((n_rows, n_columns))
 
 
 def _edges(starts: Array, ends: Array, lengths: Array) -> Edges:
