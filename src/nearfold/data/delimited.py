@@ -32,7 +32,7 @@ _BLOCK_BYTES_PER_COLUMN, _BLOCK_BYTES_RANGE = 2**13, (2**20, 2**27)
 
 def read_delimited(path: Path, source: str, expected: Collection[str], encoding: str) -> Sheet:
     """The table in a text file. `expected` names columns that it may have."""
-    text = _read_text(path, source, encoding)
+    text = read_text(path, source, encoding)
     layout = find_layout(text, expected)
     if layout is None:
         raise InputError(f"{source} holds no table.")
@@ -62,7 +62,7 @@ def read_delimited(path: Path, source: str, expected: Collection[str], encoding:
     return Sheet(source, names, columns, has_header, None, Notation(decimal, rows), tuple(notes))
 
 
-def _read_text(path: Path, source: str, encoding: str) -> str:
+def read_text(path: Path, source: str, encoding: str) -> str:
     content = path.read_bytes()
     try:
         content = _DECOMPRESS.get(path.suffix.lower(), bytes)(content)

@@ -11,9 +11,9 @@ from nearfold.data.names import fold, tidy
 from nearfold.data.numbers import MISSING, looks_numeric
 
 # In order of preference: names and numbers often hold commas and spaces, and seldom the others.
-_DELIMITERS = "\t;|, "
+DELIMITERS = "\t;|, "
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 60, 200_000
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class _Row:
 
 def find_layout(text: str, expected: Collection[str]) -> Layout | None:
     """The layout of `text`, or None if it is blank. A row with an `expected` name is a header."""
-    samples = {delimiter: _sample(text, delimiter) for delimiter in _DELIMITERS}
+    samples = {delimiter: _sample(text, delimiter) for delimiter in DELIMITERS}
     delimiter = max(samples, key=lambda candidate: _fit(samples[candidate], candidate))
     rows = samples[delimiter]
     if not rows:
@@ -77,7 +77,7 @@ def _sample(text: str, delimiter: str) -> list[_Row]:
 
     def lines() -> Iterator[str]:
         nonlocal end
-        for line in _LINE.finditer(text):
+        for line in LINE.finditer(text):
             end = line.end()
             yield line[0].strip() if delimiter == " " else line[0]
 
@@ -111,7 +111,7 @@ def _fit(rows: list[_Row], delimiter: str) -> tuple[bool, bool, float]:
     cells = [cell for row in rows[-10:] if len(row.cells) == width for cell in row.filled]
     is_split = width > 1 and any(map(looks_numeric, cells))
     # Splitting 1,5;2,5;3,5 at its commas leaves a better delimiter in the cells of every row.
-    better = _DELIMITERS[: _DELIMITERS.index(delimiter)]
+    better = DELIMITERS[: DELIMITERS.index(delimiter)]
     is_clean = not any(all(mark in "".join(row.cells) for row in rows[-10:]) for mark in better)
     return is_split, is_clean, 0.0 if is_split else -width / (width + 1)
 
@@ -130,7 +130,7 @@ def _count_titles(rows: list[_Row], width: int, words: set[str]) -> int:
     for at, cells in top.items():
         if not words.isdisjoint(map(fold, cells)):
             return at
-    worded = [at for at, cells in top.items() if all(map(_is_word, cells))]
+    worded = [at for at, cells in top.items() if all(map(is_word, cells))]
     if worded:
         return min(worded, key=lambda at: abs(len(top[at]) - used))
     return min([*top, *data], default=0)
@@ -139,7 +139,7 @@ def _count_titles(rows: list[_Row], width: int, words: set[str]) -> int:
 def _is_header(first: _Row, body: list[_Row], width: int, words: set[str]) -> bool:
     if len(first.cells) != width or not words.isdisjoint(map(fold, first.cells)):
         return True
-    if all(map(_is_word, first.filled)):
+    if all(map(is_word, first.filled)):
         return True
     body = [row for row in body if len(row.cells) == width]
     if not body:
@@ -149,7 +149,7 @@ def _is_header(first: _Row, body: list[_Row], width: int, words: set[str]) -> bo
         for at, cell in enumerate(first.cells)
         if cell and any(looks_numeric(row.cells[at]) for row in body)
     ]
-    if any(map(_is_word, over_numbers)):
+    if any(map(is_word, over_numbers)):
         return True
     # Names can be numbers, such as wavelengths or pandas's 0, 1, 2. These rise, unlike the data.
     has_corner = not first.cells[0] and all(row.cells[0] for row in body)
@@ -161,7 +161,7 @@ def _is_header(first: _Row, body: list[_Row], width: int, words: set[str]) -> bo
     return _rises(first.cells, 8) and not any(_rises(row.cells, 2) for row in body)
 
 
-def _is_word(cell: str) -> bool:
+def is_word(cell: str) -> bool:
     return not looks_numeric(cell) and cell.lower() not in (*MISSING, "true", "false")
 
 

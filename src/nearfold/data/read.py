@@ -11,6 +11,7 @@ from nearfold.data.delimited import read_delimited
 from nearfold.data.matrices import read_h5ad, table_of_cells, table_of_matrix
 from nearfold.data.names import warn_of_lookalikes
 from nearfold.data.options import ReadOptions as ReadOptions
+from nearfold.data.proximities import read_proximities
 from nearfold.data.roles import table_of_sheet
 from nearfold.data.sheet import sheet_of_frame
 from nearfold.data.table import Table
@@ -55,16 +56,36 @@ def read_table(
 def _read_file(
     path: Path, annotations: Sequence[str], options: ReadOptions, wanted: Sequence[str] | None
 ) -> Table:
-    name, suffix = str(path), path.suffix.lower()
-    if not path.exists():
-        raise InputError(f"{name} does not exist.")
-    if path.is_dir() or suffix in _NOT_TEXT:
-        kind = "a folder" if path.is_dir() else f"a {suffix} file"
-        raise InputError(f"{name} is {kind}. Save the table as CSV, TSV or .h5ad, and give that.")
-    if suffix == ".h5ad":
+    name = str(path)
+    _require_readable(path, "CSV, TSV or .h5ad", _NOT_TEXT)
+    if path.suffix.lower() == ".h5ad":
         return table_of_cells(read_h5ad(path, name), name, annotations, options)
     sheet = read_delimited(path, name, (*annotations, *options.columns), options.encoding)
     return table_of_sheet(sheet, annotations, options, wanted)
+
+
+def _require_readable(path: Path, formats: str, refused: set[str]) -> None:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if path.is_dir() or path.suffix.lower() in refused:
+        kind = "a folder" if path.is_dir() else f"a {path.suffix.lower()} file"
+        raise InputError(f"{path} is {kind}. Save the table as {formats}, and give that.")
+
+
+def read_data(path: Path, holds: str, label: str | None, options: ReadOptions) -> Table:
+    """A command's one input, which `holds` "features", "distances" or "similarities".
+
+    It must have every column that is named.
+    """
+    annotations = [] if label is None else [label]
+    if holds == "features":
+        table = read_table(path, annotations=annotations, options=options)
+    else:
+        _require_readable(path.expanduser(), "CSV or TSV", {*_NOT_TEXT, ".h5ad"})
+        table = read_proximities(path.expanduser(), holds, annotations, options)
+    for name in (*annotations, *options.columns):
+        table.column(name)
+    return table
 
 
 def read_query(

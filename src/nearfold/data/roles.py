@@ -22,7 +22,7 @@ from nearfold.runtime.arrays import Array
 from nearfold.runtime.memory import require_memory
 from nearfold.runtime.progress import progress
 
-_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "合计", "合計")
+TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "合计", "合計")
 # Columns are copied a few at a time, so that each pass over the rows fills whole cache lines.
 _COLUMNS_AT_ONCE = 16
 
@@ -136,7 +136,7 @@ def _values(sheet: Sheet, features: list[int], n_rows: int, absent: list[str]) -
 def _refuse_totals(sheet: Sheet, kept: dict[str, pd.Series], values: Array) -> None:
     """A spreadsheet's row of totals is not a sample, and would swamp the scale of each feature."""
     for name, cells in kept.items():
-        if len(cells) > 2 and fold(cells.iloc[-1]).rstrip(":") in _TOTALS:
+        if len(cells) > 2 and fold(cells.iloc[-1]).rstrip(":") in TOTALS:
             sums = np.nansum(values[:-1], axis=0)
             if np.isclose(values[-1], sums, rtol=1e-3, atol=0)[sums != 0].any():
                 place = sheet.notation.place(sheet.source, len(cells) - 1, name)

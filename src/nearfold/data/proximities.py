@@ -1,0 +1,103 @@
+"""A matrix of distances or similarities, checked and made whole."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from nearfold.data.options import ReadOptions
+from nearfold.data.table import Table
+from nearfold.data.triangles import read_square
+from nearfold.errors import InputError
+from nearfold.runtime.arrays import Array
+
+# Differences below this share of the largest value come from rounding in single precision.
+_ROUNDING = 1e-6
+
+
+def read_proximities(
+    path: Path, holds: str, annotations: Sequence[str], options: ReadOptions
+) -> Table:
+    """A symmetric table with its diagonal, and NaN for each pair that has no value."""
+    source = str(path)
+    values, names, kept, notes = read_square(path, annotations, options)
+    ids = np.arange(1, len(values) + 1) if names is None else np.array(names, dtype=object)
+    if names is None:
+        notes.append(f"{source} has no names, so its rows are numbered from 1.")
+    notes += _blank_padding(values, source)
+    slack = _ROUNDING * np.nanmax(np.abs(values), initial=0)
+    if pair := first_pair(np.abs(values - values.T) > slack):
+        raise InputError(
+            f"{source} is not symmetric: {name_pair(ids, pair)} has {values[pair]:.10g} one way "
+            f"and {values.T[pair]:.10g} the other. Correct them, average the matrix with its "
+            "transpose, or keep one triangle."
+        )
+    values = np.fmax(values, values.T)
+    if (n_known := (~np.isnan(values)).sum(axis=1) - ~np.isnan(values.diagonal())).min() == 0:
+        raise InputError(
+            f"{source} has no value between '{ids[n_known.argmin()]}' and any other. Fill in its "
+            "row, or remove its row and column."
+        )
+    if holds == "distances":
+        _check_distances(values, ids, source, slack)
+        np.fill_diagonal(np.maximum(values, 0, out=values), 0)
+    else:
+        notes += _complete_similarities(values, source)
+    feature_names = None if names is None else tuple(names)
+    return Table(source, values, feature_names, ids, kept, notes=tuple(notes))
+
+
+def distances_of_similarities(table: Table) -> Array:
+    """The distances between points whose inner products are these similarities."""
+    own = table.values.diagonal()
+    squares = own[:, None] + own - 2 * table.values
+    if pair := first_pair(squares < -4 * _ROUNDING * np.abs(own).max()):
+        raise InputError(
+            f"{table.source}: {name_pair(table.ids, pair)} has similarity {table.values[pair]:g}, "
+            "more than its members have with themselves. Correct the diagonal, or leave it empty."
+        )
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
+
+
+def first_pair(is_odd: Array) -> tuple[int, int] | None:
+    return divmod(int(is_odd.argmax()), len(is_odd)) if is_odd.any() else None
+
+
+def name_pair(ids: Array, pair: tuple[int, int]) -> str:
+    return f"the pair '{ids[pair[0]]}' and '{ids[pair[1]]}'"
+
+
+def _blank_padding(values: Array, source: str) -> list[str]:
+    """A triangle is often saved as a square, with zeros in the other half."""
+    below = np.tri(len(values), k=-1, dtype=bool)
+    for half, other, side in ((below, below.T, "below"), (below.T, below, "above")):
+        if not values[half].any() and np.nan_to_num(values[other]).any():
+            values[half] = np.nan
+            return [f"{source}: took the zeros {side} the diagonal for blanks."]
+    return []
+
+
+def _check_distances(values: Array, ids: Array, source: str, slack: float) -> None:
+    if (is_apart := np.abs(values.diagonal()) > slack).any():
+        at = is_apart.argmax()
+        raise InputError(
+            f"{source} puts '{ids[at]}' at distance {values[at, at]:g} from itself, not 0. "
+            "Correct the diagonal or, if larger values mean more alike, use --similarities."
+        )
+    if pair := first_pair(values < -slack):
+        raise InputError(
+            f"{source}: {name_pair(ids, pair)} has the negative distance {values[pair]:g}. "
+            "Correct it, leave it empty if it is missing, or use --similarities."
+        )
+
+
+def _complete_similarities(values: Array, source: str) -> list[str]:
+    own, largest = values.diagonal(), float(np.nanmax(values))
+    if not own.any() and largest > 0:
+        raise InputError(
+            f"{source} has zeros on its diagonal, as distances do. Use --distances or, if these "
+            "are similarities, leave the diagonal empty."
+        )
+    blank = np.flatnonzero(np.isnan(own))
+    values[blank, blank] = stand_in = max(largest, 1.0)
+    return [f"{source}: took {stand_in:g} where its diagonal is empty."] * (len(blank) > 0)
