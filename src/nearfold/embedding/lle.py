@@ -124,7 +124,7 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self._coordinates, self._copies = coordinates, copies
         self.embedding_ = coordinates[copies]
         self.reconstruction_error_ = values.sum()
-        vars(self).pop("nbrs_", None)
+        self.__dict__.pop("nbrs_", None)
         return self
 
     def fit_transform(self, X: Matrix, y: object = None) -> Array:

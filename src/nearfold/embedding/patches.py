@@ -192,5 +192,8 @@ def _each_block(
 
 
 def _as_matrix(values: Array, columns: Array, width: int) -> Matrix:
-    starts = np.arange(len(columns) + 1) * columns.shape[1]
-    return sparse.csr_array((values.ravel(), columns.flatten(), starts), (len(columns), width))
+    # Products are limited by reading the matrix, so short indices make them quicker.
+    kind = np.int32 if max(columns.size, width) < 2**31 else np.int64
+    starts = np.arange(len(columns) + 1, dtype=kind) * columns.shape[1]
+    entries = values.ravel(), columns.astype(kind).ravel(), starts
+    return sparse.csr_array(entries, (len(columns), width))

@@ -6,7 +6,7 @@ runs on a polynomial of the cost.
 """
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -15,6 +15,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import splu
 
 from nearfold.linalg.eigen import orient
+from nearfold.linalg.elimination import Elimination
 from nearfold.linalg.lanczos import WIDTH, Operator, lanczos
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
@@ -26,11 +27,10 @@ _REMEDY = (
 )
 # Added to a diagonal, relative to its size, so that rounding cannot leave the matrix singular.
 _SHIFT = 1e-13
-# Work is counted in entries read by a sparse product, about a nanosecond each. Below the first
-# figure a factor is taken without trying to iterate, and above the second nothing is attempted.
-_LITTLE_WORK, _MOST_WORK = 5e8, 2e12
-# Fewer products than this seldom suffice.
-_FEW_PRODUCTS = 3000
+# A larger dense block would take hours to factor.
+_LARGEST_CORE = 60_000
+# Eigenvalues that so many products do not part are too crowded for any affordable number.
+_MOST_PRODUCTS = 20_000
 _MAX_DEGREE = 300
 
 
@@ -97,47 +97,43 @@ def _front(links: Matrix) -> int:
 
 
 def _iterated(cost: Cost, count: int, front: int) -> Array:
-    """Iterate for as long as a factor would take, and only then factor."""
+    """Where a factor would fill in, first iterate for as long as it would take."""
     size, entries = cost.matrix.shape[0], cost.matrix.nnz
     width = int(np.clip(count, 2, WIDTH))
-    sparse_work, dense_work = float(front) ** 3, size**3 / 150 + 30.0 * size**2
-    factor_work = min(sparse_work, dense_work)
-    product_work = entries * (1 + cost.root) + 4 * size
-    if factor_work > max(_LITTLE_WORK, _FEW_PRODUCTS * product_work):
+    fills = front > max(1000, size / 25)
+    if fills:
+        # Both in the time that a product spends on one entry.
+        factor_work, product_work = front**3 / 100, entries * (1 + cost.root) + 4 * size
+        products = min(factor_work / product_work, _MOST_PRODUCTS * width / 2)
         with suppress(_OutOfWork, np.linalg.LinAlgError):
-            return _by_polynomial(cost, count, width, min(factor_work, _MOST_WORK) / product_work)
+            return _by_polynomial(cost, count, width, products)
+    inverse = _inverse(cost, _factor(cost.matrix, front, fills))
+    vectors = lanczos(inverse, size, count, width)[1]
+    # Rounding leaves the inverse slightly asymmetric. One more step removes the trace of that.
+    return inverse(vectors)
+
+
+def _factor(matrix: Matrix, front: int, fills: bool) -> Any:
+    size = matrix.shape[0]
     what = f"Factoring the neighbour graph of {size:,} rows"
-    if factor_work > _MOST_WORK:
-        raise MemoryError(f"{what} needs dense blocks of about {front:,} rows. {_REMEDY}")
-    if dense_work < sparse_work:
-        require_memory(8 * size**2, what, _REMEDY)
-        return lanczos(_dense_inverse(cost), size, count, width)[1]
-    require_memory(24 * front**2 + 12 * entries * np.log2(size), what, _REMEDY)
-    with serial_blas():
-        return lanczos(_sparse_inverse(cost), size, count, width)[1]
-
-
-def _shifted(matrix: Matrix) -> Matrix:
     shift = _SHIFT * max(1, matrix.diagonal().mean())
-    return matrix + shift * sparse.eye_array(matrix.shape[0])
+    shifted = (matrix + shift * sparse.eye_array(size)).tocsr()
+
+    def approve(core: int) -> None:
+        require_memory(8 * core**2, what, _REMEDY)
+        if core > _LARGEST_CORE:
+            raise MemoryError(f"{what} needs a dense block of {core:,} rows. {_REMEDY}")
+
+    if fills:
+        approve(front // 2)
+        return Elimination(shifted, approve)
+    require_memory(24 * front**2 + 12 * matrix.nnz * np.log2(size), what, _REMEDY)
+    options = {"SymmetricMode": True}
+    return splu(shifted.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01, relax=1, options=options)
 
 
-def _dense_inverse(cost: Cost) -> Operator:
-    matrix = _shifted(cost.whole()).toarray(order="F")
-    factor = scipy.linalg.cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)
-    return lambda block: _centred(
-        scipy.linalg.cho_solve(factor, _centred(block), check_finite=False)
-    )
-
-
-def _sparse_inverse(cost: Cost) -> Operator:
-    """A root has far sparser factors than its square, and keeps twice the digits."""
-    factor = splu(
-        _shifted(cost.matrix).tocsc(),
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0.01 if cost.root else 0,
-        options={"SymmetricMode": True},
-    )
+def _inverse(cost: Cost, factor: Any) -> Operator:
+    """On vectors of mean 0. A root has far sparser factors than its square, and more digits."""
     if not cost.root:
         return lambda block: _centred(factor.solve(_centred(block)))
     # The one direction that the root cannot reach from vectors of mean 0.
@@ -156,6 +152,8 @@ def _by_polynomial(cost: Cost, count: int, width: int, products: float) -> Array
     size = cost.matrix.shape[0]
     ceiling = _ceiling(cost)
     edge = ceiling / 2
+    # Threads would spend short products waiting for the GIL.
+    n_jobs = None if cost.matrix.nnz > 100_000 else 1
 
     def apply(block: Array) -> Array:
         nonlocal products
@@ -168,7 +166,7 @@ def _by_polynomial(cost: Cost, count: int, width: int, products: float) -> Array
             vector = _centred(block[:, column.start])
             return _centred(_chebyshev(cost, vector, degree, edge, ceiling))
 
-        return np.column_stack(map_blocks(filtered, block.shape[1], 1))
+        return np.column_stack(map_blocks(filtered, block.shape[1], 1, n_jobs))
 
     # No subspace has eigenvalues below the true ones, so the edge stays above those wanted.
     block = np.random.default_rng(0).standard_normal((size, count))

@@ -1,0 +1,38 @@
+"""Locally linear embedding against scikit-learn's."""
+
+import numpy as np
+from scipy.linalg import subspace_angles
+from sklearn import manifold
+from sklearn.datasets import make_swiss_roll
+
+import nearfold
+from benchmarks.harness import OURS, Case, Verdict, faster
+
+
+def swiss_roll(small):
+    return (make_swiss_roll(5_000 if small else 50_000, random_state=0)[0],)
+
+
+def lle(library, **options):
+    return library.LocallyLinearEmbedding(n_neighbors=12, random_state=0, **options).fit_transform
+
+
+def same_plane(ours, theirs):
+    angle = np.max(subspace_angles(ours, theirs))
+    return Verdict(f"angle between the embeddings {angle:.0e}", angle < 1e-3)
+
+
+# scikit-learn's other solver, "dense", needs a matrix of 20 GB here.
+CASES = [
+    Case(
+        "lle",
+        "LLE with 12 neighbours, Swiss roll of 50,000",
+        swiss_roll,
+        {
+            OURS: lle(nearfold),
+            "scikit-learn arpack": lle(manifold, eigen_solver="arpack", n_jobs=-1),
+        },
+        same_plane,
+        [faster(5)],
+    ),
+]
