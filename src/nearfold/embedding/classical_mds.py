@@ -112,7 +112,8 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         X = self._X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", copy=not given)
         self._params = fixed_params(X, self.metric, self.metric_params)
         count = min(self.n_components, X.shape[0])
-        self.n_landmarks_, self.additive_constant_, self._spectrum = None, 0.0, None
+        self.n_landmarks_, self.additive_constant_ = None, 0.0
+        self._spectrum: Array | None = None
 
         if self._is_linear():
             fit = embed_linearly(X, count)
@@ -271,7 +272,7 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         triangle = self._triangle(self._landmarks if self.n_landmarks_ else None)
         means = triangle.double_center()
         values = scipy.linalg.eigvalsh(triangle.dense(), overwrite_a=True)[::-1]
-        return _without_rounding(values, means) * (n_rows / size)
+        return np.asarray(_without_rounding(values, means) * (n_rows / size))
 
     @property
     def _n_features_out(self) -> int:

@@ -10,8 +10,8 @@ from numba.extending import intrinsic
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.jit import kernel
 
-# Vectors in a block, and rows of the matrix whose sums AVX2's registers can hold at once.
-LANES, ROWS = 8, 2
+# Vectors in a block, and rows of the matrix read at once.
+LANES, ROWS = 8, 4
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -32,14 +32,24 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Non
     rows = [builder.add(first_row, first_row.type(step)) for step in range(ROWS)]
     at_rows = [builder.load(line(block, row), align=8) for row in rows]
     sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
+    word = ir.IntType(32)
+    prefetch = builder.module.declare_intrinsic(
+        "llvm.prefetch",
+        [cgutils.voidptr_t],
+        ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word]),
+    )
+    later = builder.gep(strip, [builder.mul(builder.add(first_row, width.type(ROWS)), width)])
     with cgutils.for_range(builder, width) as loop:
+        # The processor does not foresee several short rows read side by side.
+        ahead = builder.gep(later, [builder.mul(loop.index, width.type(ROWS))])
+        builder.call(prefetch, [builder.bitcast(ahead, cgutils.voidptr_t), *map(word, (0, 3, 1))])
         column = builder.add(first_column, loop.index)
         at_column = builder.load(line(block, column), align=8)
         mirrored = builder.load(line(image, column), align=8)
         for row, at_row, total in zip(rows, at_rows, sums, strict=True):
             place = builder.add(builder.mul(row, width), loop.index)
             entry = builder.load(builder.gep(strip, [place]))
-            entry = builder.insert_element(vector(None), entry, ir.IntType(32)(0))
+            entry = builder.insert_element(vector(None), entry, word(0))
             entry = builder.shuffle_vector(entry, entry, first_lane)
             builder.store(add_product(builder.load(total), entry, at_column), total)
             mirrored = add_product(mirrored, entry, at_row)
