@@ -201,6 +201,14 @@ def test_attributes_computed_on_access_follow_the_fit_and_are_not_pickled(roll):
     assert_array_equal(pickle.loads(saved).dist_matrix_, model.dist_matrix_)
 
 
+def test_showing_a_model_computes_nothing(roll):
+    model = Isomap(n_neighbors=8).fit(roll[0])
+    state = set(vars(model))
+    assert "embedding_" in dir(model)
+    assert "Isomap" in model._repr_html_()
+    assert set(vars(model)) == state
+
+
 def test_bad_settings(roll):
     with pytest.raises(ValueError, match="Both n_neighbors and radius"):
         Isomap(radius=1).fit(roll[0])

@@ -276,6 +276,11 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         with default_jobs(self.n_jobs):
             return Pairs(rows, rows, self._network.distances(rows, rows))
 
+    def __dir__(self) -> list[str]:
+        # scikit-learn reads every listed attribute, as when a notebook shows the model.
+        names = object.__dir__(self)
+        return [name for name in names if name not in _ON_ACCESS and hasattr(self, name)]
+
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return {name: value for name, value in state.items() if name not in _ON_ACCESS}
