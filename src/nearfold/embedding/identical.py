@@ -82,8 +82,8 @@ def _fingerprints(X: Matrix, width: int) -> Array:
         block = sparse.csr_array(X[rows], copy=True)
         block.sum_duplicates()
         terms = _mixed(_mixed(_bits(block.data)) * salts[block.indices])
-        running: Array = np.concatenate([np.zeros(1, np.uint64), terms.cumsum()])
-        return np.diff(running[block.indptr])
+        running = np.concatenate([np.zeros(1, np.uint64), terms.cumsum()])
+        return np.asarray(np.diff(running[block.indptr]))
 
     return np.concatenate(map_blocks(fingerprint, X.shape[0], _block_size(X)))
 
