@@ -47,7 +47,7 @@ def pack_integers(
     rounded = np.zeros(2 * pairs, np.int32)
     for panel in range(len(panels)):
         for lane in range(min(height, len(order) - panel * height)):
-            row, total = order[panel * height + lane], 0
+            row, total = order[panel * height + lane], np.int64(0)
             for feature in range(points.shape[1]):
                 value = np.int32(
                     np.rint((points[row, feature] - centre[feature]) * factors[feature])

@@ -1,5 +1,6 @@
 """Choosing the index for some rows and a metric."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -62,4 +63,4 @@ def _dense_index(
 def _tree_is_faster(points: Array, geometry: Geometry) -> bool:
     """Each dimension about doubles the rows that a tree visits; the scan's time goes by rows."""
     width = points.shape[1] if geometry.projection is None else geometry.projection.shape[1]
-    return bool(width < 30 and len(points) > 300 * 2**width)
+    return len(points) > 500 and bool(width <= max(5, math.log2(len(points)) - 10.5))
