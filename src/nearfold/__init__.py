@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 # does not wait for Numba, scikit-learn or pandas.
 _HOMES = {
     "ClassicalMDS": "embedding.classical_mds",
+    "ITML": "metric.itml",
     "InputError": "errors",
     "Isomap": "embedding.isomap",
     "KNeighborsClassifier": "neighbors.classifier",
@@ -17,10 +18,13 @@ _HOMES = {
     "KNeighborsRegressorCV": "neighbors.selection",
     "KNeighborsTransformer": "neighbors.transformer",
     "KernelPCA": "embedding.kernel_pca",
+    "LMNN": "metric.lmnn",
     "LinearDiscriminantAnalysis": "embedding.lda",
     "LocallyLinearEmbedding": "embedding.lle",
+    "MDS": "embedding.mds",
     "NearestNeighbors": "neighbors.nearest",
     "NearfoldWarning": "errors",
+    "NeighborhoodComponentsAnalysis": "metric.nca",
     "PCA": "embedding.pca",
     "Reference": "reference.reference",
 }
@@ -32,9 +36,15 @@ if TYPE_CHECKING:
     from nearfold.embedding.kernel_pca import KernelPCA as KernelPCA
     from nearfold.embedding.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
     from nearfold.embedding.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
+    from nearfold.embedding.mds import MDS as MDS
     from nearfold.embedding.pca import PCA as PCA
     from nearfold.errors import InputError as InputError
     from nearfold.errors import NearfoldWarning as NearfoldWarning
+    from nearfold.metric.itml import ITML as ITML
+    from nearfold.metric.lmnn import LMNN as LMNN
+    from nearfold.metric.nca import (
+        NeighborhoodComponentsAnalysis as NeighborhoodComponentsAnalysis,
+    )
     from nearfold.neighbors.classifier import KNeighborsClassifier as KNeighborsClassifier
     from nearfold.neighbors.nearest import NearestNeighbors as NearestNeighbors
     from nearfold.neighbors.regressor import KNeighborsRegressor as KNeighborsRegressor

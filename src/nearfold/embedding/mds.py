@@ -1,0 +1,336 @@
+"""Metric and non-metric multidimensional scaling."""
+
+import math
+import warnings
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
+
+from nearfold.embedding.anchors import Anchors
+from nearfold.embedding.dissimilarity import distances_to, fixed_params
+from nearfold.embedding.identical import RowLookup
+from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
+from nearfold.embedding.majorization import State, Stress, at_best_size, descend, laplacian_solver
+from nearfold.embedding.precomputed import check_distances, given_columns, refuse_negative
+from nearfold.embedding.scaling_problem import Problem, check_weights, classical_start, parted, pose
+from nearfold.embedding.spectral import Comparison, compare_in_blocks, comparison_rows
+from nearfold.embedding.stress import MetricStress, OrdinalStress
+from nearfold.errors import InputError, NearfoldWarning
+from nearfold.linalg.centering import unit_for
+from nearfold.runtime.arrays import Array
+from nearfold.runtime.memory import require_memory
+from nearfold.runtime.progress import progress
+from nearfold.runtime.threads import default_jobs, map_blocks
+
+_ALL = slice(None)
+
+
+class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Place rows so that their distances match their dissimilarities, or follow their order.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+    metric_mds : bool, default=True
+        False fits only the order of the dissimilarities.
+    n_init : int, default=1
+        How many random starts to take the best of.
+    init : {"classical_mds", "random"}, default="classical_mds"
+    max_iter : int, default=300
+    verbose : int, default=0
+    eps : float, default=1e-6
+        Stop when an iteration lowers stress-1 by less than about this.
+    n_jobs : int, default=None
+        None uses every core.
+    random_state : int or RandomState, default=None
+        For random starts only.
+    metric : str or callable, default="euclidean"
+        With "precomputed" X holds dissimilarities: NaN is missing, and 0 is identical.
+    metric_params : dict, default=None
+    normalized_stress : bool or "auto", default="auto"
+        Whether `stress_` is relative to the distances. "auto" is True for non-metric scaling.
+    ties : {"secondary", "primary"}, default="secondary"
+        Whether a non-metric fit wants equal distances for equal dissimilarities, or frees them.
+    n_landmarks : int, "auto" or None, default="auto"
+        How many rows to fit and place the others among. None is exact. "auto" is exact up to
+        5,000 rows, for a precomputed matrix, and with weights.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_samples, n_components)
+    stress_, stress1_ : float
+        The stress that `normalized_stress` asks for, and Kruskal's stress-1.
+    dissimilarity_matrix_ : ndarray of shape (n_samples, n_samples)
+        Computed on access.
+    n_landmarks_ : int or None
+        None if the fit is exact.
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Present if the training data had column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "metric_mds": ["boolean"],
+        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "init": [StrOptions({"classical_mds", "random"})],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "verbose": ["verbose"],
+        "eps": [Interval(Real, 0, None, closed="left")],
+        "n_jobs": [None, Integral],
+        "random_state": ["random_state"],
+        "metric": [str, callable],
+        "metric_params": [dict, None],
+        "normalized_stress": ["boolean", StrOptions({"auto"})],
+        "ties": [StrOptions({"primary", "secondary"})],
+        "n_landmarks": LANDMARK_CONSTRAINT,
+    }
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        metric_mds: bool = True,
+        n_init: int = 1,
+        init: str = "classical_mds",
+        max_iter: int = 300,
+        verbose: int = 0,
+        eps: float = 1e-6,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        normalized_stress: bool | str = "auto",
+        ties: str = "secondary",
+        n_landmarks: int | str | None = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.metric_mds = metric_mds
+        self.n_init = n_init
+        self.init = init
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.eps = eps
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.metric = metric
+        self.metric_params = metric_params
+        self.normalized_stress = normalized_stress
+        self.ties = ties
+        self.n_landmarks = n_landmarks
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        init: ArrayLike | None = None,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> Self:
+        """Embed the rows of X: features, or a square matrix if `metric` is "precomputed".
+
+        `init` gives starting coordinates, and so their number. `weights` is a symmetric matrix of
+        shape (n_samples, n_samples), in which 0 leaves a pair out.
+        """
+        self._validate_params()
+        self._X = self._check_training(X)
+        self._params = fixed_params(self._X, self.metric, self.metric_params)
+        size, given = len(self._X), self.metric == "precomputed"
+        shares, greatest = (None, 1.0) if weights is None else check_weights(weights, size)
+        start = None if init is None else self._check_start(init)
+        weighted = shares is not None or (given and np.isnan(self._X.max()))
+        self.n_landmarks_ = count_landmarks(
+            self.n_landmarks,
+            size,
+            self.n_components,
+            "MDS",
+            exact_up_to=size if given or weighted else 5_000,
+            exact_bytes=(16 if self.metric_mds else 44) + 24 * weighted,
+            stacklevel=2,
+        )
+        with default_jobs(self.n_jobs):
+            self._lookup = RowLookup(self._X)
+            self._report(*self._embed(shares, start), greatest)
+        return self
+
+    def fit_transform(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        init: ArrayLike | None = None,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> Array:
+        """Fit, giving an array of shape (n_samples, n_components)."""
+        return self.fit(X, init=init, weights=weights).embedding_.copy()
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Place rows. With a precomputed metric, X has a column for each training row."""
+        check_is_fitted(self)
+        rows = self._check(X, reset=False)
+        with default_jobs(self.n_jobs):
+            return self._lookup.place(rows, self.embedding_, self._transform_new)
+
+    @property
+    def dissimilarity_matrix_(self) -> Array:
+        """The dissimilarities between the training rows."""
+        check_is_fitted(self)
+        size = len(self._X)
+        require_memory(16 * size**2, f"The distances between {size:,} rows", "Use fewer rows.")
+        return self._among(_ALL)
+
+    def _check(self, X: ArrayLike, **options: bool) -> Array:
+        finite = "allow-nan" if self._takes_nan() else True
+        rows = validate_data(
+            self, X, dtype=[np.float64, np.float32], ensure_all_finite=finite, **options
+        )
+        if self.metric == "precomputed":
+            refuse_negative(np.fmin.reduce(rows, axis=None), np.fmax.reduce(rows, axis=None))
+        return np.asarray(rows)
+
+    def _check_training(self, X: ArrayLike) -> Array:
+        rows = self._check(X, copy=self.metric != "precomputed")
+        if self.metric == "precomputed":
+            missing = np.isnan(rows)
+            check_distances(np.nan_to_num(rows) if missing.any() else rows)
+            if np.any(missing != missing.T):
+                raise InputError("Array must be symmetric. Put NaN on both sides of the diagonal.")
+        elif rows.shape[0] == rows.shape[1]:
+            warnings.warn(
+                "The provided input is a square matrix, and its columns are taken as features. "
+                'If it holds dissimilarities, pass metric="precomputed".',
+                NearfoldWarning,
+                stacklevel=3,
+            )
+        return rows
+
+    def _check_start(self, init: ArrayLike) -> Array:
+        start: Array = check_array(init, dtype=np.float64, input_name="init")
+        if len(start) != len(self._X):
+            raise InputError(f"init matrix should be of shape {len(self._X), start.shape[1]}.")
+        return start
+
+    def _embed(self, weights: Array | None, start: Array | None) -> tuple[float, float, float]:
+        """Set `embedding_`. Gives stress and size over the pairs used, and the share they are."""
+        size, originals = len(self._X), self._lookup.originals
+        self._landmarks = choose_landmarks(size, self.n_landmarks_ or size)
+        chosen = self._landmarks if self.n_landmarks_ else _ALL
+        matrix = self._among(chosen)
+        self._unit = unit_for(np.fmax.reduce(matrix, axis=None, initial=0))
+        matrix /= self._unit
+        problem = pose(
+            matrix, None if weights is None else weights[chosen][:, chosen], originals[chosen]
+        )
+        best = self._solve(problem, None if start is None else start[chosen][problem.first])
+        self._anchors = best.points[problem.copies]
+
+        stress, squares, share = best.stress, best.size, 1.0
+        points = np.empty((size, best.points.shape[1]))
+        if self.n_landmarks_:
+            others = np.delete(np.arange(size), chosen)
+            placed = self._place(self._X, others, weights)
+            points[others] = placed[:, :-2]
+            stress, squares = stress + placed[:, -2].sum(), squares + placed[:, -1].sum()
+            share = 1 - len(others) * (len(others) - 1) / (size * (size - 1))
+        points[originals[chosen]] = self._anchors
+        self.embedding_ = points[originals] * self._length()
+        return float(stress), float(squares), share
+
+    def _solve(self, problem: Problem, start: Array | None) -> State:
+        """The best that majorisation makes of the starts."""
+        matrix, weights, total = problem[:3]
+        shape = (len(matrix), self.n_components if start is None else start.shape[1])
+        self._curve: Array | None = None
+        if not np.nanmax(matrix) > 0:
+            self.n_iter_ = 1
+            return State(np.zeros(shape), 0.0, 0.0, np.zeros(shape))
+        solve, metric = laplacian_solver(weights), MetricStress(matrix, weights)
+        untie = self.ties == "primary"
+        stress = metric if self.metric_mds else OrdinalStress(matrix, weights, total, untie)
+
+        def run(stress: Stress, points: Array) -> tuple[State, int]:
+            states = descend(stress, solve, at_best_size(stress, stress(points)), self.eps)
+            with progress("Lowering stress", self.max_iter) as advance:
+                for n_iter, state in enumerate(islice(states, self.max_iter), 1):
+                    advance(1)
+                    if self.verbose > 1:
+                        print(f"Iteration {n_iter}, stress {state.stress:.4f}")
+                advance(self.max_iter - n_iter)
+            if self.verbose:
+                print(f"Stopped after {n_iter} iterations.")
+            return state, n_iter
+
+        if start is not None or self.init == "classical_mds":
+            starts = [parted(classical_start(matrix, shape[1]) if start is None else start)]
+        else:
+            random = check_random_state(self.random_state)
+            starts = [parted(random.uniform(size=shape)) for _ in range(self.n_init)]
+            if not self.metric_mds:
+                # Random distances have no order to build on.
+                starts = [parted(run(metric, points)[0].points) for points in starts]
+        runs = (run(stress, points) for points in starts)
+        best, self.n_iter_ = min(runs, key=lambda result: result[0].stress)
+        if isinstance(stress, OrdinalStress):
+            best = at_best_size(stress, best)
+            self._curve = stress.curve(best.points)
+        return best
+
+    def _report(self, stress: float, size: float, share: float, weight: float) -> None:
+        relative = math.sqrt(stress / size) if size else 0.0
+        # At a non-metric fit's best size, the disparities' squares add up to stress plus size.
+        self.stress1_ = relative if self.metric_mds else relative / math.hypot(1, relative)
+        auto = self.normalized_stress == "auto"
+        normalized = not self.metric_mds if auto else self.normalized_stress
+        raw = stress / share * weight * self._length() * self._length()
+        self.stress_ = relative if normalized else raw
+
+    def _transform_new(self, X: Array) -> Array:
+        return self._place(X, np.arange(len(X)))[:, :-2] * self._length()
+
+    def _place(self, X: Array, rows: Array, weights: Array | None = None) -> Array:
+        anchors, compare = Anchors(self._anchors, self._curve), self._distances(self._landmarks)
+
+        def place(block: slice) -> Array:
+            trust = None if weights is None else weights[np.ix_(rows[block], self._landmarks)]
+            return anchors.place(compare(X[rows[block]]) / self._unit, trust)
+
+        size = comparison_rows(max(len(self._landmarks), X.shape[1]))
+        return np.concatenate(map_blocks(place, len(rows), size, self._jobs(), "Placing rows"))
+
+    def _among(self, chosen: Array | slice) -> Array:
+        rows = self._X[chosen]
+        if self.metric == "precomputed":
+            return np.maximum(rows[:, chosen], 0, dtype=np.float64, order="C")
+        return compare_in_blocks(self._distances(chosen), rows, len(rows), self._jobs())
+
+    def _distances(self, columns: Array | slice) -> Comparison:
+        if self.metric == "precomputed":
+            return given_columns(columns)
+        return distances_to(self._X[columns], self.metric, self._params)
+
+    def _length(self) -> float:
+        """The unit of the coordinates. Ranks have none."""
+        return self._unit if self.metric_mds else 1.0
+
+    def _jobs(self) -> int | None:
+        # A user's function may not be safe on threads.
+        return 1 if callable(self.metric) else None
+
+    def _takes_nan(self) -> bool:
+        return self.metric in ("precomputed", "nan_euclidean")
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.embedding_.shape[1])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self._takes_nan()
+        return tags
