@@ -182,3 +182,12 @@ def test_similarities_passed_as_distances_draw_a_warning():
     with pytest.warns(NearfoldWarning, match="from itself|Only 0") as caught:
         ClassicalMDS(1, metric="precomputed").fit(1 / (1 + BLOCKS / 9))
     assert "from itself" in str(caught[0].message)
+
+
+def test_display_compares_no_rows():
+    calls = []
+    model = ClassicalMDS(metric=lambda a, b: calls.append(1) or abs(a - b).sum()).fit(X)
+    calls.clear()
+    assert "ClassicalMDS" in model._repr_html_()
+    assert "embedding_" in dir(model)
+    assert not calls

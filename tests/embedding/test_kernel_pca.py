@@ -223,3 +223,13 @@ def test_refusals(options, data, error, message):
 def test_inverse_must_be_asked_for():
     with pytest.raises(NotFittedError, match="fit_inverse_transform=True"):
         KernelPCA(2).fit(X).inverse_transform(X[:, :2])
+
+
+@pytest.mark.parametrize("n_components", [8, None])
+def test_landmarks_serve_a_kernel_with_negative_eigenvalues(n_components):
+    rows = R(0).normal(size=(800, 5))
+    exact = KernelPCA(8, kernel="sigmoid").fit(rows)
+    rough = KernelPCA(n_components, kernel="sigmoid", n_landmarks=300).fit(rows)
+    assert_allclose(rough.eigenvalues_[:5], exact.eigenvalues_[:5], rtol=0.01)
+    # The rest are drowned by negative eigenvalues, and must not be magnified.
+    assert np.all(rough.eigenvalues_[5:8] <= exact.eigenvalues_[5:])

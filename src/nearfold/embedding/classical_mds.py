@@ -49,6 +49,7 @@ _FLOATS = [np.float64, np.float32]
 _SIMILARITY = "precomputed_similarity"
 _GIVEN = ("precomputed", _SIMILARITY)
 _ALL = slice(None)
+_ON_ACCESS = ("dissimilarity_matrix_", "spectrum_", "negative_eigenvalues_", "goodness_of_fit_")
 
 
 class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -277,6 +278,11 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     @property
     def _n_features_out(self) -> int:
         return int(self.embedding_.shape[1])
+
+    def __dir__(self) -> list[str]:
+        # A notebook's display reads every attribute that is listed.
+        names = object.__dir__(self)
+        return [name for name in names if name not in _ON_ACCESS and hasattr(self, name)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,11 +1,9 @@
 """Distances between rows of features, for the methods that need every pair."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import pairwise_distances
 
 from nearfold.embedding.spectral import Comparison
 from nearfold.errors import InputError
@@ -14,7 +12,7 @@ from nearfold.linalg.moments import means_and_scatter
 from nearfold.runtime.arrays import Array, Matrix, frozen
 from nearfold.runtime.memory import require_memory
 from nearfold.search.geometry import Geometry
-from nearfold.search.metrics import METRIC_NAMES, resolve_metric
+from nearfold.search.metrics import resolve_metric
 
 
 def fixed_params(X: Matrix, metric: Any, params: dict[str, Any] | None) -> dict[str, Any]:
@@ -29,10 +27,7 @@ def distances_to(Y: Matrix, metric: Any, params: dict[str, Any]) -> Comparison:
     """A function from rows to their distances from Y, in float64."""
     require_memory(16 * np.prod(Y.shape), f"Comparing {Y.shape[0]:,} rows", "Use fewer features.")
     points = _dense(Y)
-    if callable(metric) or metric in METRIC_NAMES:
-        measure = resolve_metric(metric, params, points)
-    else:
-        measure = partial(pairwise_distances, metric=metric, **params)
+    measure = resolve_metric(metric, params, points)
     if isinstance(measure, Geometry):
         points = measure.place(points)
 

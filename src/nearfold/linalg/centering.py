@@ -126,19 +126,26 @@ def embed_by_landmarks(
     the kernel of a slice of the rows with the landmarks, of shape (rows, landmarks); it is called
     twice for each block, on threads.
     """
-    span = landmark_span(among_landmarks, count, 2 * count + 8)
-    return embed_in_span(span, kernel_rows, n_rows, count, unit, n_jobs)
+    means = double_center(among_landmarks)
+    values, vectors = top_eigenpairs(among_landmarks, len(means))
+    # Axes no longer than the most negative one describe what no Euclidean space can hold, and
+    # dividing by their lengths would magnify it.
+    trusted = int(np.sum(values > max(-values[-1], 1e-10 * values[0])))
+    width = max(count, min(2 * count + 8, trusted))
+    span = positive_axes(values, vectors, means, width).placement
+    return embed_in_span(span, np.ones(width), kernel_rows, n_rows, count, unit, n_jobs)
 
 
 def embed_in_span(
     span: Placement,
+    signs: Array,
     kernel_rows: Callable[[slice], Array],
     n_rows: int,
     count: int,
     unit: float,
     n_jobs: int | None,
 ) -> Embedding:
-    """The principal axes of the rows as `span` places them."""
+    """The leading axes of the kernel `(F * signs) @ F.T`, where `span` places the rows at F."""
     require_memory(
         32 * n_rows * count, f"Keeping {count:,} axes of {n_rows:,} rows", "Ask for fewer."
     )
@@ -155,7 +162,7 @@ def embed_in_span(
     shift, scatter = totals[:n_columns] / n_rows, totals[n_columns:].reshape(width, width)
     centre = span.centre + shift
     mean = span.place(centre[None])[0]
-    _, rotation = top_eigenpairs(scatter - n_rows * np.outer(mean, mean), min(count, width))
+    rotation = _leading_mixtures(scatter - n_rows * np.outer(mean, mean), signs, count)
     placement = Placement(centre, padded(span.axes @ rotation, count))
 
     def place(rows: slice) -> Array:
@@ -188,14 +195,15 @@ def warn_of_empty_axes(vectors: Array, stacklevel: int = 3) -> None:
         )
 
 
-def landmark_span(among_landmarks: Array, count: int, rank: int) -> Placement:
-    """From `count` to `rank` leading axes of the landmarks, whose kernel is overwritten."""
-    means = double_center(among_landmarks)
-    values, vectors = top_eigenpairs(among_landmarks, len(means))
-    # Axes no longer than the most negative one describe what no Euclidean space can hold, and
-    # dividing by their lengths would magnify it.
-    trusted = int(np.sum(values > max(-values[-1], 1e-10 * values[0])))
-    return positive_axes(values, vectors, means, max(count, min(rank, trusted))).placement
+def _leading_mixtures(scatter: Array, signs: Array, count: int) -> Array:
+    """Columns that take F, which has this scatter, to coordinates on up to `count` axes."""
+    if np.all(signs > 0):
+        return top_eigenpairs(scatter, count)[1]
+    squares, directions = np.linalg.eigh(scatter)
+    root = directions * np.sqrt(squares.clip(0))
+    values, vectors = top_eigenpairs((root.T * signs) @ root, count)
+    kept = values > 1e-12 * squares[-1]
+    return np.asarray(signs[:, None] * root @ vectors[:, kept] / np.sqrt(values[kept]))
 
 
 def padded(values: Array, count: int) -> Array:
