@@ -33,19 +33,28 @@ def test_a_long_path_has_cosines():
 
 
 @pytest.mark.parametrize("root", [False, True])
-@pytest.mark.parametrize("route", ["polynomial", "elimination", "sparse", "dense"])
+@pytest.mark.parametrize("route", ["polynomial", "stalled", "elimination", "sparse", "dense"])
 def test_every_route_equals_a_full_decomposition(root, route, monkeypatch):
-    matrix = tangle(700)
+    matrix, iterate = tangle(700), bottom._by_polynomial
     square = (matrix.T @ matrix).tocsr()
-    if route in ("polynomial", "elimination"):
-        monkeypatch.setattr(
-            bottom, "_front", lambda links: 10**5 if route == "polynomial" else 1001
-        )
-        monkeypatch.setattr(bottom, "_MOST_PRODUCTS", 10**5 if route == "polynomial" else 10)
+    if route == "sparse":
+        monkeypatch.setattr(bottom, "_front", lambda links: 1)
+    if route in ("polynomial", "stalled"):
+        monkeypatch.setattr(bottom, "_FEWEST_PRODUCTS", 0)
+    if route == "polynomial":
+        monkeypatch.setattr(bottom, "_by_polynomial", lambda *given: iterate(*given[:3], np.inf))
     values, vectors = bottom_eigenpairs(Cost(matrix if root else square, root), 3, route == "dense")
     true_values, true_vectors = np.linalg.eigh(square.toarray())
     assert_allclose(values, true_values[1:4], rtol=1e-8)
     assert_allclose(np.abs(vectors.T @ true_vectors[:, 1:4]), np.eye(3), atol=1e-7)
+
+
+@pytest.mark.parametrize("root", [False, True])
+def test_a_second_null_vector_does_not_drown_the_rest(root):
+    matrix = sparse.block_diag([tangle(150), tangle(200)], format="csr")
+    square = (matrix.T @ matrix).tocsr()
+    values, _ = bottom_eigenpairs(Cost(matrix if root else square, root), 3)
+    assert_allclose(values, np.linalg.eigvalsh(square.toarray())[1:4], atol=1e-10)
 
 
 @pytest.mark.parametrize("trans", ["N", "T"])
@@ -65,3 +74,6 @@ def test_what_cannot_fit_is_refused_with_the_remedy(monkeypatch):
         bottom_eigenpairs(cost, 2)
     with pytest.raises(MemoryError, match='eigen_solver="auto"'):
         bottom_eigenpairs(cost, 2, dense=True)
+    monkeypatch.setattr(bottom, "_MOST_WORK", 1e6)
+    with pytest.raises(MemoryError, match=r"would take hours\. Fit on a sample"):
+        bottom_eigenpairs(cost, 2)

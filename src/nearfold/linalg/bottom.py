@@ -2,7 +2,7 @@
 
 Rows on a thin manifold give tiny, crowded eigenvalues, but sparse factors: Lanczos runs on the
 inverse. Rows that fill many dimensions give dense factors, but eigenvalues well apart: Lanczos
-runs on a polynomial of the cost.
+runs on a polynomial of the cost. In between, both are hard, and a partly dense factor is left.
 """
 
 from contextlib import suppress
@@ -27,11 +27,14 @@ _REMEDY = (
 )
 # Added to a diagonal, relative to its size, so that rounding cannot leave the matrix singular.
 _SHIFT = 1e-13
-# A larger dense block would take hours to factor.
-_LARGEST_CORE = 60_000
-# Eigenvalues that so many products do not part are too crowded for any affordable number.
-_MOST_PRODUCTS = 20_000
-_MAX_DEGREE = 300
+# Work is counted in the time that a sparse product spends on one entry, about a nanosecond.
+_MOST_WORK = 4e12
+# The products that an eigenvector takes, if the eigenvalues are not too crowded for any number.
+_FEWEST_PRODUCTS, _MOST_PRODUCTS = 500, 10_000
+# The most that the polynomial's interval may span, as a ratio. Its degree grows as the square root.
+_WIDEST_SPAN = 1e5
+# Lanczos seldom applies the polynomial fewer times than this.
+_FEWEST_STEPS = 12
 
 
 class Cost(NamedTuple):
@@ -100,17 +103,32 @@ def _iterated(cost: Cost, count: int, front: int) -> Array:
     """Where a factor would fill in, first iterate for as long as it would take."""
     size, entries = cost.matrix.shape[0], cost.matrix.nnz
     width = int(np.clip(count, 2, WIDTH))
-    fills = front > max(1000, size / 25)
-    if fills:
-        # Both in the time that a product spends on one entry.
-        factor_work, product_work = front**3 / 100, entries * (1 + cost.root) + 4 * size
-        products = min(factor_work / product_work, _MOST_PRODUCTS * width / 2)
+    # Elimination leaves a little over half of the rows to a dense factor.
+    sparse_work, dense_work = front**3, size**3 / 400
+    factor_work = min(sparse_work, dense_work)
+    products = factor_work / (entries * (1 + cost.root) + 4 * size)
+    if products > _FEWEST_PRODUCTS * width:
         with suppress(_OutOfWork, np.linalg.LinAlgError):
-            return _by_polynomial(cost, count, width, products)
-    inverse = _inverse(cost, _factor(cost.matrix, front, fills))
-    vectors = lanczos(inverse, size, count, width)[1]
-    # Rounding leaves the inverse slightly asymmetric. One more step removes the trace of that.
-    return inverse(vectors)
+            return _by_polynomial(cost, count, width, min(products, _MOST_PRODUCTS * width))
+    if factor_work > _MOST_WORK:
+        raise MemoryError(
+            f"Factoring the neighbour graph of {size:,} rows needs dense blocks of at least "
+            f"{front:,} rows, and would take hours. {_REMEDY}"
+        )
+    inverse = _inverse(cost, _factor(cost.matrix, front, fills=dense_work < sparse_work))
+    found = np.empty((size, 0))
+
+    def deflated(block: Array) -> Array:
+        image = inverse(block - found @ (found.T @ block))
+        return np.asarray(image - found @ (found.T @ image))
+
+    # An eigenvalue of nearly 0 drowns the others in the inverse, so they are sought without it.
+    while found.shape[1] < count:
+        values, vectors = lanczos(deflated, size, count - found.shape[1], width)
+        resolved = vectors[:, abs(values) >= 1e-6 * abs(values[0])]
+        # Rounding leaves the inverse slightly asymmetric. One more step removes the trace of that.
+        found = np.linalg.qr(np.hstack([found, deflated(resolved)]))[0]
+    return found
 
 
 def _factor(matrix: Matrix, front: int, fills: bool) -> Any:
@@ -118,16 +136,9 @@ def _factor(matrix: Matrix, front: int, fills: bool) -> Any:
     what = f"Factoring the neighbour graph of {size:,} rows"
     shift = _SHIFT * max(1, matrix.diagonal().mean())
     shifted = (matrix + shift * sparse.eye_array(size)).tocsr()
-
-    def approve(core: int) -> None:
-        require_memory(8 * core**2, what, _REMEDY)
-        if core > _LARGEST_CORE:
-            raise MemoryError(f"{what} needs a dense block of {core:,} rows. {_REMEDY}")
-
     if fills:
-        approve(front // 2)
-        return Elimination(shifted, approve)
-    require_memory(24 * front**2 + 12 * matrix.nnz * np.log2(size), what, _REMEDY)
+        return Elimination(shifted, lambda core: require_memory(8 * core**2, what, _REMEDY))
+    require_memory(60 * front**2 + 12 * matrix.nnz * np.log2(size), what, _REMEDY)
     options = {"SymmetricMode": True}
     return splu(shifted.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01, relax=1, options=options)
 
@@ -155,16 +166,18 @@ def _by_polynomial(cost: Cost, count: int, width: int, products: float) -> Array
     # Threads would spend short products waiting for the GIL.
     n_jobs = None if cost.matrix.nnz > 100_000 else 1
 
+    def degree() -> int:
+        return int(np.ceil(1.5 * np.sqrt(ceiling / edge)))
+
     def apply(block: Array) -> Array:
         nonlocal products
-        degree = int(np.ceil(1.5 * np.sqrt(ceiling / edge)))
-        products -= degree * block.shape[1]
+        products -= degree() * block.shape[1]
         if products < 0:
             raise _OutOfWork
 
         def filtered(column: slice) -> Array:
             vector = _centred(block[:, column.start])
-            return _centred(_chebyshev(cost, vector, degree, edge, ceiling))
+            return _centred(_chebyshev(cost, vector, degree(), edge, ceiling))
 
         return np.column_stack(map_blocks(filtered, block.shape[1], 1, n_jobs))
 
@@ -172,7 +185,9 @@ def _by_polynomial(cost: Cost, count: int, width: int, products: float) -> Array
     block = np.random.default_rng(0).standard_normal((size, count))
     while True:
         values, block = _separated(cost, apply(block))
-        previous, edge = edge, np.clip(4 * values[-1], ceiling / _MAX_DEGREE**2, ceiling / 2)
+        previous, edge = edge, np.clip(4 * values[-1], ceiling / _WIDEST_SPAN, ceiling / 2)
+        if products < _FEWEST_STEPS * degree() * width:
+            raise _OutOfWork
         if edge > 0.8 * previous:
             break
     with serial_blas():
