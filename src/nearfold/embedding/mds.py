@@ -10,18 +10,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from nearfold.embedding.anchors import Anchors
 from nearfold.embedding.dissimilarity import distances_to, fixed_params
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
 from nearfold.embedding.majorization import State, Stress, at_best_size, descend, laplacian_solver
-from nearfold.embedding.precomputed import check_distances, given_columns, refuse_negative
-from nearfold.embedding.scaling_problem import Problem, check_weights, classical_start, parted, pose
+from nearfold.embedding.precomputed import given_columns, refuse_negative
+from nearfold.embedding.scaling_problem import (
+    Problem,
+    check_dissimilarities,
+    check_start,
+    check_weights,
+    classical_start,
+    parted,
+    pose,
+)
 from nearfold.embedding.spectral import Comparison, compare_in_blocks, comparison_rows
 from nearfold.embedding.stress import MetricStress, OrdinalStress
-from nearfold.errors import InputError, NearfoldWarning
+from nearfold.errors import NearfoldWarning
 from nearfold.linalg.centering import unit_for
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.memory import require_memory
@@ -143,7 +151,7 @@ class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._params = fixed_params(self._X, self.metric, self.metric_params)
         size, given = len(self._X), self.metric == "precomputed"
         shares, greatest = (None, 1.0) if weights is None else check_weights(weights, size)
-        start = None if init is None else self._check_start(init)
+        start = None if init is None else check_start(init, size)
         weighted = shares is not None or (given and np.isnan(self._X.max()))
         self.n_landmarks_ = count_landmarks(
             self.n_landmarks,
@@ -197,10 +205,7 @@ class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _check_training(self, X: ArrayLike) -> Array:
         rows = self._check(X, copy=self.metric != "precomputed")
         if self.metric == "precomputed":
-            missing = np.isnan(rows)
-            check_distances(np.nan_to_num(rows) if missing.any() else rows)
-            if np.any(missing != missing.T):
-                raise InputError("Array must be symmetric. Put NaN on both sides of the diagonal.")
+            check_dissimilarities(rows)
         elif rows.shape[0] == rows.shape[1]:
             warnings.warn(
                 "The provided input is a square matrix, and its columns are taken as features. "
@@ -209,12 +214,6 @@ class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 stacklevel=3,
             )
         return rows
-
-    def _check_start(self, init: ArrayLike) -> Array:
-        start: Array = check_array(init, dtype=np.float64, input_name="init")
-        if len(start) != len(self._X):
-            raise InputError(f"init matrix should be of shape {len(self._X), start.shape[1]}.")
-        return start
 
     def _embed(self, weights: Array | None, start: Array | None) -> tuple[float, float, float]:
         """Set `embedding_`. Gives stress and size over the pairs used, and the share they are."""
@@ -247,7 +246,7 @@ class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         matrix, weights, total = problem[:3]
         shape = (len(matrix), self.n_components if start is None else start.shape[1])
         self._curve: Array | None = None
-        if not np.nanmax(matrix) > 0:
+        if not (peak := np.fmax.reduce(matrix, axis=None)) > 0:
             self.n_iter_ = 1
             return State(np.zeros(shape), 0.0, 0.0, np.zeros(shape))
         solve, metric = laplacian_solver(weights), MetricStress(matrix, weights)
@@ -255,7 +254,8 @@ class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         stress = metric if self.metric_mds else OrdinalStress(matrix, weights, total, untie)
 
         def run(stress: Stress, points: Array) -> tuple[State, int]:
-            states = descend(stress, solve, at_best_size(stress, stress(points)), self.eps)
+            first = stress(parted(points) * (peak if stress is metric else 1))
+            states = descend(stress, solve, at_best_size(stress, first), self.eps)
             with progress("Lowering stress", self.max_iter) as advance:
                 for n_iter, state in enumerate(islice(states, self.max_iter), 1):
                     advance(1)
@@ -267,13 +267,13 @@ class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return state, n_iter
 
         if start is not None or self.init == "classical_mds":
-            starts = [parted(classical_start(matrix, shape[1]) if start is None else start)]
+            starts = [classical_start(matrix, shape[1]) if start is None else start]
         else:
             random = check_random_state(self.random_state)
-            starts = [parted(random.uniform(size=shape)) for _ in range(self.n_init)]
+            starts = [random.uniform(size=shape) for _ in range(self.n_init)]
             if not self.metric_mds:
                 # Random distances have no order to build on.
-                starts = [parted(run(metric, points)[0].points) for points in starts]
+                starts = [run(metric, points)[0].points for points in starts]
         runs = (run(stress, points) for points in starts)
         best, self.n_iter_ = min(runs, key=lambda result: result[0].stress)
         if isinstance(stress, OrdinalStress):

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from nearfold.embedding.landmarks import choose_landmarks
-from nearfold.embedding.precomputed import check_symmetric
+from nearfold.embedding.precomputed import check_distances, check_symmetric
 from nearfold.errors import InputError
 from nearfold.kernels.detours import with_detours
 from nearfold.linalg.centering import as_kernel, embed_exactly
@@ -27,6 +27,23 @@ class Problem(NamedTuple):
     total: float  # the weight of all pairs, those of copies included
     first: Array  # the row that each distinct row came from
     copies: Array  # the distinct row that each row became
+
+
+def check_dissimilarities(matrix: Array) -> None:
+    """Refuse what cannot be dissimilarities, of which some may be missing."""
+    missing = np.isnan(matrix)
+    if missing.any():
+        if len(matrix) == matrix.shape[1] and np.any(missing != missing.T):
+            raise InputError("Array must be symmetric. Put NaN on both sides of the diagonal.")
+        matrix = np.where(missing, 0, matrix)
+    check_distances(matrix)
+
+
+def check_start(init: ArrayLike, n_rows: int) -> Array:
+    start: Array = check_array(init, dtype=np.float64, input_name="init")
+    if len(start) != n_rows:
+        raise InputError(f"init matrix should be of shape {n_rows, start.shape[1]}.")
+    return start
 
 
 def check_weights(weights: ArrayLike, n_rows: int) -> tuple[Array, float]:

@@ -8,7 +8,9 @@ import math
 import numpy as np
 
 from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime.jit import helper, kernel
+
+_STRIDE = 32
 
 
 @kernel
@@ -21,33 +23,56 @@ def pair_distances(points: Array, pairs: Array, distances: Array) -> None:
         distances[pair] = math.sqrt(total)
 
 
-@kernel
-def rising_fit(values: Array, weights: Array, tied: Array, fitted: Array) -> float:
-    """Write the nearest sequence that never falls, and give its weighted sum of squares.
+@helper
+def _pool(
+    values: Array, weights: Array, tied: Array, rough: bool, fitted: Array, stack: Array
+) -> float:
+    """Pool adjacent violators: a rough fit that breaks at few places, or an exact one after it.
 
-    An entry that is `tied` gets the same value as the next. Adjacent violators are pooled.
+    The exact fit is the slope of the convex hull under the running sums. It can break only where
+    those dip below the rough fit's, which spares most entries an unpredictable comparison.
     """
-    sums, masses = np.empty(len(values)), np.empty(len(values))
-    stops = np.empty(len(values), np.int64)
-    pools, total, mass = 0, 0.0, 0.0
+    pools, total, mass, excess, last = 0, 0.0, 0.0, 0.0, len(values) - 1
     for entry in range(len(values)):
         weight = weights[entry] if len(weights) else 1.0
         total, mass = total + weight * values[entry], mass + weight
-        if tied[entry]:
-            continue
-        while pools and sums[pools - 1] * mass >= total * masses[pools - 1]:
+        if entry < last:
+            if rough:
+                if entry % _STRIDE:
+                    continue
+            elif fitted[entry + 1] == fitted[entry]:
+                excess += weight * (values[entry] - fitted[entry])
+                if excess > 0:
+                    continue
+            else:
+                excess = 0.0
+            if tied[entry]:
+                continue
+        while pools and stack[pools - 1, 0] * mass >= total * stack[pools - 1, 1]:
             pools -= 1
-            total, mass = total + sums[pools], mass + masses[pools]
-        sums[pools], masses[pools], stops[pools] = total, mass, entry + 1
+            total, mass = total + stack[pools, 0], mass + stack[pools, 1]
+        stack[pools, 0], stack[pools, 1], stack[pools, 2] = total, mass, entry + 1
         pools, total, mass = pools + 1, 0.0, 0.0
 
     squares, start = 0.0, 0
     for pool in range(pools):
-        mean = sums[pool] / masses[pool]
-        squares += mean * sums[pool]
-        for entry in range(start, stops[pool]):
-            fitted[entry] = mean
-        start = stops[pool]
+        mean, members = stack[pool, 0] / stack[pool, 1], fitted[start : int(stack[pool, 2])]
+        for entry in range(len(members)):
+            members[entry] = mean
+        squares, start = squares + mean * stack[pool, 0], start + len(members)
+    return squares
+
+
+@kernel
+def rising_fit(values: Array, weights: Array, tied: Array, fitted: Array) -> float:
+    """Write the nearest sequence that never falls, and give its weighted sum of squares.
+
+    An entry that is `tied` gets the same value as the next.
+    """
+    # Each pool's weighted sum, its weight and its end.
+    stack, squares = np.empty((len(values), 3)), 0.0
+    for sweep in range(2):
+        squares = _pool(values, weights, tied, sweep == 0, fitted, stack)
     return squares
 
 
