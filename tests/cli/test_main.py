@@ -11,7 +11,9 @@ import nearfold
 from nearfold.cli.main import app
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["label", "--help"], ["--version"]])
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["label", "--help"], ["embed", "-h"], ["--version"]]
+)
 def test_help_loads_no_heavy_library(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "nearfold", *arguments]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

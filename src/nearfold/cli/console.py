@@ -1,9 +1,10 @@
 """What every command shows on standard error, and how it ends."""
 
 import os
+import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
@@ -23,12 +24,19 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
-    """Show a command's progress and warnings, and end it with a message if it fails."""
+def reporting(flags: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Show a command's progress and warnings, and end it with a message if it fails.
+
+    `flags` gives the flag for each estimator's argument that a message may name.
+    """
+
+    def show(kind: str, message: object) -> None:
+        say(f"{kind}: {_with_flags(str(message), flags or {})}")
+
     try:
         with warnings.catch_warnings(), ExitStack() as stack:
             warnings.simplefilter("default", NearfoldWarning)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = lambda message, *_, **__: show("Warning", message)
             if sys.stderr.isatty():
                 stack.enter_context(listening(partial(_bar, _bars())))
             yield
@@ -39,7 +47,7 @@ def reporting() -> Iterator[None]:
         # The reader, such as `head`, has all it wants.
         _drop_pending_output()
     except (InputError, MemoryError, OSError) as error:
-        say(f"Error: {_explain(error)}")
+        show("Error", _explain(error))
         _drop_pending_output()
         raise typer.Exit(_UNUSABLE) from None
 
@@ -50,8 +58,13 @@ def _explain(error: Exception) -> str:
     return str(error) or "There is not enough memory. Use fewer rows, or a larger machine."
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    say(f"Warning: {message}")
+def _with_flags(message: str, flags: Mapping[str, str]) -> str:
+    for argument, flag in flags.items():
+        message = re.sub(rf"(?<!['\w]){argument}=[\"']?(\w+)[\"']?", rf"{flag} \1", message)
+        message = re.sub(rf"(?<!['\w]){argument}\b", flag, message).replace(
+            f"{flag} None", f"{flag} none"
+        )
+    return message
 
 
 def _drop_pending_output() -> None:

@@ -16,7 +16,7 @@ def label(
     label: flags.LabelFlag = None,
     target: flags.TargetFlag = None,
     output: flags.OutputFlag = None,
-    space: flags.SpaceFlag = flags.Space.auto,
+    space: flags.SpaceFlag = flags.Space["auto"],
     dims: flags.DimsFlag = None,
     penalty: flags.PenaltyFlag = None,
     prepare: flags.PrepareFlag = flags.Prepare.auto,

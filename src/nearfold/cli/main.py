@@ -6,6 +6,7 @@ import typer
 
 from nearfold import __version__
 from nearfold.cli.demo import demo
+from nearfold.cli.embed import embed
 from nearfold.cli.label import label
 
 app = typer.Typer(
@@ -16,6 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(no_args_is_help=True)(label)
+app.command(no_args_is_help=True)(embed)
 app.command()(demo)
 
 

@@ -6,13 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
-
-class Space(StrEnum):
-    auto = "auto"
-    none = "none"
-    pca = "pca"
-    lda = "lda"
-    ridge = "ridge"
+# Named here as well as in the table of methods, which is too slow to import for `--help`.
+_METHODS = ["pca", "lda", "kpca", "cmds", "mds", "nmds", "isomap", "lle"]
+Method = StrEnum("Method", _METHODS)  # type: ignore[misc]
+Space = StrEnum("Space", ["auto", "none", "ridge", *_METHODS])  # type: ignore[misc]
 
 
 class Prepare(StrEnum):

@@ -19,11 +19,9 @@ def read_examples(table: Table, column: str, has_classes: bool) -> Examples:
     """A copy of the rows that have an answer in `column`."""
     classes = None
     if has_classes:
-        labels = table.column(column)
-        is_blank = labels.astype(str).str.strip().eq("").to_numpy(dtype=bool, na_value=False)
-        answers, found = pd.factorize(labels.iloc[np.flatnonzero(~is_blank)])
-        known, classes = np.flatnonzero(~is_blank)[answers >= 0], np.asarray(found)
-        answers = answers[answers >= 0]
+        answers, classes = class_codes(table.column(column))
+        known = np.flatnonzero(answers >= 0)
+        answers = answers[known]
     else:
         numbers = table.numbers(column)
         known = np.flatnonzero(~np.isnan(numbers))
@@ -35,6 +33,14 @@ def read_examples(table: Table, column: str, has_classes: bool) -> Examples:
     if classes is not None:
         _warn_of_odd_classes(classes, len(known), f"Column {column!r} of {table.source}")
     return Examples(table.values[known], answers, classes)
+
+
+def class_codes(labels: pd.Series) -> tuple[Array, Array]:
+    """Each row's position among the classes, or -1 if its label is blank; and the classes."""
+    is_blank = labels.astype(str).str.strip().eq("").to_numpy(dtype=bool, na_value=False)
+    codes = np.full(len(labels), -1)
+    codes[~is_blank], classes = pd.factorize(labels.iloc[np.flatnonzero(~is_blank)])
+    return codes, np.asarray(classes)
 
 
 def result_table(ids: Array, values: Matrix, model: Model) -> pd.DataFrame:

@@ -71,6 +71,10 @@ def sample(examples: Examples, size: int) -> Examples:
     return examples.take(np.sort(np.argsort(depth, kind="stable")[:size]))
 
 
+def count_distinct(values: Matrix) -> int:
+    return len(np.unique(_fingerprints(values)))
+
+
 def _fingerprints(values: Matrix) -> Array:
     """A number for each row that depends on its values alone: a fixed, random projection."""
     values = gaps_as_zeros(values)

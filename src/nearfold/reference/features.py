@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.data.names import feature_key, fold, listing
+from nearfold.data.sheet import numbered
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.runtime.arrays import Matrix
@@ -51,6 +52,12 @@ def match_features(reference: Table, query: Table) -> Match:
     return Match(reference_columns, query_columns, tuple(notes))
 
 
+def all_columns(table: Table) -> Columns:
+    """Every feature of a table, in its own order."""
+    names = table.feature_names or numbered(table.values.shape[1])
+    return tuple(map(tuple, _columns_by_name(names).values()))
+
+
 def repeated_names(table: Table, columns: Columns) -> list[str]:
     """The shared features that `table` has more than one column for."""
     names = table.feature_names or ()
@@ -76,7 +83,7 @@ def take(values: Matrix, columns: Columns) -> Matrix:
     return taken
 
 
-def _columns_by_name(names: tuple[str, ...]) -> dict[str, list[int]]:
+def _columns_by_name(names: Iterable[str]) -> dict[str, list[int]]:
     columns = defaultdict(list)
     for at, name in enumerate(names):
         columns[name].append(at)

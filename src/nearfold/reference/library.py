@@ -9,6 +9,7 @@ from scipy import sparse
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.answers import read_examples
+from nearfold.reference.distance import check_discrete
 from nearfold.reference.examples import Examples, in_canonical_order
 from nearfold.reference.expression import Scale, detect_scale, log_normalise, require_comparable
 from nearfold.reference.features import Columns, match_features, repeated_names, take
@@ -81,7 +82,7 @@ class Library:
     def meet(self, query: Table) -> Meeting:
         match = match_features(self.table, query)
         our_scale, their_scale = self._scales(query)
-        values = _shared_values(query, match.query, their_scale)
+        values = shared_values(query, match.query, their_scale)
         fitted = self._fit(match.reference, our_scale)
         return Meeting(
             Side(self.table, match.reference, our_scale, fitted.examples.values),
@@ -111,14 +112,15 @@ class Library:
 
     def _fit_anew(self, columns: Columns, scale: Scale | None) -> Fitted:
         examples = in_canonical_order(
-            replace(self.examples, values=_shared_values(self.table, columns, scale))
+            replace(self.examples, values=shared_values(self.table, columns, scale))
         )
         self.options.check_sizes(examples, self.table.source)
+        check_discrete(self.options.metric, examples.values, self.table.source)
         recipe = choose_recipe(examples, self.options, is_expression=scale is not None)
         return Fitted(examples, recipe, Model(examples, recipe, self.options.n_jobs))
 
 
-def _shared_values(table: Table, columns: Columns, scale: Scale | None) -> Matrix:
+def shared_values(table: Table, columns: Columns, scale: Scale | None) -> Matrix:
     """The preparation that needs nothing but the row itself."""
     if scale is not None:
         values = log_normalise(table.values, columns, scale)

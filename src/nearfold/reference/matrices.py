@@ -6,6 +6,9 @@ from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
 from nearfold.runtime.arrays import Array, Matrix
 
+# Squares of values within two to this power, either way, add up safely even in float32.
+_SAFE_POWER = 40
+
 
 def stored(values: Matrix) -> Array:
     """The entries that take up memory: all of them, or those of a sparse matrix's pattern."""
@@ -61,22 +64,35 @@ def reciprocal(numbers: Array) -> Array:
 
 def column_means(values: Matrix) -> Array:
     """Each column's mean without its missing values, or 0 if it has no others."""
+    values, units, _ = _in_own_units(values)
     if sparse.issparse(values):
-        return np.asarray(np.nan_to_num(mean_variance_axis(values, axis=0)[0]), dtype=np.float64)
+        return np.asarray(np.nan_to_num(mean_variance_axis(values, axis=0)[0]) * units)
     present = ~np.isnan(values)
     totals = values.sum(axis=0, dtype=np.float64, where=present)
-    return np.asarray(totals / np.maximum(present.sum(axis=0), 1))
+    return np.asarray(totals / np.maximum(present.sum(axis=0), 1) * units)
 
 
 def column_spreads(values: Matrix) -> Array:
     """Each column's standard deviation: exactly 0 if it is constant, despite rounding."""
+    values, units, is_constant = _in_own_units(values)
     if sparse.issparse(values):
         spreads = np.sqrt(mean_variance_axis(values, axis=0)[1], dtype=np.float64)
-        lowest, highest = min_max_axis(values, axis=0)
     else:
         spreads = values.std(axis=0, dtype=np.float64)
-        lowest, highest = values.min(axis=0), values.max(axis=0)
-    return np.where(lowest == highest, 0.0, spreads)
+    return np.where(is_constant, 0.0, spreads * units)
+
+
+def _in_own_units(values: Matrix) -> tuple[Matrix, Array, Array]:
+    """The columns over units in which squares stay in range; the units; and which are constant."""
+    if sparse.issparse(values):
+        lowest, highest = min_max_axis(values, axis=0, ignore_nan=True)
+    else:
+        lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    powers = np.frexp(np.nan_to_num(np.maximum(-lowest, highest)))[1]
+    units = np.ldexp(1.0, np.where(np.abs(powers) > _SAFE_POWER, powers - 1, 0))
+    if (units != 1).any():
+        values = with_entries(values, stored(values) / by_column(values, units))
+    return values, units, lowest == highest
 
 
 def gaps_as_zeros(values: Matrix) -> Matrix:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from nearfold.errors import InputError
 from nearfold.neighbors.vote import Classes, Rule, Targets, balancing_weights, vote_each
+from nearfold.reference.distance import metric_parameters
 from nearfold.reference.examples import Examples
-from nearfold.reference.matrices import column_spreads, reciprocal, stored
+from nearfold.reference.matrices import stored
 from nearfold.reference.options import Recipe
 from nearfold.reference.rivals import nearest_rivals
 from nearfold.reference.scaling import Scaling
@@ -33,7 +33,7 @@ class Model:
 
         self.positions = self.project(scaled.values)
         try:
-            parameters = _parameters(recipe, self.positions)
+            parameters = metric_parameters(recipe.metric, self.positions)
             self.build_index = partial(build_index, metric=recipe.metric, metric_params=parameters)
             self.index = self.build_index(self.positions)
         except ValueError as error:
@@ -83,18 +83,3 @@ class Model:
                 self.n_jobs,
             )
         return second
-
-
-def _parameters(recipe: Recipe, positions: Matrix) -> dict[str, Any]:
-    """What a metric needs to know of the reference."""
-    if recipe.metric == "seuclidean":
-        spreads = column_spreads(positions)
-        return {"V": np.where(spreads > 0, spreads**2, 1.0)}
-    if recipe.metric != "mahalanobis":
-        return {}
-    if sparse.issparse(positions):
-        raise ValueError("the rows are sparse. Use it with --space pca.")
-    # Inverting the correlations keeps features of small scale from being lost to rounding.
-    units = reciprocal(column_spreads(positions))
-    correlations = np.atleast_2d(np.cov(positions * units, rowvar=False, bias=True))
-    return {"VI": linalg.pinvh(correlations) * np.outer(units, units)}

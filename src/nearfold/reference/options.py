@@ -7,12 +7,9 @@ from numbers import Integral, Real
 
 from nearfold.errors import InputError
 from nearfold.neighbors.vote import Rule
+from nearfold.reference.distance import DISCRETE, check_metric
 from nearfold.reference.examples import Examples
 from nearfold.reference.spaces import SPACES
-from nearfold.search.metrics import METRIC_NAMES
-
-# These need distances, a function, or two columns in a set order and left unscaled.
-_UNFIT_METRICS = {"precomputed", "pyfunc", "haversine"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Options:
         _check_word("space", self.space, ["auto", *SPACES])
         _check_word("prepare", self.prepare, ["auto", "none", "standardize", "expression"])
         _check_word("weights", self.weights, ["auto", "uniform", "distance"])
-        _check_word("metric", self.metric, sorted(set(METRIC_NAMES) - _UNFIT_METRICS))
+        check_metric(self.metric)
         for name, count in (("dims", self.dims), ("k", self.k)):
             if count is not None and not (_is_number(count, Integral) and count >= 1):
                 raise InputError(f"--{name} must be a whole number from 1 up, not {count!r}.")
@@ -59,9 +56,16 @@ class Options:
             raise InputError(f"n_jobs must be a count, or None for all cores, not {self.n_jobs!r}.")
         if not has_classes:
             self._check_for_numbers()
+        if self.metric in DISCRETE and (
+            self.prepare == "standardize" or not self.spaces(has_classes)
+        ):
+            raise InputError(
+                f"--metric {self.metric} needs the values as they are. Use it with --space none, "
+                "and without --prepare standardize, --dims or --penalty."
+            )
         if not self.spaces(has_classes):
             raise InputError(
-                "--dims goes with --space pca or lda, and --penalty with --space ridge. "
+                "--dims goes with any --space but none and ridge, and --penalty with ridge. "
                 "Drop the option that does not apply, or change the space."
             )
 
@@ -87,7 +91,8 @@ class Options:
         return [
             name
             for name, space in SPACES.items()
-            if self.space in ("auto", name)
+            if (self.space == name or (self.space == "auto" and space.is_quick))
+            and (self.metric not in DISCRETE or name == "none")
             and given <= {space.option}
             and (has_classes or not space.needs_classes)
         ]

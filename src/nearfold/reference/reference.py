@@ -1,5 +1,7 @@
 """`Reference`: rows with known answers, ready to answer for new rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields
 from typing import Any, Self
 
@@ -13,6 +15,7 @@ from nearfold.reference.doubts import warn_of_doubts
 from nearfold.reference.library import Library
 from nearfold.reference.options import Options
 from nearfold.reference.summary import describe
+from nearfold.runtime.threads import default_jobs, serial_blas, thread_count
 
 
 class Reference:
@@ -23,11 +26,12 @@ class Reference:
 
     Parameters
     ----------
-    space : {"auto", "none", "pca", "lda", "ridge"}, default="auto"
-        Where neighbours are sought. "auto" is "ridge" for expression data, and otherwise
-        whichever cross-validates best.
+    space : str, default="auto"
+        Where neighbours are sought: "none", "ridge", "pca", "lda", "kpca", "cmds", "mds", "nmds",
+        "isomap" or "lle". "auto" is "ridge" for expression data, and otherwise whichever of the
+        first four cross-validates best.
     dims : int, optional
-        Dimensions of the "pca" or "lda" space.
+        Dimensions of the space, unless it is "none" or "ridge".
     penalty : float, optional
         How strongly the "ridge" space is regularised; 1 suits expression data.
     prepare : {"auto", "none", "standardize", "expression"}, default="auto"
@@ -96,9 +100,10 @@ class Reference:
             `id`, `label`, `best_label`, `confidence` and `runner_up`; or `id` and `prediction`.
         """
         library = self._fitted_library()
-        meeting = library.meet(read_query(query, library.table, library.column))
-        warn_of_doubts(meeting)
-        return result_table(meeting.query.table.ids, meeting.query.values, meeting.fitted.model)
+        with _threads(library.options.n_jobs):
+            meeting = library.meet(read_query(query, library.table, library.column))
+            warn_of_doubts(meeting)
+            return result_table(meeting.query.table.ids, meeting.query.values, meeting.fitted.model)
 
     def summary(self, query: Any = None) -> str:
         """The shared features, each choice made and the cross-validated error, a line each.
@@ -107,9 +112,18 @@ class Reference:
         """
         library = self._fitted_library()
         table = library.table if query is None else read_query(query, library.table, library.column)
-        return "\n".join(describe(library, library.meet(table)))
+        with _threads(library.options.n_jobs):
+            return "\n".join(describe(library, library.meet(table)))
 
     def _fitted_library(self) -> Library:
         if not hasattr(self, "_library"):
             raise NotFittedError("This Reference has no rows yet. Call fit first.")
         return self._library
+
+
+@contextmanager
+def _threads(n_jobs: int | None) -> Iterator[None]:
+    """Hold every step to `n_jobs`, and BLAS too, which would otherwise take all the cores."""
+    is_limited = thread_count(n_jobs) < thread_count()
+    with default_jobs(n_jobs), serial_blas() if is_limited else nullcontext():
+        yield

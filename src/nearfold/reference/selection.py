@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from nearfold.neighbors.vote import Rule, balancing_weights
+from nearfold.reference.distance import DISCRETE
 from nearfold.reference.examples import Examples, folds, sample
-from nearfold.reference.model import Model
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.spaces import SPACES, Task
-from nearfold.reference.validation import FOLDS, HeldOut, losses
+from nearfold.reference.validation import FOLDS, HeldOut, fit_fold, losses
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.progress import progress
 
@@ -18,6 +18,7 @@ _K_VALUES = (5, 7, 3, 10, 15, 1, 20, 30, 50)
 _K_FOR_EXPRESSION = 15
 # Candidates are compared on a sample, of fewer rows if they are wide.
 _MOST_ROWS, _MOST_ENTRIES, _FEWEST_ROWS = 5_000, 2_000_000, 300
+_ROWS_FOR_SLOW_SPACES = 1_000
 # A small reference is dealt into folds several times, until about this many rows were held out.
 _STEADY_ROWS, _MOST_DEALS = 1_000, 3
 # A candidate within this many standard errors of the best is as good, and wins if it comes first.
@@ -32,7 +33,8 @@ def choose_recipe(examples: Examples, options: Options, is_expression: bool) -> 
     if len(recipes) == len(rules) == 1 or len(examples) < 2 or examples.count_classes() == 1:
         return recipes[0]
 
-    trial = sample(examples, size)
+    is_quick = all(SPACES[recipe.space].is_quick for recipe in recipes)
+    trial = sample(examples, size if is_quick else min(size, _ROWS_FOR_SLOW_SPACES))
     finalists, their_losses = [], []
     with progress("Comparing spaces", len(recipes)) as advance:
         for recipe in recipes:
@@ -84,11 +86,11 @@ def _preparations(space: str, options: Options, is_expression: bool) -> list[str
         return ["expression"]
     if options.prepare != "auto":
         return [options.prepare]
-    if options.space == "pca":
-        # Asked for by name, PCA means what it does elsewhere: the features as they are.
+    # Asked for by name, PCA means what it does elsewhere: the features as they are.
+    if options.space == "pca" or options.metric in DISCRETE:
         return ["none"]
     # Features in one unit, such as pixels, often do better as they are.
-    return ["standardize", "none"] if space in ("none", "pca") else ["standardize"]
+    return ["standardize"] if space in ("lda", "ridge") else ["standardize", "none"]
 
 
 def _held_out_losses(
@@ -99,7 +101,7 @@ def _held_out_losses(
     deals = int(np.clip(_STEADY_ROWS // len(examples), 1, _MOST_DEALS))
     for seed in range(1, 1 + deals):
         for train, test in folds(examples, FOLDS, seed):
-            model, held_out = Model(examples.take(train), recipe, n_jobs), examples.take(test)
+            model, held_out = fit_fold(examples.take(train), recipe, n_jobs), examples.take(test)
             for at, votes in enumerate(model.vote_each(held_out.values, rules)):
                 outcome = HeldOut(held_out.answers, votes)
                 total[at, test] += losses(outcome, examples.has_classes) / deals

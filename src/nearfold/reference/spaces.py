@@ -1,22 +1,26 @@
-"""The spaces that neighbours can be sought in. A new space is one more entry in `SPACES`."""
+"""The spaces that neighbours can be sought in. Every embedding method is one."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from nearfold.embedding.lda import LinearDiscriminantAnalysis
-from nearfold.embedding.pca import PCA
+from nearfold.linalg.moments import in_safe_units
 from nearfold.reference.discriminant import ClassRidge, NumberRidge
-from nearfold.reference.examples import Examples
+from nearfold.reference.examples import Examples, count_distinct
+from nearfold.reference.job import Job
+from nearfold.reference.matrices import dense
+from nearfold.reference.methods import METHODS, Method
 from nearfold.runtime.arrays import Matrix
 
 Placer = Callable[[Matrix], Matrix]
 
-# Past this many features a covariance matrix is slow, and LDA starts from principal components.
-_WIDEST_FOR_LDA, _COMPONENTS_FOR_LDA = 2_000, 100
 # More principal components than this are seldom worth their time.
 _MOST_COMPONENTS = 50
+# The dimensions of the other methods' spaces: enough to keep a few dozen classes apart.
+_DIMS_FOR_TABLES, _DIMS_FOR_CELLS = 10, 30
 
 
 class Task(NamedTuple):
@@ -32,6 +36,7 @@ class Space(NamedTuple):
 
     `option` names the one setting that the space takes, `settings(task)` lists values of it that
     are worth comparing, the usual one first, and `most_dims(examples)` bounds the dimensions.
+    A space that is not quick is used only when it is asked for by name.
     """
 
     fit: Callable[[Task, Any], Placer]
@@ -39,50 +44,60 @@ class Space(NamedTuple):
     settings: Callable[[Task], list[Any]] = lambda task: [None]
     most_dims: Callable[[Examples], int] = lambda examples: examples.values.shape[1]
     needs_classes: bool = False
+    is_quick: bool = True
 
 
 def _unchanged(values: Matrix) -> Matrix:
     return values
 
 
-def _most_components(examples: Examples) -> int:
-    return int(min(examples.values.shape))
-
-
 def _component_counts(task: Task) -> list[int]:
-    most = min(_most_components(task.examples), _MOST_COMPONENTS)
+    most = min(*task.examples.values.shape, _MOST_COMPONENTS)
     if task.is_expression:
         return [most]
     halved = max(1, min(most, task.examples.values.shape[1] // 2))
     return sorted({halved, max(1, halved // 2)}, reverse=True)
 
 
-def _fit_pca(task: Task, dims: int) -> Placer:
-    examples = task.examples
-    if len(examples) < 2:
-        return _unchanged
-    pca = PCA(min(dims, _most_components(examples)), random_state=0).fit(examples.values)
-    return lambda values: np.asarray(pca.transform(values))
+def _job(examples: Examples, is_expression: bool = False) -> Job:
+    classes = examples.answers if examples.has_classes else None
+    return Job(examples.values, classes, is_expression=is_expression)
 
 
-def _most_discriminants(examples: Examples) -> int:
-    return max(1, min(examples.count_classes() - 1, int(examples.values.shape[1])))
+def _usual_dims(method: Method, task: Task) -> list[int]:
+    job = _job(task.examples)
+    if method.needs_classes:
+        return [method.most_dims(job)]
+    usual = _DIMS_FOR_CELLS if task.is_expression else _DIMS_FOR_TABLES
+    return [min(usual, job.width, method.most_dims(job))]
 
 
-def _fit_lda(task: Task, dims: int) -> Placer:
-    examples = task.examples
+def _fit_method(method: Method, task: Task, dims: int) -> Placer:
+    job = _job(task.examples, task.is_expression)
     # With one class, or one row to each, there is no spread within classes to learn from.
-    if not 1 < examples.count_classes() < len(examples):
+    if method.needs_classes and not 1 < job.n_classes < job.n_rows:
         return _unchanged
-    is_wide = examples.values.shape[1] > _WIDEST_FOR_LDA
-    reduce = _fit_pca(task, max(dims, _COMPONENTS_FOR_LDA)) if is_wide else _unchanged
-    reduced = reduce(examples.values)
-    dims = min(dims, _most_discriminants(examples), reduced.shape[1])
-    lda = LinearDiscriminantAnalysis(solver="eigen", shrinkage="auto", n_components=dims)
-    lda.fit(reduced, examples.answers)
-    if lda.scalings_.shape[1] == 0:
+    # A fold has fewer rows than the whole reference, which the dimensions were checked against.
+    most = job.n_rows if method.is_linear else count_distinct(job.values) - 2
+    if most < 1 + method.is_linear:
         return _unchanged
-    return lambda values: np.asarray(lda.transform(reduce(values)))
+    job, pca = method.start(job, dims)
+    estimator = method.fit(job, min(dims, most, method.most_dims(job)))
+    if len(estimator.get_feature_names_out()) == 0:
+        return _unchanged
+    reduce = pca.transform if pca else _unchanged if sparse.issparse(job.values) else dense
+    return lambda values: np.asarray(estimator.transform(reduce(values)))
+
+
+def _space_of(method: Method) -> Space:
+    return Space(
+        partial(_fit_method, method),
+        "dims",
+        partial(_usual_dims, method),
+        lambda examples: method.most_dims(_job(examples)),
+        method.needs_classes,
+        is_quick=method.is_linear,
+    )
 
 
 def _penalties(task: Task) -> list[float]:
@@ -93,19 +108,17 @@ def _penalties(task: Task) -> list[float]:
 def _fit_ridge(task: Task, penalty: float) -> Placer:
     kind = NumberRidge if task.examples.classes is None else ClassRidge
     ridge = kind(penalty, task.is_expression, task.n_jobs)
-    return ridge.fit(task.examples.values, task.examples.answers).transform
+    # Ridge regression squares the values, which may overflow if they were not standardised.
+    values, unit = in_safe_units(task.examples.values, "ridge")
+    transform = ridge.fit(values, task.examples.answers).transform
+    return transform if unit == 1 else lambda rows: transform(rows / unit)
 
 
 # Simplest first, which is the order that near-ties are settled in.
 SPACES = {
     "none": Space(lambda task, setting: _unchanged),
-    "lda": Space(
-        _fit_lda,
-        "dims",
-        lambda task: [_most_discriminants(task.examples)],
-        _most_discriminants,
-        needs_classes=True,
-    ),
+    "lda": _space_of(METHODS["lda"]),
     "ridge": Space(_fit_ridge, "penalty", _penalties),
-    "pca": Space(_fit_pca, "dims", _component_counts, _most_components),
+    "pca": _space_of(METHODS["pca"])._replace(settings=_component_counts),
 }
+SPACES |= {name: _space_of(method) for name, method in METHODS.items() if name not in SPACES}

@@ -26,30 +26,30 @@ def describe(library: Library, meeting: Meeting) -> list[str]:
     shared, width = len(reference.columns), reference.table.values.shape[1]
     return [
         *_describe_rows(library),
-        *(f"Query: {s.table.source}, {_counted(len(s.table.ids), 'row')}." for s in sides[1:]),
+        *(f"Query: {s.table.source}, {counted(len(s.table.ids), 'row')}." for s in sides[1:]),
         f"Shared features: {shared:,} of the reference's {width:,}.",
         *meeting.notes,
-        *(line for side in sides for line in _describe_values(side)),
+        *(line for side in sides for line in describe_values(side, "the reference's means")),
         *_describe_choices(fitted.recipe, library.options, fitted.examples.has_classes),
         _describe_error(fitted.held_out(), fitted.examples),
     ]
 
 
-def _counted(count: int, one: str, many: str = "") -> str:
+def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def _describe_rows(library: Library) -> list[str]:
     examples, column = library.examples, library.column
-    classes = _counted(examples.count_classes(), "class", "classes")
+    classes = counted(examples.count_classes(), "class", "classes")
     answers = f"{classes if examples.has_classes else 'numbers'} in {column!r}"
-    lines = [f"Reference: {library.table.source}, {_counted(len(examples), 'row')}, {answers}."]
+    lines = [f"Reference: {library.table.source}, {counted(len(examples), 'row')}, {answers}."]
     if library.n_left_out:
-        lines.append(f"Left out: {_counted(library.n_left_out, 'row')} with no {column!r}.")
+        lines.append(f"Left out: {counted(library.n_left_out, 'row')} with no {column!r}.")
     return lines
 
 
-def _describe_values(side: Side) -> list[str]:
+def describe_values(side: Side, filling: str) -> list[str]:
     source, lines = side.table.source, list(side.table.notes)
     if side.scale == SCALED:
         lines.append(f"Values in {source}: {SCALED.words}, left as they are.")
@@ -60,9 +60,14 @@ def _describe_values(side: Side) -> list[str]:
     if repeated := repeated_names(side.table, side.columns):
         lines.append(f"Summed under a repeated name in {source}: {listing(repeated, 6)}.")
     if missing := count_missing(side.values):
-        filled = _counted(missing, "missing value")
-        lines.append(f"Filled with the reference's means: {filled} in {source}.")
+        filled = counted(missing, "missing value")
+        lines.append(f"Filled with {filling}: {filled} in {source}.")
     return lines
+
+
+def describe_choice(option: str, value: object, given: object) -> str:
+    how = "automatic" if given in (None, "auto") else "as given"
+    return f"{option if option == 'k' else option.capitalize()}: {value} ({how})."
 
 
 def _describe_choices(recipe: Recipe, options: Options, has_classes: bool) -> list[str]:
@@ -74,9 +79,7 @@ def _describe_choices(recipe: Recipe, options: Options, has_classes: bool) -> li
     if has_classes:
         choices["balance"] = "on" if recipe.balance else "off"
     lines = [
-        f"{name if name == 'k' else name.capitalize()}: {value} "
-        f"({'automatic' if getattr(options, name) in (None, 'auto') else 'as given'})."
-        for name, value in choices.items()
+        describe_choice(name, value, getattr(options, name)) for name, value in choices.items()
     ]
     return [*lines, f"Metric: {recipe.metric}."]
 

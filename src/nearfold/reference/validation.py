@@ -1,5 +1,6 @@
 """Predictions for reference rows from models that have not seen them."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from nearfold.reference.examples import Examples, folds
 from nearfold.reference.model import Model
 from nearfold.reference.options import Recipe
+from nearfold.reference.quiet import trial_fits
+from nearfold.reference.spaces import SPACES
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.progress import progress
 
@@ -33,10 +36,16 @@ def cross_validate(examples: Examples, recipe: Recipe, n_jobs: int | None) -> He
     with progress("Cross-validating", len(splits)) as advance:
         for train, test in splits:
             held_out = examples.take(test[:_ENOUGH_ROWS])
-            votes.append(Model(examples.take(train), recipe, n_jobs).vote(held_out.values))
+            votes.append(fit_fold(examples.take(train), recipe, n_jobs).vote(held_out.values))
             answers.append(held_out.answers)
             advance(1)
     return HeldOut(np.concatenate(answers), np.vstack(votes))
+
+
+def fit_fold(examples: Examples, recipe: Recipe, n_jobs: int | None) -> Model:
+    # Only the slow spaces have anything to warn of.
+    with nullcontext() if SPACES[recipe.space].is_quick else trial_fits():
+        return Model(examples, recipe, n_jobs)
 
 
 def losses(held_out: HeldOut, has_classes: bool) -> Array:

@@ -1,0 +1,91 @@
+"""Each method's estimator, set up for a job and a number of dimensions."""
+
+from typing import Any
+
+from nearfold.embedding.classical_mds import ClassicalMDS
+from nearfold.embedding.isomap import Isomap
+from nearfold.embedding.kernel_pca import KernelPCA
+from nearfold.embedding.lda import LinearDiscriminantAnalysis
+from nearfold.embedding.lle import LocallyLinearEmbedding
+from nearfold.embedding.mds import MDS
+from nearfold.embedding.pca import PCA
+from nearfold.reference.distance import metric_parameters
+from nearfold.reference.examples import count_distinct
+from nearfold.reference.job import Job
+
+# scikit-learn's 5 leaves most real data in pieces.
+_NEIGHBORS = 12
+_PRECOMPUTED = {"distances": "precomputed", "similarities": "precomputed_similarity"}
+
+
+def pca(job: Job, dims: int) -> Any:
+    return PCA(dims)
+
+
+def lda(job: Job, dims: int) -> Any:
+    shrinkage = "auto" if job.settings.shrinkage is None else job.settings.shrinkage
+    return LinearDiscriminantAnalysis(solver="eigen", shrinkage=shrinkage, n_components=dims)
+
+
+def kpca(job: Job, dims: int) -> Any:
+    given = job.settings
+    kernel = (given.kernel or "rbf") if job.holds == "features" else "precomputed"
+    return KernelPCA(
+        dims,
+        kernel=kernel,
+        gamma=given.gamma or ("median" if kernel == "rbf" else None),
+        degree=given.degree or 3,
+        coef0=1 if given.coef0 is None else given.coef0,
+        n_landmarks=_landmarks(job),
+    )
+
+
+def cmds(job: Job, dims: int) -> Any:
+    return ClassicalMDS(
+        dims,
+        additive_constant=bool(job.settings.add_constant),
+        **_metric(job),
+        n_landmarks=_landmarks(job),
+    )
+
+
+def mds(job: Job, dims: int, metric_mds: bool = True) -> Any:
+    return MDS(
+        dims,
+        metric_mds=metric_mds,
+        max_iter=job.settings.max_iter or 300,
+        ties=job.settings.ties or "secondary",
+        **_metric(job),
+        n_landmarks=_landmarks(job),
+    )
+
+
+def isomap(job: Job, dims: int) -> Any:
+    radius = job.settings.radius
+    k = None if radius else job.settings.k or _usual_k(job, _NEIGHBORS)
+    return Isomap(
+        n_components=dims, n_neighbors=k, radius=radius, **_metric(job), n_landmarks=_landmarks(job)
+    )
+
+
+def lle(job: Job, dims: int) -> Any:
+    variant = job.settings.variant or "standard"
+    # A patch needs more rows than the terms that are fitted to it.
+    terms = dims * (dims + 3) // 2 if variant == "hessian" else dims
+    k = job.settings.k or _usual_k(job, max(_NEIGHBORS, 2 * terms))
+    return LocallyLinearEmbedding(n_components=dims, n_neighbors=k, method=variant)
+
+
+def _usual_k(job: Job, usual: int) -> int:
+    """Fewer for a small table, where each row would be a neighbour of most others."""
+    n_distinct = count_distinct(job.values)
+    return max(1, min(usual, n_distinct - 1, max(usual // 2 + 1, n_distinct // 4)))
+
+
+def _metric(job: Job) -> dict[str, Any]:
+    metric = _PRECOMPUTED.get(job.holds) or job.settings.metric or "euclidean"
+    return {"metric": metric, "metric_params": metric_parameters(metric, job.values) or None}
+
+
+def _landmarks(job: Job) -> Any:
+    return None if job.settings.landmarks == "none" else job.settings.landmarks or "auto"
