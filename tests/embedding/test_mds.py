@@ -30,7 +30,7 @@ def naive_stress1(D, points, metric_mds=True, ties="secondary", weights=None):
     return np.sqrt(w @ (wanted - found) ** 2 / (w @ found**2))
 
 
-@parametrize_with_checks([MDS(), MDS(metric_mds=False)])
+@parametrize_with_checks([MDS(), MDS(metric_mds=False), given()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -100,6 +100,12 @@ def test_a_missing_pair_is_recovered():
     model, wanted = given(metric_mds=False).fit(D), squareform(D, checks=False)
     assert model.stress_ < 1e-5
     assert spearmanr(wanted, pdist(model.embedding_), nan_policy="omit")[0] > 0.9995
+
+
+def test_one_triangle_is_enough():
+    D = squareform(pdist(R(0).normal(size=(10, 3))))
+    lower = np.where(np.tri(10, k=-1), D, np.nan)
+    assert_allclose(given().fit_transform(lower), given().fit_transform(D), atol=1e-9)
 
 
 def test_near_pairs_alone_give_the_map():
@@ -177,7 +183,6 @@ def test_random_starts_find_a_flat_map(metric_mds):
     ("D", "weights", "message"),
     [
         (np.triu(1 - np.eye(4)), None, "symmetric"),
-        (np.where(np.eye(4, k=1), np.nan, 1 - np.eye(4)), None, "both sides"),
         (np.eye(4) - 1, None, "Negative"),
         (1 - np.eye(4), np.ones((3, 3)), "4 by 4"),
         (1 - np.eye(4), -np.ones((4, 4)), "not negative"),

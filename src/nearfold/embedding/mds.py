@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from itertools import islice
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -16,7 +15,7 @@ from nearfold.embedding.anchors import Anchors
 from nearfold.embedding.dissimilarity import distances_to, fixed_params
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
-from nearfold.embedding.majorization import State, Stress, at_best_size, descend, laplacian_solver
+from nearfold.embedding.majorization import State
 from nearfold.embedding.precomputed import given_columns, refuse_negative
 from nearfold.embedding.scaling_problem import (
     Problem,
@@ -24,16 +23,15 @@ from nearfold.embedding.scaling_problem import (
     check_start,
     check_weights,
     classical_start,
-    parted,
+    mirrored,
     pose,
 )
-from nearfold.embedding.spectral import Comparison, compare_in_blocks, comparison_rows
-from nearfold.embedding.stress import MetricStress, OrdinalStress
+from nearfold.embedding.smacof import smacof
+from nearfold.embedding.spectral import Comparison, comparison_rows
 from nearfold.errors import NearfoldWarning
 from nearfold.linalg.centering import unit_for
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.memory import require_memory
-from nearfold.runtime.progress import progress
 from nearfold.runtime.threads import default_jobs, map_blocks
 
 _ALL = slice(None)
@@ -242,43 +240,18 @@ class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return float(stress), float(squares), share
 
     def _solve(self, problem: Problem, start: Array | None) -> State:
-        """The best that majorisation makes of the starts."""
-        matrix, weights, total = problem[:3]
-        shape = (len(matrix), self.n_components if start is None else start.shape[1])
-        self._curve: Array | None = None
-        if not (peak := np.fmax.reduce(matrix, axis=None)) > 0:
-            self.n_iter_ = 1
-            return State(np.zeros(shape), 0.0, 0.0, np.zeros(shape))
-        solve, metric = laplacian_solver(weights), MetricStress(matrix, weights)
-        untie = self.ties == "primary"
-        stress = metric if self.metric_mds else OrdinalStress(matrix, weights, total, untie)
-
-        def run(stress: Stress, points: Array) -> tuple[State, int]:
-            first = stress(parted(points) * (peak if stress is metric else 1))
-            states = descend(stress, solve, at_best_size(stress, first), self.eps)
-            with progress("Lowering stress", self.max_iter) as advance:
-                for n_iter, state in enumerate(islice(states, self.max_iter), 1):
-                    advance(1)
-                    if self.verbose > 1:
-                        print(f"Iteration {n_iter}, stress {state.stress:.4f}")
-                advance(self.max_iter - n_iter)
-            if self.verbose:
-                print(f"Stopped after {n_iter} iterations.")
-            return state, n_iter
-
-        if start is not None or self.init == "classical_mds":
-            starts = [classical_start(matrix, shape[1]) if start is None else start]
+        random = start is None and self.init == "random"
+        if random:
+            shape = (self.n_init, len(problem.matrix), self.n_components)
+            starts = list(check_random_state(self.random_state).uniform(size=shape))
         else:
-            random = check_random_state(self.random_state)
-            starts = [random.uniform(size=shape) for _ in range(self.n_init)]
-            if not self.metric_mds:
-                # Random distances have no order to build on.
-                starts = [run(metric, points)[0].points for points in starts]
-        runs = (run(stress, points) for points in starts)
-        best, self.n_iter_ = min(runs, key=lambda result: result[0].stress)
-        if isinstance(stress, OrdinalStress):
-            best = at_best_size(stress, best)
-            self._curve = stress.curve(best.points)
+            starts = [
+                classical_start(problem.matrix, self.n_components) if start is None else start
+            ]
+        ties = None if self.metric_mds else self.ties
+        best, self.n_iter_, self._curve = smacof(
+            problem, starts, ties, random, self.max_iter, self.eps, self.verbose
+        )
         return best
 
     def _report(self, stress: float, size: float, share: float, weight: float) -> None:
@@ -306,8 +279,11 @@ class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _among(self, chosen: Array | slice) -> Array:
         rows = self._X[chosen]
         if self.metric == "precomputed":
-            return np.maximum(rows[:, chosen], 0, dtype=np.float64, order="C")
-        return compare_in_blocks(self._distances(chosen), rows, len(rows), self._jobs())
+            return np.maximum(mirrored(rows[:, chosen]), 0, dtype=np.float64, order="C")
+        compare, size = self._distances(chosen), len(rows)
+        matrix, block = np.empty((size, size)), comparison_rows(size)
+        map_blocks(lambda at: np.copyto(matrix[at], compare(rows[at])), size, block, self._jobs())
+        return matrix
 
     def _distances(self, columns: Array | slice) -> Comparison:
         if self.metric == "precomputed":

@@ -17,6 +17,7 @@ from nearfold.runtime.threads import map_blocks
 
 # How many rows get their unknown dissimilarities filled in for a start.
 _PIVOTS = 100
+_BLOCK_ROWS = 256
 
 
 class Problem(NamedTuple):
@@ -31,12 +32,14 @@ class Problem(NamedTuple):
 
 def check_dissimilarities(matrix: Array) -> None:
     """Refuse what cannot be dissimilarities, of which some may be missing."""
-    missing = np.isnan(matrix)
-    if missing.any():
-        if len(matrix) == matrix.shape[1] and np.any(missing != missing.T):
-            raise InputError("Array must be symmetric. Put NaN on both sides of the diagonal.")
-        matrix = np.where(missing, 0, matrix)
+    if np.isnan(matrix.max()):
+        matrix = np.nan_to_num(mirrored(matrix) if len(matrix) == matrix.shape[1] else matrix)
     check_distances(matrix)
+
+
+def mirrored(matrix: Array) -> Array:
+    """A square matrix in which a pair given on one side of the diagonal is known on both."""
+    return np.where(np.isnan(matrix), matrix.T, matrix) if np.isnan(matrix.max()) else matrix
 
 
 def check_start(init: ArrayLike, n_rows: int) -> Array:
@@ -97,7 +100,9 @@ def classical_start(matrix: Array, count: int) -> Array:
         kernel = as_kernel(np.transpose(rows))
         fit = embed_exactly((kernel[pivots] + kernel[pivots].T) / 2, count)
         return fit.placement.place(kernel)
-    return embed_exactly(as_kernel(matrix), count).coordinates
+    kernel = np.empty_like(matrix)
+    map_blocks(lambda at: as_kernel(matrix[at], out=kernel[at]), len(matrix), _BLOCK_ROWS)
+    return embed_exactly(kernel, count).coordinates
 
 
 def parted(start: Array) -> Array:
