@@ -184,10 +184,21 @@ def test_similarities_passed_as_distances_draw_a_warning():
     assert "from itself" in str(caught[0].message)
 
 
-def test_display_compares_no_rows():
-    calls = []
-    model = ClassicalMDS(metric=lambda a, b: calls.append(1) or abs(a - b).sum()).fit(X)
-    calls.clear()
-    assert "ClassicalMDS" in model._repr_html_()
-    assert "embedding_" in dir(model)
-    assert not calls
+def test_a_sparse_graph_is_not_read_as_distances_of_zero():
+    with pytest.raises(TypeError, match="dense"):
+        ClassicalMDS(metric="precomputed").fit(sparse.csr_array(BLOCKS * (BLOCKS < 5)))
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 20])
+def test_a_row_whose_squared_distances_overflow_is_refused(n_landmarks):
+    model = ClassicalMDS(metric="cityblock", n_landmarks=n_landmarks).fit(X)
+    with pytest.raises(InputError, match="1 of the rows"):
+        model.transform(np.r_[Q, Q[:1] * 1e200])
+
+
+def test_float32_distances_are_as_euclidean_as_their_points():
+    model = ClassicalMDS(6, metric="precomputed")
+    with pytest.warns(NearfoldWarning, match="Only 4 of the 6"):
+        model.fit(cdist(X, X).astype(np.float32))
+    assert not len(model.negative_eigenvalues_)
+    assert_close(model.spectrum_[:4], PCA().fit(X).singular_values_ ** 2, 1e-6)

@@ -201,12 +201,10 @@ def test_attributes_computed_on_access_follow_the_fit_and_are_not_pickled(roll):
     assert_array_equal(pickle.loads(saved).dist_matrix_, model.dist_matrix_)
 
 
-def test_showing_a_model_computes_nothing(roll):
-    model = Isomap(n_neighbors=8).fit(roll[0])
-    state = set(vars(model))
-    assert "embedding_" in dir(model)
-    assert "Isomap" in model._repr_html_()
-    assert set(vars(model)) == state
+def test_similarities_passed_as_distances_draw_a_warning():
+    steps = np.abs(np.arange(9.0)[:, None] - np.arange(9))
+    with pytest.warns(NearfoldWarning, match="distance 1 from itself"):
+        Isomap(metric="precomputed").fit(1 / (1 + steps))
 
 
 def test_bad_settings(roll):

@@ -233,3 +233,18 @@ def test_landmarks_serve_a_kernel_with_negative_eigenvalues(n_components):
     assert_allclose(rough.eigenvalues_[:5], exact.eigenvalues_[:5], rtol=0.01)
     # The rest are drowned by negative eigenvalues, and must not be magnified.
     assert np.all(rough.eigenvalues_[5:8] <= exact.eigenvalues_[5:])
+
+
+@pytest.mark.parametrize("offset", [0, 30])
+def test_the_rounding_of_a_float32_kernel_makes_no_axis(offset):
+    rows = np.random.default_rng(0).normal(size=(80, 4)) + offset
+    model = KernelPCA(kernel="precomputed").fit((rows @ rows.T).astype(np.float32))
+    assert_allclose(model.eigenvalues_, PCA().fit(rows).singular_values_ ** 2, rtol=1e-4)
+
+
+def test_what_float32_cannot_hold_comes_back_in_float64():
+    rows = np.random.default_rng(0).normal(0, 1e8, (30, 3)).astype(np.float32)
+    narrow, wide = (KernelPCA(2, kernel="poly", degree=5) for _ in range(2))
+    assert_allclose(narrow.fit_transform(rows), wide.fit_transform(rows.astype(float)))
+    assert_allclose(narrow.transform(2 * rows), wide.transform(2 * rows))
+    assert_allclose(narrow.eigenvalues_, wide.eigenvalues_)

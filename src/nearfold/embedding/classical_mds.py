@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearfold.embedding.dissimilarity import distances_to, fixed_params
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
+from nearfold.embedding.on_access import OnAccessMixin
 from nearfold.embedding.precomputed import (
     check_distances,
     check_similarities,
@@ -23,6 +24,7 @@ from nearfold.embedding.spectral import (
     Comparison,
     compare_in_blocks,
     embed_linearly,
+    place_by_kernel,
     triangle_among,
 )
 from nearfold.errors import InputError
@@ -34,9 +36,9 @@ from nearfold.linalg.centering import (
     embed_by_landmarks,
     padded,
     positive_axes,
-    rounding_level,
     unit_for,
     warn_of_empty_axes,
+    without_rounding,
 )
 from nearfold.linalg.moments import in_safe_units
 from nearfold.linalg.principal import principal_axes
@@ -49,10 +51,9 @@ _FLOATS = [np.float64, np.float32]
 _SIMILARITY = "precomputed_similarity"
 _GIVEN = ("precomputed", _SIMILARITY)
 _ALL = slice(None)
-_ON_ACCESS = ("dissimilarity_matrix_", "spectrum_", "negative_eigenvalues_", "goodness_of_fit_")
 
 
-class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Principal coordinates: the points whose inner products best match given dissimilarities.
 
     Parameters
@@ -109,8 +110,7 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Embed the rows of X: features, or a square matrix if `metric` is precomputed."""
         self._validate_params()
-        given = self.metric in _GIVEN
-        X = self._X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", copy=not given)
+        X = self._X = self._check(X, copy=self.metric not in _GIVEN)
         self._params = fixed_params(X, self.metric, self.metric_params)
         count = min(self.n_components, X.shape[0])
         self.n_landmarks_, self.additive_constant_ = None, 0.0
@@ -139,7 +139,7 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def transform(self, X: Matrix) -> Array:
         """Place rows. With a precomputed metric, X has a column for each training row."""
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", reset=False)
+        X = self._check(X, reset=False)
         if self.metric == "precomputed":
             refuse_negative(X.min(), X.max())
         return self._lookup.place(X, self.embedding_, self._place)
@@ -178,6 +178,11 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         positive = values.clip(0)
         totals = np.array([np.abs(values).sum(), positive.sum() or 1])
         return np.asarray(positive[: self._n_features_out].sum() / totals)
+
+    def _check(self, X: Matrix, **options: bool) -> Matrix:
+        # What a sparse matrix of distances leaves out is far or unknown, not 0.
+        formats = self.metric != "precomputed" and "csr"
+        return validate_data(self, X, dtype=_FLOATS, accept_sparse=formats, **options)
 
     def _is_linear(self) -> bool:
         return self.metric in ("euclidean", "l2") and not self._params
@@ -227,8 +232,9 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         triangle = self._triangle()
         means = triangle.double_center()
         values, vectors = triangle.top_eigenpairs(count)
+        values = self._without_rounding(values, means)
         with np.errstate(over="ignore"):
-            eigenvalues = _without_rounding(values, means) * unit * unit
+            eigenvalues = values * unit * unit
         return positive_axes(values, vectors, means, count, unit), eigenvalues
 
     def _distances(self, columns: Array | slice) -> Comparison:
@@ -253,8 +259,7 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if self._is_linear():
             return project(X, self._centre, self._axes)
         kernel = self._kernel(self._landmarks if self.n_landmarks_ else _ALL)
-        place = Placement(self._centre, self._axes).place
-        return compare_in_blocks(lambda rows: place(kernel(rows)), X, len(self._axes), self._jobs())
+        return place_by_kernel(Placement(self._centre, self._axes), kernel, X, self._jobs())
 
     def _whole_spectrum(self) -> Array:
         """In the square of the unit."""
@@ -273,24 +278,18 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         triangle = self._triangle(self._landmarks if self.n_landmarks_ else None)
         means = triangle.double_center()
         values = scipy.linalg.eigvalsh(triangle.dense(), overwrite_a=True)[::-1]
-        return np.asarray(_without_rounding(values, means) * (n_rows / size))
+        return np.asarray(self._without_rounding(values, means) * (n_rows / size))
+
+    def _without_rounding(self, values: Array, means: Array) -> Array:
+        return without_rounding(values, means, self._X.dtype if self.metric in _GIVEN else float)
 
     @property
     def _n_features_out(self) -> int:
         return int(self.embedding_.shape[1])
 
-    def __dir__(self) -> list[str]:
-        # A notebook's display reads every attribute that is listed.
-        names = object.__dir__(self)
-        return [name for name in names if name not in _ON_ACCESS and hasattr(self, name)]
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.metric != "precomputed"
         tags.input_tags.pairwise = self.metric in _GIVEN
         tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
-
-
-def _without_rounding(values: Array, means: Array) -> Array:
-    return np.where(np.abs(values) > rounding_level(values, means), values, 0.0)

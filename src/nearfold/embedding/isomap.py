@@ -14,6 +14,9 @@ from nearfold.embedding.distortion import Pairs, kernel_error, residual_variance
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.kernel_pca import KernelPCA
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
+from nearfold.embedding.on_access import OnAccessMixin
+from nearfold.embedding.precomputed import warn_of_diagonal
+from nearfold.embedding.spectral import refuse_lost
 from nearfold.errors import InputError
 from nearfold.linalg.centering import (
     Embedding,
@@ -45,7 +48,7 @@ _MEASURED_ROWS = 2_000
 _ON_ACCESS = ("dist_matrix_", "kernel_pca_", "residual_variances_")
 
 
-class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Embed rows so that the distances along their neighbour graph are kept.
 
     Parameters
@@ -209,7 +212,10 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self.feature_names_in_ = self.nbrs_.feature_names_in_
         if self.n_neighbors is not None:
             self.nbrs_._check_k(self.n_neighbors, None)
-        return self.nbrs_._fit_X
+        points = self.nbrs_._fit_X
+        if self.nbrs_.effective_metric_ == "precomputed":
+            warn_of_diagonal(points, points.max())
+        return points
 
     def _connect(self) -> Network:
         search, index = self.nbrs_, self.nbrs_._index
@@ -260,13 +266,7 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 return self._placement.place(as_kernel(paths, self._unit, out=paths))
 
         size = block_rows(8 * len(self._landmarks), 2**22)
-        placed = np.concatenate(map_blocks(place, count, size, title="Placing rows"))
-        if lost := np.count_nonzero(~np.isfinite(placed).all(axis=1)):
-            raise InputError(
-                f"{lost:,} of the rows are at an undefined or overflowing distance from the "
-                "training data. Drop them, or check their units."
-            )
-        return placed
+        return refuse_lost(np.concatenate(map_blocks(place, count, size, title="Placing rows")))
 
     def _measured_pairs(self) -> Pairs:
         n_rows = len(self.embedding_)
@@ -275,11 +275,6 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return Pairs(self._landmarks, rows, self._landmark_paths[:, rows])
         with default_jobs(self.n_jobs):
             return Pairs(rows, rows, self._network.distances(rows, rows))
-
-    def __dir__(self) -> list[str]:
-        # scikit-learn reads every listed attribute, as when a notebook shows the model.
-        names = object.__dir__(self)
-        return [name for name in names if name not in _ON_ACCESS and hasattr(self, name)]
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

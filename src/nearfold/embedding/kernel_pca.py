@@ -21,10 +21,18 @@ from nearfold.embedding.spectral import (
     Comparison,
     compare_in_blocks,
     embed_linearly,
+    narrowed,
+    place_by_kernel,
     triangle_among,
 )
 from nearfold.errors import InputError
-from nearfold.linalg.centering import Embedding, Placement, positive_axes, warn_of_empty_axes
+from nearfold.linalg.centering import (
+    Embedding,
+    Placement,
+    positive_axes,
+    warn_of_empty_axes,
+    without_rounding,
+)
 from nearfold.linalg.nystrom import embed_by_nystrom
 from nearfold.linalg.projection import project
 from nearfold.linalg.triangle import bytes_per_entry
@@ -158,14 +166,14 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             vectors = fit.vectors[self._lookup.originals, kept]
             self._embedding = vectors * fit.lengths[kept]
             self.eigenvectors_ = vectors.astype(X.dtype, copy=False)
-            self.eigenvalues_ = fit.eigenvalues[kept].astype(X.dtype)
+            self.eigenvalues_ = narrowed(fit.eigenvalues[kept], X.dtype)
             if self.fit_inverse_transform:
                 self._fit_inverse(X)
         return self
 
     def fit_transform(self, X: Matrix, y: object = None) -> Array:
         """Find the components of X and project it onto them."""
-        return self.fit(X)._embedding.astype(self.X_fit_.dtype)
+        return narrowed(self.fit(X)._embedding, self.X_fit_.dtype)
 
     def transform(self, X: Matrix) -> Array:
         """Project X. With a precomputed kernel, it has a column for each training row."""
@@ -173,7 +181,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", reset=False)
         with default_jobs(self.n_jobs):
             placed = self._lookup.place(X, self._embedding, self._place)
-        return placed.astype(np.result_type(X.dtype, self.X_fit_.dtype), copy=False)
+        return narrowed(placed, np.result_type(X.dtype, self.X_fit_.dtype))
 
     def inverse_transform(self, X: Matrix) -> Array:
         """Map projected rows back to features, by kernel ridge regression."""
@@ -231,7 +239,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if not self.n_landmarks_:
             triangle = triangle_among(self._against, X, None, self._jobs())
             means = triangle.double_center()
-            return positive_axes(*triangle.top_eigenpairs(count), means, count)
+            values, vectors = triangle.top_eigenpairs(count)
+            stored_as = X.dtype if self.kernel == "precomputed" else float
+            return positive_axes(without_rounding(values, means, stored_as), vectors, means, count)
 
         self._landmarks = choose_landmarks(n_rows, self.n_landmarks_)
         kernel = self._against(self._landmarks)
@@ -250,8 +260,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if self.kernel in _FLAT:
             return project(self._flat(X), self._centre, self._axes)
         kernel = self._against(self._landmarks if self.n_landmarks_ else slice(None))
-        place = Placement(self._centre, self._axes).place
-        return compare_in_blocks(lambda rows: place(kernel(rows)), X, len(self._axes), self._jobs())
+        return place_by_kernel(Placement(self._centre, self._axes), kernel, X, self._jobs())
 
     def _fit_inverse(self, X: Array) -> None:
         scores = self._embedding

@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfold.embedding import discriminants
 from nearfold.embedding.discriminants import Classes, Discriminants
+from nearfold.embedding.on_access import OnAccessMixin
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.deviations import Deviations, add_up
 from nearfold.linalg.moments import column_means, group_means, in_safe_units
@@ -35,7 +36,7 @@ _MANY_FEATURES = 2000
 
 
 class LinearDiscriminantAnalysis(
-    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
+    OnAccessMixin, ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
 ):
     """Classify with Gaussians that share a covariance, and project onto the axes that part them.
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfold.embedding import patches
 from nearfold.embedding.identical import RowLookup
+from nearfold.embedding.on_access import OnAccessMixin
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.bottom import Cost, bottom_eigenpairs
 from nearfold.neighbors.nearest import NearestNeighbors
@@ -23,7 +24,9 @@ from nearfold.search.build import build_index
 _INPUT: dict[str, Any] = {"dtype": np.float64, "order": "C", "accept_sparse": "csr"}
 
 
-class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class LocallyLinearEmbedding(
+    OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
     """Embed rows so that each keeps its linear relation to its neighbours.
 
     Parameters

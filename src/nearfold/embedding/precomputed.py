@@ -13,7 +13,7 @@ from nearfold.runtime.threads import map_blocks
 _TILE = 256
 # What float32 arithmetic may leave, as a share of the greatest value.
 _ROUNDING = 1e-5
-_IF_SIMILARITIES = 'If these are similarities, pass metric="precomputed_similarity".'
+_IF_SIMILARITIES = 'If these are similarities, use ClassicalMDS(metric="precomputed_similarity").'
 
 
 def given_columns(columns: Array | slice) -> Comparison:
@@ -54,13 +54,18 @@ def check_distances(X: Matrix) -> float:
     """Refuse what cannot be distances. Returns the greatest."""
     least, greatest = check_symmetric(X, "distances")
     refuse_negative(least, greatest)
+    warn_of_diagonal(X, greatest)
+    return greatest
+
+
+def warn_of_diagonal(X: Matrix, greatest: float) -> None:
+    """Distances have a diagonal of 0, and similarities do not."""
     if (to_itself := X.diagonal().max()) > 1e-3 * greatest:
         warnings.warn(
             f"A row is at distance {to_itself:.3g} from itself. {_IF_SIMILARITIES}",
             NearfoldWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
-    return greatest
 
 
 def check_similarities(X: Matrix) -> float:

@@ -1,9 +1,11 @@
 """The steps that kernel PCA and classical MDS share."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from nearfold.errors import InputError
 from nearfold.linalg.centering import Embedding, Placement, from_scores, padded
 from nearfold.linalg.moments import in_safe_units
 from nearfold.linalg.principal import principal_axes
@@ -59,3 +61,31 @@ def compare_in_blocks(
     size = comparison_rows(max(n_columns, X.shape[1]))
     blocks = map_blocks(lambda rows: work(X[rows]), X.shape[0], size, n_jobs, "Placing rows")
     return np.concatenate(blocks)
+
+
+def place_by_kernel(
+    placement: Placement, kernel: Comparison, X: Matrix, n_jobs: int | None
+) -> Array:
+    """Coordinates for X, where `kernel` compares rows with the fitted rows or landmarks."""
+
+    def place(rows: Matrix) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return placement.place(kernel(rows))
+
+    return refuse_lost(compare_in_blocks(place, X, len(placement.axes), n_jobs))
+
+
+def refuse_lost(placed: Array) -> Array:
+    """`placed`, if every row has finite coordinates."""
+    if lost := np.count_nonzero(~np.isfinite(placed).all(axis=1)):
+        raise InputError(
+            f"{lost:,} of the rows are at an undefined or overflowing distance from the "
+            "training data. Drop them, or check their units."
+        )
+    return placed
+
+
+def narrowed(values: Array, dtype: Any) -> Array:
+    """A copy in `dtype`, or in their own type where they would overflow it."""
+    fits = np.abs(values).max(initial=0) <= np.finfo(dtype).max
+    return values.astype(dtype if fits else values.dtype)

@@ -11,7 +11,7 @@ Distances are first made a kernel, in a unit that keeps their squares within flo
 import math
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -110,6 +110,13 @@ def positive_axes(
 def rounding_level(values: Array, means: Array) -> float:
     """The size of eigenvalue that rounding alone can give a centred kernel."""
     return float(8 * _EPSILON * len(means) * np.abs(means).max() + 1e-12 * np.abs(values).max())
+
+
+def without_rounding(values: Array, means: Array, stored_as: Any = np.float64) -> Array:
+    """Eigenvalues, with 0 for those that rounding explains, that of the kernel's type included."""
+    size = len(means) * np.abs(means).max() + np.abs(values).max()
+    level = max(rounding_level(values, means), 2 * float(np.finfo(stored_as).eps) * size)
+    return np.where(np.abs(values) > level, values, 0.0)
 
 
 def embed_by_landmarks(
