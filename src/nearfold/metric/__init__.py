@@ -1,0 +1,1 @@
+"""Learned Mahalanobis distances, a file to each learner."""

@@ -1,0 +1,163 @@
+"""Neighbourhood components analysis."""
+
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from nearfold.metric.base import LinearMetric
+from nearfold.metric.descent import Loss, adam, lbfgs, penalised
+from nearfold.metric.soft_neighbors import soft_neighbor_loss
+from nearfold.metric.standard import Standard, standardise
+from nearfold.metric.start import START_CONSTRAINTS, starting_map
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.progress import progress
+from nearfold.runtime.threads import serial_blas
+
+_MOST_EXACT_ROWS = 2_000
+_BATCH, _SAMPLE = 256, 4_096
+
+
+class NeighborhoodComponentsAnalysis(LinearMetric):
+    """Learn a linear map under which a row's neighbours tend to share its class.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Dimensions of the map; by default as many as there are features.
+    init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
+        Where to start. The named starts apply to standardised features; an array, of shape
+        (n_components, n_features), to the raw ones.
+    warm_start : bool, default=False
+        Start from the last fit.
+    max_iter : int, default=50
+        Iterations of L-BFGS, or rounds of mini-batches.
+    tol : float, default=1e-5
+        Where L-BFGS stops.
+    callback : callable, optional
+        Called after each iteration with the flattened map and the iteration's number.
+    verbose : int, default=0
+        Print a line for each iteration, and warn if L-BFGS does not converge.
+    random_state : int or RandomState, optional
+    penalty : float, default=0.5
+        How firmly the map is held near its start. 0 gives the textbook loss.
+    batch_size : int, "auto" or None, default="auto"
+        Rows in a mini-batch. None minimises the exact loss, as "auto" does up to 2,000 rows.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    n_iter_ : int
+    random_state_ : RandomState
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **START_CONSTRAINTS,
+        "warm_start": ["boolean"],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "callback": [callable, None],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+        "penalty": [Interval(Real, 0, None, closed="left")],
+        "batch_size": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"}), None],
+    }
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        init: str | Array = "auto",
+        warm_start: bool = False,
+        max_iter: int = 50,
+        tol: float = 1e-5,
+        callback: Callable[[Array, int], Any] | None = None,
+        verbose: int = 0,
+        random_state: int | np.random.RandomState | None = None,
+        penalty: float = 0.5,
+        batch_size: int | str | None = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.init = init
+        self.warm_start = warm_start
+        self.max_iter = max_iter
+        self.tol = tol
+        self.callback = callback
+        self.verbose = verbose
+        self.random_state = random_state
+        self.penalty = penalty
+        self.batch_size = batch_size
+
+    def fit(self, X: Matrix, y: ArrayLike) -> Self:
+        """Learn from rows X, of shape (n_samples, n_features), and their classes y."""
+        self._validate_params()
+        X, classes = self._labelled(X, y)
+        data, self.random_state_ = standardise(X), check_random_state(self.random_state)
+        anchor = starting_map(self.init, self.n_components, data, classes, self.random_state_)
+        start = self._last_map(data) if self.warm_start and hasattr(self, "components_") else anchor
+        batch: Any = self.batch_size
+        if batch == "auto":
+            batch = _BATCH if len(classes) > _MOST_EXACT_ROWS else None
+
+        self.n_iter_ = 0
+        # BLAS's threads spin after each small product, and would slow the loss's own.
+        with serial_blas(), progress("Learning a metric", self.max_iter) as advance:
+
+            def after_iteration(components: Array) -> None:
+                self.n_iter_ += 1
+                advance(1)
+                if self.verbose:
+                    print(f"[{type(self).__name__}] Iteration {self.n_iter_} of {self.max_iter}")
+                if self.callback is not None:
+                    self.callback((components * data.factors).ravel(), self.n_iter_)
+
+            if batch is None:
+                loss = penalised(_exact(data.rows, classes), anchor, self.penalty)
+                learned, converged = lbfgs(loss, start, self.max_iter, self.tol, after_iteration)
+                if self.verbose and not converged:
+                    message = f"NCA did not converge in {self.n_iter_} iterations. Raise max_iter."
+                    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            else:
+                sampled = _sampled(data.rows, classes, batch, self.random_state_)
+                # A round sees a quarter of the rows, up to as many as a sample has.
+                steps = max(1, min(len(classes) // 4, 2 * _SAMPLE) // batch)
+                loss = penalised(sampled, anchor, self.penalty)
+                learned = adam(loss, start, self.max_iter, steps, after_iteration)
+        self.n_iter_ = max(1, self.n_iter_)
+        self.components_ = learned * data.factors
+        return self
+
+    def _last_map(self, data: Standard) -> Array:
+        shape, width = self.components_.shape, len(data.factors)
+        if shape[1] != width:
+            raise ValueError(
+                f"The new inputs dimensionality ({width}) does not match the input dimensionality "
+                f"of the previously learned transformation ({shape[1]})."
+            )
+        if self.n_components not in (None, shape[0]):
+            raise ValueError(f"A warm start keeps the last fit's {shape[0]} components.")
+        return data.from_raw(self.components_)
+
+
+def _exact(rows: Matrix, classes: Array) -> Loss:
+    precise = rows.astype(np.float64)
+    return lambda components: soft_neighbor_loss(components, precise, classes, len(classes))
+
+
+def _sampled(rows: Matrix, classes: Array, batch: int, random: np.random.RandomState) -> Loss:
+    """An estimate of the whole loss, from a batch of rows that look among a larger sample."""
+    n_rows, generator = len(classes), np.random.default_rng(random.randint(2**31))
+    batch = min(batch, n_rows)
+
+    def loss(components: Array) -> tuple[float, Array]:
+        chosen = generator.choice(n_rows, min(n_rows, max(batch, _SAMPLE)), replace=False)
+        value, gradient = soft_neighbor_loss(components, rows[chosen], classes[chosen], batch)
+        return value * n_rows / batch, gradient * (n_rows / batch)
+
+    return loss

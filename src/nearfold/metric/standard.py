@@ -1,0 +1,46 @@
+"""Standardised features. Learning on these makes a metric independent of the features' units."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from nearfold.linalg.moments import column_means
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import block_rows, require_memory
+
+
+class Standard(NamedTuple):
+    """`rows` is float32. A map of them, times `factors`, is the same map of the raw features."""
+
+    rows: Matrix
+    factors: Array  # one over each feature's spread, and 0 for a constant feature
+
+    def from_raw(self, components: Array) -> Array:
+        standard = np.zeros(components.shape)
+        return np.divide(components, self.factors, out=standard, where=self.factors > 0)
+
+
+def standardise(X: Matrix) -> Standard:
+    """Sparse rows are scaled but not centred, which changes no distance."""
+    n_rows, width = X.shape
+    is_sparse = sparse.issparse(X)
+    require_memory(4 * X.size, f"Standardising {n_rows:,} rows", "Use fewer rows or features.")
+    extremes = (X.min(axis=0), X.max(axis=0))
+    lows, highs = (np.ravel(end.toarray() if is_sparse else end).astype(float) for end in extremes)
+    # Squares are taken in units of each feature's range, where they cannot overflow.
+    per_range = np.divide(1, highs - lows, out=np.zeros(width), where=highs > lows)
+    means, size = column_means(X), block_rows(16 * width)
+    blocks = [slice(start, start + size) for start in range(0, n_rows, size)]
+
+    def deviations(block: slice) -> Array:
+        return np.asarray((X[block].toarray() if is_sparse else X[block]) - means)
+
+    squares = sum(np.square(deviations(block) * per_range).sum(axis=0) for block in blocks)
+    factors = np.divide(per_range, np.sqrt(squares / n_rows), out=per_range, where=highs > lows)
+    if is_sparse:
+        return Standard(sparse.csr_array(X @ sparse.diags_array(factors), dtype="f4"), factors)
+    rows = np.empty(X.shape, np.float32)
+    for block in blocks:
+        rows[block] = deviations(block) * factors
+    return Standard(rows, factors)
