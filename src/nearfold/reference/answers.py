@@ -15,8 +15,10 @@ from nearfold.runtime.arrays import Array, Matrix
 _MANY_CLASSES = 20
 
 
-def read_examples(table: Table, column: str, has_classes: bool) -> Examples:
-    """A copy of the rows that have an answer in `column`."""
+def read_examples(
+    table: Table, column: str, has_classes: bool, group: str | None
+) -> tuple[Examples, Array]:
+    """A copy of the rows that have an answer in `column`, and where they are in `table`."""
     classes = None
     if has_classes:
         answers, classes = class_codes(table.column(column))
@@ -32,7 +34,8 @@ def read_examples(table: Table, column: str, has_classes: bool) -> Examples:
         )
     if classes is not None:
         _warn_of_odd_classes(classes, len(known), f"Column {column!r} of {table.source}")
-    return Examples(table.values[known], answers, classes)
+    groups = None if group is None else _group_codes(table, group, known)
+    return Examples(table.values[known], answers, classes, groups), known
 
 
 def class_codes(labels: pd.Series) -> tuple[Array, Array]:
@@ -58,6 +61,18 @@ def result_table(ids: Array, values: Matrix, model: Model) -> pd.DataFrame:
             "runner_up": classes[model.runners_up(values, votes)] if len(classes) > 1 else None,
         }
     )
+
+
+def _group_codes(table: Table, column: str, rows: Array) -> Array:
+    codes, names = class_codes(table.column(column).iloc[rows])
+    # Rows of unknown origin may all have the same one, so they stay together.
+    codes[codes < 0] = len(names)
+    if codes.max() == 0:
+        raise InputError(
+            f"Column {column!r} of {table.source} puts all {len(rows):,} rows in one group, which "
+            "leaves nothing to hold out. Drop --group, or name a column with two groups or more."
+        )
+    return codes
 
 
 def _warn_of_odd_classes(classes: Array, n_rows: int, subject: str) -> None:

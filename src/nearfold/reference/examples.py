@@ -1,7 +1,7 @@
 """The reference's rows with their answers, and the ways to deal them out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -12,11 +12,17 @@ from nearfold.runtime.arrays import Array, Matrix
 
 @dataclass(frozen=True)
 class Examples:
-    """`answers` are numbers or, if there are `classes`, positions in that array."""
+    """`answers` are numbers or, if there are `classes`, positions in that array.
+
+    `groups` are codes from 0 for the rows that must share a fold. `origins` says where each row
+    was before `in_canonical_order` moved it.
+    """
 
     values: Matrix
     answers: Array
     classes: Array | None
+    groups: Array | None = None
+    origins: Array | None = None
 
     def __len__(self) -> int:
         return len(self.answers)
@@ -26,7 +32,10 @@ class Examples:
         return self.classes is not None
 
     def take(self, rows: Array) -> "Examples":
-        return replace(self, values=self.values[rows], answers=self.answers[rows])
+        groups, origins = (
+            None if each is None else each[rows] for each in (self.groups, self.origins)
+        )
+        return Examples(self.values[rows], self.answers[rows], self.classes, groups, origins)
 
     def count_classes(self) -> int:
         """The classes that have rows here."""
@@ -34,27 +43,38 @@ class Examples:
 
 
 def in_canonical_order(examples: Examples) -> Examples:
-    """Shuffle the rows and number the classes by what they hold, not by position or by name.
+    """Shuffle the rows, and number classes and groups by what they hold, not by position or name.
 
     Folds, samples and rounding then come out the same however the file was sorted.
     """
     keys, answers, classes = _fingerprints(examples.values), examples.answers, examples.classes
     if classes is not None:
-        by_key = np.argsort(keys, kind="stable")
-        totals = np.bincount(answers[by_key], keys[by_key])
-        ranking = np.lexsort((totals, -np.bincount(answers)))
+        ranking = _rank_by_content(answers, keys)
         answers, classes = np.argsort(ranking)[answers], classes[ranking]
-    order = np.lexsort((answers, keys))[np.random.default_rng(0).permutation(len(keys))]
-    return Examples(examples.values, answers, classes).take(order)
+    groups = examples.groups
+    if groups is not None:
+        groups = np.argsort(_rank_by_content(groups, keys))[groups]
+    order = np.lexsort((answers, keys) if groups is None else (groups, answers, keys))
+    order = order[np.random.default_rng(0).permutation(len(keys))]
+    return Examples(examples.values, answers, classes, groups, np.arange(len(keys))).take(order)
 
 
 def folds(examples: Examples, count: int, seed: int) -> Iterator[tuple[Array, Array]]:
-    """Rows to fit and rows to hold out, with each class spread evenly. One row has no folds."""
-    order = np.random.default_rng(seed).permutation(len(examples))
+    """Rows to fit and rows to hold out, with each class spread evenly and each group whole.
+
+    One row, or one group, has no folds.
+    """
+    if examples.groups is None:
+        firsts = unit_of_row = np.arange(len(examples))
+    else:
+        _, firsts, unit_of_row = np.unique(examples.groups, return_index=True, return_inverse=True)
+    order = np.random.default_rng(seed).permutation(len(firsts))
+    order = order[np.argsort(-np.bincount(unit_of_row)[order], kind="stable")]
     if examples.classes is not None:
-        order = order[np.argsort(examples.answers[order], kind="stable")]
-    fold_of_row = np.argsort(order) % count
-    for fold in range(min(count, len(examples)) if len(examples) > 1 else 0):
+        # The rows are shuffled, so a group's first row is likely to be of its commonest class.
+        order = order[np.argsort(examples.answers[firsts[order]], kind="stable")]
+    fold_of_row = (np.argsort(order) % count)[unit_of_row]
+    for fold in range(min(count, len(order)) if len(order) > 1 else 0):
         yield np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)
 
 
@@ -73,6 +93,12 @@ def sample(examples: Examples, size: int) -> Examples:
 
 def count_distinct(values: Matrix) -> int:
     return len(np.unique(_fingerprints(values)))
+
+
+def _rank_by_content(codes: Array, keys: Array) -> Array:
+    """The codes, those with most rows first, and equals in the order of their rows' keys."""
+    by_key = np.argsort(keys, kind="stable")
+    return np.lexsort((np.bincount(codes[by_key], keys[by_key]), -np.bincount(codes)))
 
 
 def _fingerprints(values: Matrix) -> Array:

@@ -60,13 +60,30 @@ class Meeting(NamedTuple):
 
 
 class Library:
-    """Which features count is known only when a query arrives, so fitting waits until then."""
+    """Which features count is known only when a query arrives, so fitting waits until then.
 
-    def __init__(self, table: Table, column: str, has_classes: bool, options: Options) -> None:
-        self.column, self.options = column, options
-        self.examples = read_examples(table, column, has_classes)
-        self.n_left_out = len(table.ids) - len(self.examples)
-        self.table = replace(table, values=self.examples.values)
+    `table` and `examples` hold the rows that have an answer, in their given order: the first has
+    their ids and the features' names, the second their answers, classes and groups. `column` and
+    `group` name the columns that those came from.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        column: str,
+        has_classes: bool,
+        options: Options,
+        group: str | None = None,
+    ) -> None:
+        self.column, self.group, self.options = column, group, options
+        self.examples, known = read_examples(table, column, has_classes, group)
+        self.n_left_out = len(table.ids) - len(known)
+        self.table = replace(
+            table,
+            values=self.examples.values,
+            ids=table.ids[known],
+            annotations=table.annotations.iloc[known].reset_index(drop=True),
+        )
         options.check_sizes(self.examples, table.source)
         self._scale: Scale | None = None
         self._fits: dict[tuple[Columns, Scale | None], Fitted] = {}
