@@ -253,7 +253,7 @@ def test_a_label_called_like_a_coordinate_does_not_replace_it(points):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--k 5", "--k does not apply to --method pca. It goes with isomap or lle."),
+        ("--k 5", "--k does not apply to --method pca. It goes with isomap, lle or lmnn."),
         ("--method lle --metric cosine", "--metric does not apply"),
         ("--method lle --landmarks 9", "--landmarks does not apply"),
         ("--method kpca --degree 2", "--degree goes with --kernel poly"),

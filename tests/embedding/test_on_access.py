@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nearfold import ClassicalMDS, Isomap, LinearDiscriminantAnalysis, LocallyLinearEmbedding
+from nearfold import MDS, ClassicalMDS, Isomap, LinearDiscriminantAnalysis, LocallyLinearEmbedding
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,7 @@ from nearfold import ClassicalMDS, Isomap, LinearDiscriminantAnalysis, LocallyLi
         (Isomap(), "kernel_pca_"),
         (LinearDiscriminantAnalysis(store_covariance=True), "covariance_"),
         (LocallyLinearEmbedding(n_neighbors=10), "nbrs_"),
+        (MDS(), "dissimilarity_matrix_"),
     ],
 )
 def test_showing_a_model_computes_nothing(model, name, monkeypatch):

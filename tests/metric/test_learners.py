@@ -60,6 +60,16 @@ def test_offsets_constant_features_and_tiny_classes(learner):
 
 
 @every_learner
+def test_a_feature_that_varies_by_rounding_alone_is_constant(learner):
+    X, y = one_telling_feature()
+    totals = R(0).dirichlet(np.ones(7), 80).sum(axis=1)
+    assert np.ptp(totals) > 0
+    model = clone(learner).fit(np.c_[X, totals], y)
+    assert not model.components_[:, -1].any()
+    assert leave_one_out(model.transform(np.c_[X, totals]), y) == 1
+
+
+@every_learner
 @pytest.mark.parametrize("y", [[0] * 6, range(6), [0, 0, 0, 1, 1, 1]])
 @pytest.mark.parametrize("X", [np.ones((6, 3)), R(0).normal(size=(6, 9)), np.eye(2)[[0, 1] * 3]])
 def test_degenerate_data_gives_a_finite_map(learner, X, y):
@@ -112,6 +122,12 @@ def test_nca_calls_back_with_the_raw_map_and_can_resume():
     np.testing.assert_allclose(resumed * X.std(axis=0), direct * X.std(axis=0), atol=0.02)
     with pytest.raises(ValueError, match="does not match"):
         model.fit(X[:, 1:], y)
+
+
+def test_a_warm_start_keeps_the_last_fits_dimensions():
+    X, y = one_telling_feature()
+    model = NCA(2, warm_start=True, random_state=0).fit(X, y)
+    assert model.set_params(n_components=None).fit(X, y).components_.shape == (2, 5)
 
 
 @pytest.mark.parametrize("kind", [NCA, LMNN])

@@ -54,7 +54,7 @@ def embed(
     dims: Annotated[str | None, _flag("N|auto", "How many coordinates.  [default: 2]")] = None,
     label: Annotated[
         str | None,
-        Option("--label", metavar="COLUMN", help="A column to carry along. lda learns from it."),
+        Option("--label", metavar="COLUMN", help="A column to keep; lda, nca, lmnn learn it."),
     ] = None,
     output: flags.OutputFlag = None,
     distances: Annotated[
@@ -66,7 +66,7 @@ def embed(
     prepare: flags.PrepareFlag = flags.Prepare.auto,
     k: Annotated[
         int | None,
-        Option("--k", "-k", min=1, metavar="N", help="isomap, lle: neighbours of a row."),
+        Option("--k", "-k", min=1, metavar="N", help="isomap, lle, lmnn: neighbours of a row."),
     ] = None,
     radius: Annotated[
         float | None, _flag("X", "isomap: neighbours lie within this distance.")
@@ -86,7 +86,9 @@ def embed(
     ties: Annotated[
         Ties | None, Option(case_sensitive=False, help="nmds: keep ties, or free them.")
     ] = None,
-    max_iter: Annotated[int | None, _flag("N", "mds, nmds: the most iterations.", min=1)] = None,
+    max_iter: Annotated[
+        int | None, _flag("N", "mds, nmds, nca, lmnn: the most iterations.", min=1)
+    ] = None,
     landmarks: Annotated[
         str | None, _flag("N|auto|none", "Fit on this many rows and place the rest; none is exact.")
     ] = None,

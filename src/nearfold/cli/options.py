@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 # Named here as well as in the table of methods, which is too slow to import for `--help`.
-_METHODS = ["pca", "lda", "kpca", "cmds", "mds", "nmds", "isomap", "lle"]
+_METHODS = ["pca", "lda", "kpca", "cmds", "mds", "nmds", "isomap", "lle", "nca", "lmnn"]
 Method = StrEnum("Method", _METHODS)  # type: ignore[misc]
 Space = StrEnum("Space", ["auto", "none", "ridge", *_METHODS])  # type: ignore[misc]
 

@@ -16,6 +16,7 @@ from nearfold.embedding.dissimilarity import distances_to, fixed_params
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
 from nearfold.embedding.majorization import State
+from nearfold.embedding.on_access import OnAccessMixin
 from nearfold.embedding.precomputed import given_columns, refuse_negative
 from nearfold.embedding.scaling_problem import (
     Problem,
@@ -37,7 +38,7 @@ from nearfold.runtime.threads import default_jobs, map_blocks
 _ALL = slice(None)
 
 
-class MDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Place rows so that their distances match their dissimilarities, or follow their order.
 
     Parameters

@@ -99,8 +99,10 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
         self._validate_params()
         X, classes = self._labelled(X, y)
         data, self.random_state_ = standardise(X), check_random_state(self.random_state)
-        anchor = starting_map(self.init, self.n_components, data, classes, self.random_state_)
-        start = self._last_map(data) if self.warm_start and hasattr(self, "components_") else anchor
+        last = self._last_map(data) if self.warm_start and hasattr(self, "components_") else None
+        count = self.n_components if last is None else len(last)
+        anchor = starting_map(self.init, count, data, classes, self.random_state_)
+        start = anchor if last is None else last
         batch: Any = self.batch_size
         if batch == "auto":
             batch = _BATCH if len(classes) > _MOST_EXACT_ROWS else None

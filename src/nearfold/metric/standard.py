@@ -28,8 +28,10 @@ def standardise(X: Matrix) -> Standard:
     require_memory(4 * X.size, f"Standardising {n_rows:,} rows", "Use fewer rows or features.")
     extremes = (X.min(axis=0), X.max(axis=0))
     lows, highs = (np.ravel(end.toarray() if is_sparse else end).astype(float) for end in extremes)
+    # A feature that varies by rounding alone, as a total of shares does, is constant.
+    varies = highs - lows > 8 * np.finfo(X.dtype).eps * np.maximum(-lows, highs)
     # Squares are taken in units of each feature's range, where they cannot overflow.
-    per_range = np.divide(1, highs - lows, out=np.zeros(width), where=highs > lows)
+    per_range = np.divide(1, highs - lows, out=np.zeros(width), where=varies)
     means, size = column_means(X), block_rows(16 * width)
     blocks = [slice(start, start + size) for start in range(0, n_rows, size)]
 
@@ -37,7 +39,7 @@ def standardise(X: Matrix) -> Standard:
         return np.asarray((X[block].toarray() if is_sparse else X[block]) - means)
 
     squares = sum(np.square(deviations(block) * per_range).sum(axis=0) for block in blocks)
-    factors = np.divide(per_range, np.sqrt(squares / n_rows), out=per_range, where=highs > lows)
+    factors = np.divide(per_range, np.sqrt(squares / n_rows), out=per_range, where=varies)
     if is_sparse:
         return Standard(sparse.csr_array(X @ sparse.diags_array(factors), dtype="f4"), factors)
     rows = np.empty(X.shape, np.float32)

@@ -9,6 +9,7 @@ from nearfold.data.names import fold
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.job import Job
+from nearfold.reference.learned import describe_weights, weight_shares
 from nearfold.reference.methods import METHODS, Method
 from nearfold.reference.preparation import prepare_job
 from nearfold.reference.quiet import trial_fits
@@ -51,6 +52,7 @@ def embed_table(table: Table, request: Request) -> Embedded:
     seed = request.settings.seed
     order = None if seed is None else np.random.default_rng(seed).permutation(job.n_rows)
     job = job if order is None else job.take(order)
+    features = job.values
     try:
         job, pca = method.start(job, request.dims if isinstance(request.dims, int) else 1)
         dims, why = _settle_dims(method, job, request, table.source)
@@ -77,6 +79,8 @@ def embed_table(table: Table, request: Request) -> Embedded:
         *_describe_settings(method, estimator, job),
         *measures,
     ]
+    if method.learns_metric:
+        summary += describe_weights(weight_shares(estimator, pca, features), job.names)
     return Embedded(_output(table, coordinates, dims, request.label), summary)
 
 

@@ -9,12 +9,16 @@ from nearfold.embedding.lda import LinearDiscriminantAnalysis
 from nearfold.embedding.lle import LocallyLinearEmbedding
 from nearfold.embedding.mds import MDS
 from nearfold.embedding.pca import PCA
+from nearfold.metric.lmnn import LMNN
+from nearfold.metric.nca import NeighborhoodComponentsAnalysis
 from nearfold.reference.distance import metric_parameters
 from nearfold.reference.examples import count_distinct
 from nearfold.reference.job import Job
 
 # scikit-learn's 5 leaves most real data in pieces.
 _NEIGHBORS = 12
+# NCA is fitted in every fold, so it leaves the exact loss sooner than it does by itself.
+_MOST_EXACT_ROWS, _BATCH = 500, 256
 _PRECOMPUTED = {"distances": "precomputed", "similarities": "precomputed_similarity"}
 
 
@@ -74,6 +78,20 @@ def lle(job: Job, dims: int) -> Any:
     terms = dims * (dims + 3) // 2 if variant == "hessian" else dims
     k = job.settings.k or _usual_k(job, max(_NEIGHBORS, 2 * terms))
     return LocallyLinearEmbedding(n_components=dims, n_neighbors=k, method=variant)
+
+
+def nca(job: Job, dims: int) -> Any:
+    return NeighborhoodComponentsAnalysis(
+        dims,
+        max_iter=job.settings.max_iter or 50,
+        batch_size=_BATCH if job.n_rows > _MOST_EXACT_ROWS else None,
+        random_state=0,
+    )
+
+
+def lmnn(job: Job, dims: int) -> Any:
+    rounds = job.settings.max_iter or 10
+    return LMNN(job.settings.k or 3, n_components=dims, max_iter=rounds, random_state=0)
 
 
 def _usual_k(job: Job, usual: int) -> int:

@@ -18,6 +18,8 @@ class Job(NamedTuple):
     # "features", or for a square matrix of pairs, "distances" or "similarities".
     holds: str = "features"
     is_expression: bool = False
+    # What a summary calls each feature.
+    names: tuple[str, ...] = ()
 
     @property
     def n_rows(self) -> int:

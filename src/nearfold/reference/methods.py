@@ -9,7 +9,7 @@ from scipy import sparse
 
 from nearfold.embedding.pca import PCA
 from nearfold.errors import InputError
-from nearfold.reference import dimension, estimators, measures
+from nearfold.reference import dimension, estimators, learned, measures
 from nearfold.reference.distance import DISCRETE
 from nearfold.reference.job import Job
 from nearfold.runtime.memory import block_rows
@@ -18,6 +18,8 @@ from nearfold.runtime.memory import block_rows
 _COMPONENTS_FOR_CELLS = 50
 # Past this many features a covariance matrix is slow, and LDA does so too.
 _WIDEST_FOR_LDA, _COMPONENTS_FOR_LDA = 2_000, 100
+# Each step of learning a metric takes time in proportion to the features.
+_WIDEST_FOR_METRICS = 1_000
 
 
 def _for_cells(job: Job) -> int | None:
@@ -55,6 +57,7 @@ class Method(NamedTuple):
     needs_classes: bool = False
     takes_gaps: bool = False
     is_linear: bool = False
+    learns_metric: bool = False
 
     def fit(self, job: Job, dims: int) -> Any:
         """The fitted estimator."""
@@ -94,6 +97,19 @@ _METRIC_MDS = Method(
     takes=("features", "distances"),
     needs_dense=lambda job: True,
     takes_gaps=True,
+)
+_NCA = Method(
+    estimators.nca,
+    learned.neighbor_accuracy,
+    learned.by_accuracy,
+    ("max_iter", "pcs"),
+    most_dims=lambda job: min(job.n_rows, job.width),
+    usual_pcs=lambda job: (
+        _COMPONENTS_FOR_CELLS if job.width > _WIDEST_FOR_METRICS else _for_cells(job)
+    ),
+    needs_classes=True,
+    is_linear=True,
+    learns_metric=True,
 )
 
 METHODS = {
@@ -148,4 +164,6 @@ METHODS = {
         ("k", "variant", "pcs"),
         most_dims=lambda job: max(1, min(job.n_rows - 2, job.width)),
     ),
+    "nca": _NCA,
+    "lmnn": _NCA._replace(build=estimators.lmnn, options=("k", *_NCA.options)),
 }

@@ -12,6 +12,7 @@ from nearfold.reference.distance import check_discrete
 from nearfold.reference.expression import detect_scale
 from nearfold.reference.features import all_columns
 from nearfold.reference.job import Job
+from nearfold.reference.learned import scaled_names
 from nearfold.reference.library import Side, shared_values
 from nearfold.reference.matrices import column_spreads, count_missing
 from nearfold.reference.methods import METHODS
@@ -40,7 +41,8 @@ def _of_features(table: Table, request: Request) -> tuple[Job, list[str]]:
     scale = detect_scale(table.values) if prepare == "expression" else None
     columns = all_columns(table)
     side = Side(table, columns, scale, shared_values(table, columns, scale))
-    values = Scaling(side.values, standardize=prepare == "standardize").transform(side.values)
+    scaling = Scaling(side.values, standardize=prepare == "standardize")
+    values, names = scaling.transform(side.values), scaled_names(table, columns, scaling)
     spreads = column_spreads(values)
     if not spreads.any():
         raise InputError(f"The rows of {table.source} are all alike, so there is nothing to embed.")
@@ -65,7 +67,9 @@ def _of_features(table: Table, request: Request) -> tuple[Job, list[str]]:
         lines.append(
             f"Placed but not learned from: {counted(n_unknown, 'row')} with no {request.label!r}."
         )
-    return Job(values, classes, request.settings, is_expression=scale is not None), lines
+    return Job(
+        values, classes, request.settings, is_expression=scale is not None, names=names
+    ), lines
 
 
 def _of_pairs(table: Table, request: Request) -> tuple[Job, list[str]]:

@@ -28,8 +28,8 @@ class Reference:
     ----------
     space : str, default="auto"
         Where neighbours are sought: "none", "ridge", "pca", "lda", "kpca", "cmds", "mds", "nmds",
-        "isomap" or "lle". "auto" is "ridge" for expression data, and otherwise whichever of the
-        first four cross-validates best.
+        "isomap", "lle", "nca" or "lmnn". "auto" is "ridge" for expression data, and otherwise
+        whichever of the first four and "nca" cross-validates best.
     dims : int, optional
         Dimensions of the space, unless it is "none" or "ridge".
     penalty : float, optional

@@ -66,6 +66,8 @@ def _recipes(task: Task, options: Options, rule: Rule) -> list[Recipe]:
     """The spaces and preparations to compare, simplest first."""
     has_classes = task.examples.has_classes
     spaces = options.spaces(has_classes)
+    if options.space == "auto":
+        spaces = [name for name in spaces if SPACES[name].worth_trying(task)]
     if options.dims is not None:
         spaces = [name for name in spaces if options.dims <= SPACES[name].most_dims(task.examples)]
     if task.is_expression:
@@ -89,8 +91,10 @@ def _preparations(space: str, options: Options, is_expression: bool) -> list[str
     # Asked for by name, PCA means what it does elsewhere: the features as they are.
     if options.space == "pca" or options.metric in DISCRETE:
         return ["none"]
+    if space in ("lda", "ridge", "nca", "lmnn"):
+        return ["standardize"]
     # Features in one unit, such as pixels, often do better as they are.
-    return ["standardize"] if space in ("lda", "ridge") else ["standardize", "none"]
+    return ["standardize", "none"]
 
 
 def _held_out_losses(

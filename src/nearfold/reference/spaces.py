@@ -11,16 +11,19 @@ from nearfold.linalg.moments import in_safe_units
 from nearfold.reference.discriminant import ClassRidge, NumberRidge
 from nearfold.reference.examples import Examples, count_distinct
 from nearfold.reference.job import Job
+from nearfold.reference.learned import WeighedPlacer, weight_shares
 from nearfold.reference.matrices import dense
 from nearfold.reference.methods import METHODS, Method
 from nearfold.runtime.arrays import Matrix
 
 Placer = Callable[[Matrix], Matrix]
 
-# More principal components than this are seldom worth their time.
+# More principal components, or axes of a metric, than this are seldom worth their time.
 _MOST_COMPONENTS = 50
 # The dimensions of the other methods' spaces: enough to keep a few dozen classes apart.
 _DIMS_FOR_TABLES, _DIMS_FOR_CELLS = 10, 30
+# Fewer rows can neither teach a metric much nor show that it has gained.
+_FEWEST_ROWS_FOR_METRICS = 200
 
 
 class Task(NamedTuple):
@@ -36,7 +39,8 @@ class Space(NamedTuple):
 
     `option` names the one setting that the space takes, `settings(task)` lists values of it that
     are worth comparing, the usual one first, and `most_dims(examples)` bounds the dimensions.
-    A space that is not quick is used only when it is asked for by name.
+    A space that is not quick is used only when it is asked for by name, and so is one that
+    is not `worth_trying(task)`.
     """
 
     fit: Callable[[Task, Any], Placer]
@@ -45,6 +49,7 @@ class Space(NamedTuple):
     most_dims: Callable[[Examples], int] = lambda examples: examples.values.shape[1]
     needs_classes: bool = False
     is_quick: bool = True
+    worth_trying: Callable[[Task], bool] = lambda task: True
 
 
 def _unchanged(values: Matrix) -> Matrix:
@@ -66,6 +71,8 @@ def _job(examples: Examples, is_expression: bool = False) -> Job:
 
 def _usual_dims(method: Method, task: Task) -> list[int]:
     job = _job(task.examples)
+    if method.learns_metric:
+        return [min(_MOST_COMPONENTS, method.most_dims(job))]
     if method.needs_classes:
         return [method.most_dims(job)]
     usual = _DIMS_FOR_CELLS if task.is_expression else _DIMS_FOR_TABLES
@@ -86,7 +93,18 @@ def _fit_method(method: Method, task: Task, dims: int) -> Placer:
     if len(estimator.get_feature_names_out()) == 0:
         return _unchanged
     reduce = pca.transform if pca else _unchanged if sparse.issparse(job.values) else dense
-    return lambda values: np.asarray(estimator.transform(reduce(values)))
+
+    def place(values: Matrix) -> Matrix:
+        return np.asarray(estimator.transform(reduce(values)))
+
+    if method.learns_metric:
+        return WeighedPlacer(place, weight_shares(estimator, pca, task.examples.values))
+    return place
+
+
+def _can_teach_a_metric(task: Task) -> bool:
+    n_rows, width = task.examples.values.shape
+    return n_rows >= _FEWEST_ROWS_FOR_METRICS and width > 1 and not task.is_expression
 
 
 def _space_of(method: Method) -> Space:
@@ -120,5 +138,7 @@ SPACES = {
     "lda": _space_of(METHODS["lda"]),
     "ridge": Space(_fit_ridge, "penalty", _penalties),
     "pca": _space_of(METHODS["pca"])._replace(settings=_component_counts),
+    "nca": _space_of(METHODS["nca"])._replace(worth_trying=_can_teach_a_metric),
+    "lmnn": _space_of(METHODS["lmnn"])._replace(is_quick=False),
 }
 SPACES |= {name: _space_of(method) for name, method in METHODS.items() if name not in SPACES}

@@ -6,6 +6,7 @@ from nearfold.data.names import listing
 from nearfold.reference.examples import Examples
 from nearfold.reference.expression import SCALED
 from nearfold.reference.features import repeated_names
+from nearfold.reference.learned import describe_metric
 from nearfold.reference.library import Library, Meeting, Side
 from nearfold.reference.matrices import count_missing
 from nearfold.reference.options import Options, Recipe
@@ -31,6 +32,7 @@ def describe(library: Library, meeting: Meeting) -> list[str]:
         *meeting.notes,
         *(line for side in sides for line in describe_values(side, "the reference's means")),
         *_describe_choices(fitted.recipe, library.options, fitted.examples.has_classes),
+        *describe_metric(fitted.model, library.table, reference.columns),
         _describe_error(fitted.held_out(), fitted.examples),
     ]
 
