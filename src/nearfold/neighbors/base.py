@@ -26,12 +26,13 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
-        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
+        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute", "approximate"})],
         "leaf_size": [Interval(Integral, 1, None, closed="left")],
         "p": [Interval(Real, 0, None, closed="right"), None],
         "metric": [StrOptions(set(METRIC_NAMES)), callable, DistanceMetric],
         "metric_params": [dict, None],
         "n_jobs": [Integral, None],
+        "recall": [Interval(Real, 0, 1, closed="right")],
     }
     _index: Index
 
@@ -44,6 +45,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         p: float | None,
         metric_params: dict[str, Any] | None,
         n_jobs: int | None,
+        recall: float,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.algorithm = algorithm
@@ -52,6 +54,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         self.p = p
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.recall = recall
 
     def kneighbors(
         self, X: Matrix = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -118,7 +121,10 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         if metric == "precomputed":
             check_non_negative(X, "precomputed distance matrix")
         with default_jobs(self.n_jobs):
-            self._index = build_index(as_points(X), metric, params, self.algorithm, self.leaf_size)
+            self._index = build_index(
+                as_points(X), metric, params, self.algorithm, self.leaf_size, self.recall
+            )
+            self.recall_ = self._index.recall(self.n_neighbors or 1)
         self.effective_metric_, self.effective_metric_params_ = metric, params
         self.n_samples_fit_ = len(self._index)
         return y

@@ -14,7 +14,7 @@ from nearfold.search.index import Neighborhoods
 
 
 class NearestNeighbors(NeighborsBase):
-    """Find exactly the nearest rows, or all those within a radius.
+    """Find the nearest rows, or all those within a radius.
 
     Parameters
     ----------
@@ -22,8 +22,9 @@ class NearestNeighbors(NeighborsBase):
         How many rows `kneighbors` finds.
     radius : float, default=1.0
         How far `radius_neighbors` reaches.
-    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
-        How to search. It changes the speed, never the result.
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute", "approximate"}, default="auto"
+        How to search. All give the same, exact result, except "approximate", which misses some
+        of the k nearest rows to save time on large data.
     leaf_size : int, default=30
         The rows in a leaf of the tree.
     metric : str, callable or DistanceMetric, default="minkowski"
@@ -35,12 +36,16 @@ class NearestNeighbors(NeighborsBase):
         The metric's other arguments, such as `w` or `VI`.
     n_jobs : int, default=None
         The threads to use. None means all that the process may use.
+    recall : float, default=0.95
+        The share of the true neighbours that `algorithm="approximate"` must find.
 
     Attributes
     ----------
     effective_metric_ : str or callable
         `metric`, or the name of its special case, such as "euclidean".
     effective_metric_params_ : dict
+    recall_ : float
+        The share of the true `n_neighbors` found for a sample of the rows; 1 for an exact search.
     n_samples_fit_ : int
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -63,8 +68,11 @@ class NearestNeighbors(NeighborsBase):
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        recall: float = 0.95,
     ) -> None:
-        super().__init__(n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        super().__init__(
+            n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs, recall
+        )
         self.radius = radius
 
     def fit(self, X: Matrix, y: object = None) -> Self:

@@ -32,8 +32,11 @@ class NeighborsPredictor(NeighborsBase):
         metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        recall: float = 0.95,
     ) -> None:
-        super().__init__(n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        super().__init__(
+            n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs, recall
+        )
         self.weights = weights
 
     def _vote(self, X: Matrix) -> Array:

@@ -22,12 +22,14 @@ class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
     weights : {"uniform", "distance"}, callable or None, default="uniform"
         Equal votes, votes in inverse proportion to distance, or a function from distances of
         shape (n_queries, n_neighbors) to weights of that shape.
-    algorithm, leaf_size, p, metric, metric_params, n_jobs
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, recall
         As in `NearestNeighbors`.
 
     Attributes
     ----------
     effective_metric_, effective_metric_params_, n_samples_fit_, n_features_in_, feature_names_in_
+        As in `NearestNeighbors`.
+    recall_ : float
         As in `NearestNeighbors`.
     """
 

@@ -30,7 +30,7 @@ class KNeighborsClassifierCV(ClassifierMixin, NeighborsSearch):
         As in `GridSearchCV`. None means accuracy.
     refit : bool, str or callable, default=True
         As in `GridSearchCV`.
-    algorithm, leaf_size, p, metric_params, n_jobs
+    algorithm, leaf_size, p, metric_params, n_jobs, recall
         As in `NearestNeighbors`, for every candidate.
 
     Attributes
@@ -39,6 +39,8 @@ class KNeighborsClassifierCV(ClassifierMixin, NeighborsSearch):
         The winning `metric`, `n_neighbors` and `weights`; of equals, the first listed.
     best_score_, best_index_, best_estimator_, cv_results_, n_splits_, scorer_, refit_time_
         As in `GridSearchCV`.
+    recall_ : float
+        That of `best_estimator_`.
     classes_ : ndarray of shape (n_classes,), or a list of them for several outputs
     """
 

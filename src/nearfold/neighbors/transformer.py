@@ -18,12 +18,14 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, N
         Whether the graph holds distances or ones.
     n_neighbors : int, default=5
         The entries in each row. Distances get one more, since a training row finds itself.
-    algorithm, leaf_size, metric, p, metric_params, n_jobs
+    algorithm, leaf_size, metric, p, metric_params, n_jobs, recall
         As in `NearestNeighbors`.
 
     Attributes
     ----------
     effective_metric_, effective_metric_params_, n_samples_fit_, n_features_in_, feature_names_in_
+        As in `NearestNeighbors`.
+    recall_ : float
         As in `NearestNeighbors`.
     """
 
@@ -43,8 +45,11 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, N
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        recall: float = 0.95,
     ) -> None:
-        super().__init__(n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        super().__init__(
+            n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs, recall
+        )
         self.mode = mode
 
     def fit(self, X: Matrix, y: object = None) -> Self:

@@ -54,6 +54,7 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        recall: float = 0.95,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -66,6 +67,7 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
         self.p = p
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.recall = recall
 
     def fit(self, X: Matrix, y: Any, groups: Any = None) -> Self:
         """Score every candidate, then fit the best on all the rows. `groups` goes to `cv`."""
@@ -99,6 +101,7 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
             start = perf_counter()
             self.best_estimator_ = self._model(**self.best_params_).fit(X, y)
             self.refit_time_ = perf_counter() - start
+            self.recall_ = self.best_estimator_.recall_
         return self
 
     @available_if(refits)  # type: ignore[untyped-decorator]
@@ -119,7 +122,7 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
         return self.best_estimator_
 
     def _model(self, **candidate: Any) -> Any:
-        shared = ("algorithm", "leaf_size", "p", "metric_params", "n_jobs")
+        shared = ("algorithm", "leaf_size", "p", "metric_params", "n_jobs", "recall")
         return self._model_class(**{name: getattr(self, name) for name in shared}, **candidate)
 
     def _fold_scorer(self) -> Any:

@@ -27,8 +27,13 @@ def build_index(
     metric_params: dict[str, Any] | None = None,
     algorithm: str = "auto",
     leaf_size: int = 30,
+    recall: float = 0.95,
 ) -> Index:
-    """Index float32 or float64 rows, dense or CSR. `algorithm` changes only the speed."""
+    """Index float32 or float64 rows, dense or CSR.
+
+    `algorithm` changes only the speed, unless it is "approximate": then a search may find as
+    little as `recall` of the true neighbours.
+    """
     if metric == "precomputed":
         if points.shape[0] != points.shape[1]:
             raise ValueError(
@@ -54,7 +59,9 @@ def _dense_index(
     if not isinstance(measure, Geometry):
         return PairwiseIndex(points, measure)
     tree_applies = measure.report == PLAIN and measure.weights.all()
-    tree_wanted = _tree_is_faster(points, measure) if algorithm == "auto" else algorithm != "brute"
+    tree_wanted = algorithm.endswith("tree") or (
+        algorithm != "brute" and _tree_is_faster(points, measure)
+    )
     if tree_applies and tree_wanted:
         return TreeIndex(points, measure, leaf_size)
     return ScanIndex(points, measure)

@@ -45,6 +45,10 @@ class Index(ABC):
         """The largest `k` that these queries may ask for."""
         return len(self) - (queries is None)
 
+    def recall(self, k: int) -> float:
+        """The share of a row's `k` nearest others that a search finds."""
+        return 1.0
+
     def nearest(self, queries: Matrix, k: int, n_jobs: int | None = None) -> tuple[Array, Array]:
         """The distances and the row numbers of each query's `k` nearest rows."""
         count = len(self) if queries is None else queries.shape[0]
