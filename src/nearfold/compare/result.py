@@ -8,13 +8,16 @@ from nearfold.runtime.arrays import Array
 
 
 class Comparison(NamedTuple):
-    """`ids`, `labels` and `maps` describe the same rows: all of them, or a sample."""
+    """`rows`, `ids`, `labels` and `maps` describe the same rows: all of them, or a sample."""
 
     source: str
     # A row to each method: method, dims, accuracy (given labels), trustworthiness, continuity,
     # neighbors_kept, stress, seconds, note. A method that failed has gaps, and the cause as note.
     table: pd.DataFrame
+    # Positions in the input, ascending.
+    rows: Array
     ids: Array
+    label: str | None
     # Each row's class as text, "" where it has none; None without a column of classes.
     labels: Array | None
     # For each method that did not fail, coordinates of shape (n_rows, 2).
