@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,10 +39,18 @@ class Notation:
     decimal: str | None = "."
     # Each row's number as a spreadsheet shows it. None where rows simply count from 1.
     rows: Array | None = None
+    # Whether the file has these rows as its columns.
+    is_transposed: bool = False
 
     def place(self, source: str, row: int, name: str) -> str:
         """Where a cell is, for a message."""
-        return f"{source}, row {row + 1 if self.rows is None else self.rows[row]}, column {name!r}"
+        number = row + 1 if self.rows is None else self.rows[row]
+        if self.is_transposed:
+            return f"{source}, row {name!r}, column {number}"
+        return f"{source}, row {number}, column {name!r}"
+
+    def take(self, rows: Array) -> "Notation":
+        return replace(self, rows=np.asarray(rows) + 1 if self.rows is None else self.rows[rows])
 
 
 def joined(columns: Sequence[Column]) -> Column:

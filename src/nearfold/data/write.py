@@ -1,61 +1,96 @@
-"""The one writer: a result goes to its file whole or not at all."""
+"""The one writer: a result goes to its file as it is made, and appears whole or not at all."""
 
-import os
-import shutil
+import gzip
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from uuid import uuid4
+from typing import IO
 
 import pandas as pd
 
+from nearfold.data.replace import check_destination, replacing
+from nearfold.data.table import Table
 from nearfold.errors import InputError
 
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_PLAIN_FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
+# Below the header.
+_EXCEL_ROWS = 2**20 - 1
 
 
-def check_output(path: Path | None, inputs: Iterable[Path]) -> None:
-    """Refuse, before the long work, an output that could not or should not be written."""
-    if path is None:
-        return
-    if path.is_dir():
-        raise InputError(f"The output {path} is a folder. Name a file, such as labels.csv.")
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"The output {path} is also an input. Choose another name for it.")
-    if path.suffix.lower() not in _DELIMITERS:
-        raise InputError(f"The output {path} must end in {' or '.join(_DELIMITERS)}.")
-    folder = path.resolve().parent
-    if not folder.is_dir():
-        raise InputError(f"The output's folder, {folder}, does not exist. Create it first.")
-    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        raise InputError(f"You may not write to {path}. Choose another place for the output.")
+def check_output(path: Path | None, inputs: Iterable[Path], *, of_rows: bool = True) -> None:
+    """Refuse a bad output before the long work. Only a result `of_rows` can join an .h5ad."""
+    if path is not None and str(path) != "-":
+        check_destination(path, inputs, (*_PLAIN_FORMATS, ".h5ad") if of_rows else _PLAIN_FORMATS)
 
 
-def write_table(table: pd.DataFrame, path: Path | None) -> None:
-    """Write UTF-8 text in the format of the extension or, with no path, CSV to standard output."""
-    if path is None:
-        table.to_csv(sys.stdout.buffer, index=False, lineterminator="\n", mode="wb")
+def check_length(path: Path | None, n_rows: int) -> None:
+    """Refuse a result that its format cannot hold, as soon as its length is known."""
+    if path is not None and path.suffix.lower() == ".xlsx" and n_rows > _EXCEL_ROWS:
+        raise InputError(
+            f"An Excel sheet holds {_EXCEL_ROWS:,} rows, and {path} would have more. "
+            "Write .csv or .parquet."
+        )
+
+
+def write_table(
+    result: pd.DataFrame | Iterable[pd.DataFrame],
+    path: Path | None,
+    query: Table | Iterable[Table] | None = None,
+) -> None:
+    """Write a frame, or frames in turn, in the format of the extension. No path means CSV to
+    standard output. An .h5ad is a copy of `query`, which has the result's rows.
+    """
+    frames = _counted([result] if isinstance(result, pd.DataFrame) else result, path)
+    if path is None or str(path) == "-":
+        _write_text(frames, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
-    with _replacing(path) as draft:
-        table.to_csv(draft, sep=_DELIMITERS[path.suffix.lower()], index=False, lineterminator="\n")
+    name = path.name.lower()
+    delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    with replacing(path) as file:
+        if name.endswith(".h5ad"):
+            from nearfold.data.write_h5ad import write_h5ad
+
+            assert query is not None
+            write_h5ad(frames, file, [query] if isinstance(query, Table) else query)
+        elif name.endswith(".xlsx"):
+            from nearfold.data.write_excel import write_excel
+
+            write_excel(frames, file)
+        elif name.endswith(".parquet"):
+            _write_parquet(frames, file)
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as packed:
+                _write_text(frames, packed, delimiter)
+        else:
+            _write_text(frames, file, delimiter)
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` once it is complete and on the disk."""
-    # Resolved so that a link keeps pointing at the result, and the rename stays on one disk.
-    target = path.resolve()
-    draft = target.with_name(f".nearfold-{uuid4().hex}.tmp")
-    try:
-        yield draft
-        with draft.open("ab") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+def _counted(frames: Iterable[pd.DataFrame], path: Path | None) -> Iterator[pd.DataFrame]:
+    n_rows = 0
+    for frame in frames:
+        n_rows += len(frame)
+        check_length(path, n_rows)
+        yield frame
+
+
+def _write_text(frames: Iterable[pd.DataFrame], file: IO[bytes] | gzip.GzipFile, sep: str) -> None:
+    for at, frame in enumerate(frames):
+        frame.to_csv(file, sep=sep, header=at == 0, index=False, lineterminator="\n", mode="wb")
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], file: IO[bytes]) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    def arrow(frame: pd.DataFrame) -> pa.Table:
+        # A column of objects may be all empty in one frame, or mix numbers with "unassigned".
+        text = [name for name, cells in frame.items() if cells.dtype.kind == "O"]
+        frame = frame.astype(dict.fromkeys(text, "string"))
+        return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+
+    first = arrow(next(frames))
+    with parquet.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for frame in frames:
+            writer.write_table(arrow(frame).cast(first.schema))
