@@ -26,3 +26,15 @@ class Comparison(NamedTuple):
     summary: list[str]
     diagnostics: list[str]
     recommendation: str
+
+    def aligned(self) -> list[str]:
+        """The table in columns, with the notes below it."""
+        numbers = self.table.drop(columns="note").astype({"dims": float})
+        text = numbers.to_string(
+            index=False,
+            na_rep="",
+            float_format="{:.3f}".format,
+            formatters={"dims": "{:.0f}".format},
+        )
+        notes = zip(self.table["method"], self.table["note"], strict=True)
+        return [*text.splitlines(), *(f"{method}: {note}" for method, note in notes if note)]
