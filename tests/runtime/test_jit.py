@@ -37,12 +37,13 @@ def test_the_cache_serves_until_a_helper_two_files_away_changes(tmp_path):
         HELPER.format(imports=imports, name="middle", value="inner()")
     )
 
-    def value_and_cache_hits(value):
+    def value_hits_and_notices(value):
         (kernels / "inner.py").write_text(HELPER.format(imports="", name="inner", value=value))
         command = [sys.executable, "-B", "-c", "import nearfold.kernels.outer"]
         settings = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.check_output(command, env=os.environ | settings, text=True).split()
+        run = subprocess.run(command, env=os.environ | settings, text=True, capture_output=True)
+        return [*run.stdout.split(), run.stderr.count("compiling")]
 
-    assert value_and_cache_hits(7) == ["7", "0"]
-    assert value_and_cache_hits(7) == ["7", "1"]
-    assert value_and_cache_hits(8) == ["8", "0"]
+    assert value_hits_and_notices(7) == ["7", "0", 1]
+    assert value_hits_and_notices(7) == ["7", "1", 0]
+    assert value_hits_and_notices(8) == ["8", "0", 1]

@@ -1,5 +1,6 @@
 """The one place that sets Numba's options."""
 
+import logging
 import re
 import zlib
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,3 +45,23 @@ def _helpers_digest(file: Path) -> int:
         source = Path(__file__).parents[1] / "kernels" / f"{name.decode()}.py"
         digest = zlib.crc32(b"%d %s" % (_helpers_digest(source), source.read_bytes()), digest)
     return digest
+
+
+class _Announcer(event.Listener):
+    """Explains the wait, once, when a kernel is not in the cache."""
+
+    has_spoken = False
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("nearfold.") and not self.has_spoken:
+            self.has_spoken = True
+            logging.getLogger("nearfold").warning(
+                "nearfold is compiling code for this machine. That takes some seconds, once."
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
