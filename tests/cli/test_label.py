@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from nearfold import Reference
 from nearfold.cli.main import app
 
-COLUMNS = ["id", "label", "best_label", "confidence", "runner_up"]
+COLUMNS = ["id", "label", "best_label", "confidence", "runner_up", "novelty", "status"]
 PLAIN = "--space none --prepare none --weights uniform --no-balance"
 
 
@@ -22,7 +22,9 @@ def run(arguments, *paths):
 
 def table(result):
     assert result.exit_code == 0, result.output or result.exception
-    return pd.read_csv(io.StringIO(result.stdout), dtype={"id": str, "label": str})
+    return pd.read_csv(
+        io.StringIO(result.stdout), dtype={"id": str, "label": str, "best_label": str}
+    )
 
 
 @pytest.fixture
@@ -51,7 +53,7 @@ def test_defaults_label_well_and_keep_text_as_typed(flowers):
     labels = table(result)
     assert list(labels) == COLUMNS
     assert list(labels["id"]) == list(query["id"])
-    assert (labels["label"] == query["kind"].to_numpy()).mean() > 0.9
+    assert (labels["best_label"] == query["kind"].to_numpy()).mean() > 0.9
     assert result.stderr.count("r.csv: column 'id' is named as an id") == 1
 
 
@@ -60,7 +62,7 @@ def test_the_classic_recipe_is_the_nearest_row_in_two_components(flowers):
     axes = np.linalg.svd(known - known.mean(axis=0))[2][:2].T
     expected = flowers[0]["kind"].to_numpy()[nearest(known @ axes, new @ axes, 1)[:, 0]]
     labels = table(run("r.csv q.csv --label kind --prepare none --space pca --dims 2 --k 1"))
-    assert list(labels["label"]) == list(expected)
+    assert list(labels["best_label"]) == list(expected)
 
 
 def test_a_target_is_the_mean_of_the_neighbours(flowers):
@@ -68,7 +70,7 @@ def test_a_target_is_the_mean_of_the_neighbours(flowers):
     reference.to_csv("r.csv", index=False, sep=";", decimal=",")
     result = table(run(f"r.csv q.csv --target d --ignore kind --k 3 {PLAIN}"))
     neighbors = nearest(reference[list("abc")], query[list("abc")], 3)
-    assert list(result) == ["id", "prediction"]
+    assert list(result) == ["id", "prediction", "lower", "upper"]
     np.testing.assert_allclose(result["prediction"], reference["d"].to_numpy()[neighbors].mean(1))
 
 
@@ -79,7 +81,7 @@ def test_the_way_a_query_is_saved_does_not_change_the_result(flowers):
     flowers[0].to_csv("r.csv", index=False, sep="\t", encoding="utf-16")
     result = run("r.csv q.csv --label kind --encoding utf-16 -o out.tsv")
     assert (result.exit_code, result.stdout) == (0, "")
-    written = pd.read_csv("out.tsv", sep="\t", dtype={"id": str, "label": str})
+    written = pd.read_csv("out.tsv", sep="\t", dtype={"id": str, "label": str, "best_label": str})
     pd.testing.assert_frame_equal(written, table(clean))
 
 
@@ -137,7 +139,7 @@ def test_the_cell_pairs_are_labelled_at_least_as_well_as_by_a_linear_svm(real_da
             anndata.read_h5ad(real_data / "cells" / name) for name in (pair.reference, pair.query)
         )
         result, truth = Reference().fit(known, label="cell_type").predict(new), new.obs["cell_type"]
-        assert (result["runner_up"] != result["label"]).all()
-        is_right = result["label"].to_numpy() == truth.to_numpy()
+        assert (result["runner_up"] != result["best_label"]).all()
+        is_right = result["best_label"].to_numpy() == truth.to_numpy()
         accuracies.append(is_right[truth.isin(known.obs["cell_type"])].mean())
     assert np.mean(accuracies) >= 0.944

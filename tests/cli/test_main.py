@@ -30,5 +30,5 @@ def test_the_demo_is_mostly_right_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = CliRunner().invoke(app, ["demo"])
     assert result.exit_code == 0, result.output
-    assert int(re.search(r"(\d+) of 597 labels agree", result.stdout)[1]) > 0.9 * 597
+    assert int(re.search(r"(\d+) of 536 best labels agree", result.stdout)[1]) > 0.9 * 536
     assert not list(tmp_path.iterdir())

@@ -58,7 +58,7 @@ def simulate(n_cells, n_genes, seed):
 @pytest.mark.parametrize("options", [{}, {"space": "pca", "dims": 2, "k": 3}, {"space": "lda"}])
 @pytest.mark.parametrize("genes", [GENES, GENES[::-1], GENES[:3]])
 def test_genes_are_matched_by_name(genes, options):
-    assert list(fit(**options).predict(QUERY[genes])["label"]) == list(TYPES)
+    assert list(fit(**options).predict(QUERY[genes])["best_label"]) == list(TYPES)
 
 
 def test_an_absent_gene_is_reported():
@@ -69,7 +69,7 @@ def test_an_absent_gene_is_reported():
 
 def test_another_letter_case_matches_with_a_note():
     query = QUERY.rename(columns=str.capitalize)
-    assert list(fit().predict(query)["label"]) == list(TYPES)
+    assert list(fit().predict(query)["best_label"]) == list(TYPES)
     assert "spelled differently" in fit().summary(query)
 
 
@@ -79,10 +79,11 @@ def test_other_names_are_refused():
 
 
 def test_raw_counts_are_normalised():
-    assert list(fit().predict(COUNTS)["label"]) == list(TYPES)
+    assert list(fit().predict(COUNTS)["best_label"]) == list(TYPES)
     assert "the query: counts" in fit().summary(COUNTS)
 
 
+@pytest.mark.filterwarnings("ignore:Most of the query is novel")
 def test_values_normalised_twice_get_a_warning():
     with pytest.warns(NearfoldWarning, match="the query .* normalised twice"):
         fit().predict(normalise(QUERY))
@@ -99,13 +100,13 @@ def test_scaled_values_meet_only_scaled_values():
     with pytest.raises(InputError, match="the reference has negative values"):
         fit(scale(normalise(KNOWN))).predict(COUNTS)
     with pytest.warns(NearfoldWarning, match="scaled together"):
-        assert list(fit(scale(normalise(KNOWN))).predict(scale(QUERY))["label"]) == list(TYPES)
+        assert list(fit(scale(normalise(KNOWN))).predict(scale(QUERY))["best_label"]) == list(TYPES)
 
 
 @pytest.mark.parametrize("count", [10, 1])
 def test_a_cell_does_not_depend_on_the_other_query_cells(count):
     result = fit().predict(QUERY[:count])
-    assert list(result["label"]) == ["T"] * count
+    assert list(result["best_label"]) == ["T"] * count
     np.testing.assert_allclose(result["confidence"], fit().predict(QUERY)["confidence"][:count])
 
 
@@ -147,7 +148,7 @@ def test_the_classic_recipe_is_the_plain_pipeline():
     peer = make_pipeline(PCA(2, svd_solver="full"), KNeighborsClassifier(1))
     peer.fit(normalise(frame(reference)), reference.obs["ct"])
     result = Reference(space="pca", dims=2, k=1).fit(reference, label="ct").predict(query)
-    assert list(result["label"]) == list(peer.predict(normalise(frame(query))))
+    assert list(result["best_label"]) == list(peer.predict(normalise(frame(query))))
 
 
 def test_order_of_cells_and_genes_does_not_matter_and_inputs_are_kept():
@@ -194,7 +195,7 @@ def test_sparse_cells_are_never_dense_whole():
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert list(result["label"]) == list(types[:200])
+    assert list(result["best_label"]) == list(types[:200])
     assert peak < n_cells * n_genes * 2
 
 
@@ -211,6 +212,6 @@ def test_labels_carry_over_between_real_studies(real_data, reference, query, lea
     model = Reference().fit(real_data / "cells" / f"{reference}.h5ad", label="cell_type")
     result = model.predict(query)
     assert list(result["id"]) == list(query.obs_names)
-    assert np.mean(result["label"].to_numpy() == query.obs["cell_type"].to_numpy()) >= least
+    assert np.mean(result["best_label"].to_numpy() == query.obs["cell_type"].to_numpy()) >= least
     query.X = query.X.log1p()
-    assert np.mean(model.predict(query)["label"] == result["label"]) > 0.995
+    assert np.mean(model.predict(query)["best_label"] == result["best_label"]) > 0.995

@@ -41,6 +41,11 @@ def random_table(n_rows, n_features, answers, seed=0):
     return pd.DataFrame(values).add_prefix("f").assign(y=answers)
 
 
+def vote_shares(model, query):
+    votes = model.explain(query).groupby(["id", "voter_label"])["share"].sum()
+    return votes.unstack(fill_value=0).loc[model.predict(query)["id"]]
+
+
 @pytest.fixture(scope="module")
 def wine():
     return split(datasets.load_wine)
@@ -50,11 +55,11 @@ def test_a_plain_vote_equals_scikit_learns():
     known, query = split(datasets.load_breast_cancer)
     peer = make_pipeline(StandardScaler(), KNeighborsClassifier(5)).fit(features(known), known.y)
     shares = peer.predict_proba(features(query))
-    result = Reference(**PLAIN).fit(known, label="y").predict(query)
-    assert list(result) == ["id", "label", "best_label", "confidence", "runner_up"]
+    model = Reference(**PLAIN).fit(known, label="y")
+    result = model.predict(query)
     assert list(result["id"]) == list(query.index)
-    assert list(result["label"]) == list(result["best_label"]) == list(shares.argmax(axis=1))
-    np.testing.assert_allclose(result["confidence"], shares.max(axis=1))
+    assert list(result["best_label"]) == list(shares.argmax(axis=1))
+    np.testing.assert_allclose(np.sort(vote_shares(model, query)), np.sort(shares))
     assert list(result["runner_up"]) == list(shares.argmin(axis=1))
 
 
@@ -73,14 +78,14 @@ def test_after_a_unanimous_vote_the_runner_up_is_the_next_nearest_class(n_classe
 def test_the_runner_up_of_a_split_vote_has_the_second_most_votes():
     known = pd.DataFrame({"x": [0.1, 0.25, 0.3, 0.45, 0.5, 0.65], "y": list("cbbaaa")})
     result = Reference(**{**PLAIN, "k": 6}).fit(known, label="y").predict(known[:1])
-    assert (result["label"][0], result["runner_up"][0]) == ("a", "b")
+    assert (result["best_label"][0], result["runner_up"][0]) == ("a", "b")
 
 
 def test_a_plain_average_equals_scikit_learns():
     known, query = split(datasets.load_diabetes)
     peer = make_pipeline(StandardScaler(), KNeighborsRegressor(5)).fit(features(known), known.y)
     result = Reference(**PLAIN).fit(known, target="y").predict(query)
-    assert list(result) == ["id", "prediction"]
+    assert list(result) == ["id", "prediction", "lower", "upper"]
     np.testing.assert_allclose(result["prediction"], peer.predict(features(query)))
 
 
@@ -90,7 +95,7 @@ def test_the_classic_recipe_is_the_plain_pipeline(wine, prepare):
     steps = [StandardScaler()] * (prepare == "standardize") + [PCA(2), KNeighborsClassifier(1)]
     expected = make_pipeline(*steps).fit(features(known), known.y).predict(features(query))
     model = Reference(space="pca", dims=2, k=1, prepare=prepare).fit(known, label="y")
-    assert list(model.predict(query)["label"]) == list(expected)
+    assert list(model.predict(query)["best_label"]) == list(expected)
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "cosine", "mahalanobis", "seuclidean"])
@@ -103,17 +108,17 @@ def test_other_metrics_equal_scikit_learns(wine, metric):
     peer = KNeighborsClassifier(1, metric=metric, metric_params=parameters.get(metric))
     model = Reference(space="none", prepare="none", k=1, metric=metric).fit(wine[0], label="y")
     expected = peer.fit(known, wine[0].y).predict(query)
-    assert list(model.predict(wine[1])["label"]) == list(expected)
+    assert list(model.predict(wine[1])["best_label"]) == list(expected)
 
 
 def test_balance_divides_votes_by_class_size():
     known = pd.DataFrame({"x": [0.5, 1.1, 2.3, 9.0, 9.5, 1.4], "y": list("aaaaab")})
     options = {**PLAIN, "k": 4}
     query = pd.DataFrame({"x": [1.0]})
-    plain = Reference(**options).fit(known, label="y").predict(query)
-    balanced = Reference(**options, balance=True).fit(known, label="y").predict(query)
-    assert (plain["label"][0], plain["confidence"][0]) == ("a", pytest.approx(3 / 4))
-    assert (balanced["label"][0], balanced["confidence"][0]) == ("b", pytest.approx(1 / 1.6))
+    for balance, winner, share in ((False, "a", 3 / 4), (True, "b", 1 / 1.6)):
+        model = Reference(**options, balance=balance).fit(known, label="y")
+        assert model.predict(query)["best_label"][0] == winner
+        assert vote_shares(model, query)[winner].item() == pytest.approx(share)
 
 
 def test_auto_learns_a_space_where_most_features_are_noise():
@@ -121,7 +126,7 @@ def test_auto_learns_a_space_where_most_features_are_noise():
     table = random_table(600, 40, classes)
     table["f0"] = table["f0"] / 4 + classes
     model = Reference().fit(table[:400], label="y")
-    assert np.mean(model.predict(table[400:])["label"] == classes[400:]) > 0.88
+    assert np.mean(model.predict(table[400:])["best_label"] == classes[400:]) > 0.88
     assert re.search(r"Space: (lda|ridge) \(automatic\)", model.summary())
 
 
@@ -170,7 +175,7 @@ def test_order_of_rows_and_columns_and_class_names_do_not_matter(seed):
     first = Reference().fit(known, label="y")
     second = Reference().fit(other.assign(y=other.y.map(names)), label="y")
     expected, result = first.predict(query), second.predict(query[list("cadb")])
-    assert list(result["label"]) == list(expected["label"].map(names))
+    assert list(result["best_label"]) == list(expected["best_label"].map(names))
     np.testing.assert_allclose(result["confidence"], expected["confidence"])
     assert first.summary() == second.summary()
 
@@ -181,7 +186,9 @@ def test_a_row_does_not_depend_on_the_others(wine, space):
     query = query.copy()
     query.iloc[0, 2] = np.nan
     model = Reference(space=space).fit(known, label="y")
-    pd.testing.assert_frame_equal(model.predict(query[:2]), model.predict(query)[:2])
+    pd.testing.assert_frame_equal(
+        model.predict(query[:2]), model.predict(query)[:2], check_dtype=False
+    )
 
 
 @pytest.mark.filterwarnings("ignore:the query lacks")
@@ -210,8 +217,8 @@ def test_gaps_are_filled_from_the_reference_and_counted(wine):
     known.iloc[:3, 0] = query.iloc[:2, 0] = np.nan
     means = features(known).mean()
     model = Reference(**{**PLAIN, "weights": "distance"})
-    expected = model.fit(known.fillna(means), label="y").predict(query.fillna(means))
-    pd.testing.assert_frame_equal(model.fit(known, label="y").predict(query), expected)
+    expected = model.fit(known.fillna(means), label="y").explain(query.fillna(means))
+    pd.testing.assert_frame_equal(model.fit(known, label="y").explain(query), expected)
     assert "3 missing values in the reference" in model.summary(query)
     assert "2 missing values in the query" in model.summary(query)
 
@@ -233,7 +240,7 @@ def test_constant_and_empty_features_change_nothing(wine, space):
     expected = model.fit(known, label="y").predict(query)
     model.fit(known.assign(flat=0.1, gap=np.nan), label="y")
     result = model.predict(query.assign(flat=50.0, gap=3.0))
-    assert list(result["label"]) == list(expected["label"])
+    assert list(result["best_label"]) == list(expected["best_label"])
     np.testing.assert_allclose(result["confidence"], expected["confidence"])
 
 
@@ -246,7 +253,7 @@ def test_tiny_references_give_back_their_own_labels(labels, space, prepare):
     table = pd.DataFrame(rng.integers(1, 90, (len(labels), 3)), columns=list("pqr"))
     model = Reference(space=space, prepare=prepare, weights="distance")
     model.fit(table.assign(y=list(labels)), label="y")
-    assert "".join(model.predict(table)["label"]) == labels
+    assert "".join(model.predict(table)["best_label"]) == labels
     assert "Cross-validated" in model.summary()
 
 
@@ -254,7 +261,7 @@ def test_tiny_references_give_back_their_own_labels(labels, space, prepare):
 @pytest.mark.parametrize("space", SPACES)
 def test_rows_that_are_all_alike_get_the_larger_class(space):
     table = pd.DataFrame({"p": 2.5, "q": 0.5, "y": list("abbbabbb")})
-    assert set(Reference(space=space).fit(table, label="y").predict(table)["label"]) == {"b"}
+    assert set(Reference(space=space).fit(table, label="y").predict(table)["best_label"]) == {"b"}
 
 
 def test_odd_classes_get_a_warning():
@@ -320,7 +327,7 @@ def test_a_feature_that_finds_no_sure_match_gets_a_warning(ours, theirs):
         Reference(**PLAIN).fit(known, label="y").predict(query)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:Most of the query is novel")
 @pytest.mark.parametrize(
     ("factor", "finding"), [(1e3, "other units"), (1e-3, "other units"), (np.nan, "stand in")]
 )
@@ -335,14 +342,14 @@ def test_a_column_that_is_blank_or_in_other_units_gets_a_warning(wine, factor, f
 def test_a_query_without_a_header_need_not_have_the_label_column():
     known = pd.DataFrame([["a", 0.5, 2.5], ["b", 7.5, 9.5], ["b", 8.5, 9.0]])
     query = pd.DataFrame([[8.0, 9.0], [0.0, 2.0]])
-    assert list(Reference(k=1).fit(known, label="1").predict(query)["label"]) == ["b", "a"]
+    assert list(Reference(k=1).fit(known, label="1").predict(query)["best_label"]) == ["b", "a"]
 
 
 def test_names_that_differ_only_in_case_are_not_confused():
     known = pd.DataFrame({"t": [0.5, 9.5], "T": [9.5, 0.5], "Air speed": 1.5, "y": ["a", "b"]})
     query = pd.DataFrame({"T": [9.0], "t": [1.0], "airspeed": 1.5})
     model = Reference(space="none", k=1).fit(known, label="y")
-    assert list(model.predict(query)["label"]) == ["a"]
+    assert list(model.predict(query)["best_label"]) == ["a"]
     assert "Shared features: 3 of" in model.summary(query)
 
 

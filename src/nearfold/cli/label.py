@@ -7,23 +7,23 @@ from typer import Argument
 
 from nearfold.cli import options as flags
 from nearfold.cli.console import reporting, say
+from nearfold.cli.groups import with_groups
+from nearfold.cli.options import AnswerFlags, ModelFlags
+from nearfold.cli.trust_options import ExplainFlag, PolicyFlags, ProbabilitiesFlag
 from nearfold.errors import InputError
 
 
+@with_groups
 def label(
     reference: Annotated[Path, Argument(help="Rows whose answers are known: CSV, TSV or .h5ad.")],
     query: Annotated[Path, Argument(help="Rows to label, with features of the same names.")],
-    label: flags.LabelFlag = None,
-    target: flags.TargetFlag = None,
+    *,
+    answers: AnswerFlags,
     output: flags.OutputFlag = None,
-    space: flags.SpaceFlag = flags.Space["auto"],
-    dims: flags.DimsFlag = None,
-    penalty: flags.PenaltyFlag = None,
-    prepare: flags.PrepareFlag = flags.Prepare.auto,
-    k: flags.KFlag = None,
-    metric: flags.MetricFlag = "euclidean",
-    weights: flags.WeightsFlag = flags.Weights.auto,
-    balance: flags.BalanceFlag = None,
+    explain: ExplainFlag = None,
+    probabilities: ProbabilitiesFlag = False,
+    trust: PolicyFlags,
+    choices: ModelFlags,
     id_column: flags.IdFlag = None,
     ignore: flags.IgnoreFlag = None,
     encoding: flags.EncodingFlag = "utf-8",
@@ -34,31 +34,27 @@ def label(
     the data, and printed in the summary.
     """
     with reporting():
-        column = target if label is None else label
-        if column is None or None not in (label, target):
-            raise InputError(
-                "Give either --label COLUMN for classes or --target COLUMN for numbers."
-            )
+        column, has_classes = answers.column(), answers.label is not None
 
         from nearfold.data.read import ReadOptions, read_pair
         from nearfold.data.write import check_output, write_table
+        from nearfold.reference.policy import Policy, require_classes
 
-        check_output(output, inputs=[reference, query])
-        reading = ReadOptions(id=id_column, ignore=tuple(ignore or ()), encoding=encoding)
+        policy = Policy(**vars(trust))
+        policy.check(has_classes)
+        if probabilities:
+            require_classes("--probabilities", has_classes)
+        for path in (output, explain):
+            check_output(path, inputs=[reference, query])
+        if output and explain and output.resolve() == explain.resolve():
+            raise InputError(f"-o and --explain both name {output}. Give each its own file.")
+        aside = [name for name in (answers.group, trust.clusters) if name is not None]
+        reading = ReadOptions(id=id_column, ignore=(*(ignore or ()), *aside), encoding=encoding)
         known, new = read_pair(reference, query, column, reading)
 
-        from nearfold.reference.reference import Reference
-
-        model = Reference(
-            space=space.value,
-            dims=dims,
-            penalty=penalty,
-            prepare=prepare.value,
-            k=k,
-            metric=metric,
-            weights=weights.value,
-            balance=balance,
-        )
-        result = model.fit(known, label=label, target=target).predict(new)
-        say(model.summary(new))
+        consultation = choices.reference().fit(known, **vars(answers))._consult(new, policy)
+        result = consultation.table(probabilities)
+        say(consultation.summary())
         write_table(result, output)
+        if explain:
+            write_table(consultation.explanation(), explain)

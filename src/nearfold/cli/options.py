@@ -1,10 +1,16 @@
 """Flags, declared apart from the commands so that each command spells them the same way."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
+
+from nearfold.errors import InputError
+
+if TYPE_CHECKING:
+    from nearfold.reference.reference import Reference
 
 # Named here as well as in the table of methods, which is too slow to import for `--help`.
 _METHODS = ["pca", "lda", "kpca", "cmds", "mds", "nmds", "isomap", "lle", "nca", "lmnn"]
@@ -50,6 +56,16 @@ BalanceFlag = Annotated[
         help="Whether rare classes count as much as common ones.",
     ),
 ]
+GroupFlag = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN", help="Donors or batches, each kept within a fold in cross-validation."
+    ),
+]
+UnlabelledFlag = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="An answer that means 'not known'. Repeat it for others."),
+]
 IdFlag = Annotated[
     str | None, Option("--id", metavar="COLUMN", help="The column that names the rows.")
 ]
@@ -64,3 +80,42 @@ OutputFlag = Annotated[
         "--output", "-o", metavar="FILE", help="A .csv or .tsv file.  [default: standard output]"
     ),
 ]
+
+
+@dataclass(frozen=True)
+class AnswerFlags:
+    """The arguments of `Reference.fit`."""
+
+    label: LabelFlag = None
+    target: TargetFlag = None
+    group: GroupFlag = None
+    unlabelled: UnlabelledFlag = None
+
+    def column(self) -> str:
+        """The one column that holds the answers."""
+        column = self.target if self.label is None else self.label
+        if column is None or None not in (self.label, self.target):
+            raise InputError(
+                "Give either --label COLUMN for classes or --target COLUMN for numbers."
+            )
+        return column
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    """The arguments of `Reference`."""
+
+    space: SpaceFlag = Space["auto"]
+    dims: DimsFlag = None
+    penalty: PenaltyFlag = None
+    prepare: PrepareFlag = Prepare.auto
+    k: KFlag = None
+    metric: MetricFlag = "euclidean"
+    weights: WeightsFlag = Weights.auto
+    balance: BalanceFlag = None
+
+    def reference(self) -> "Reference":
+        from nearfold.reference.reference import Reference
+
+        words = {name: str(flag) for name, flag in vars(self).items() if isinstance(flag, StrEnum)}
+        return Reference(**vars(self) | words)

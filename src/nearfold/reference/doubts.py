@@ -1,6 +1,5 @@
 """Signs that a query's results should not be believed."""
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +7,6 @@ from scipy import sparse
 
 from nearfold.data.names import listing
 from nearfold.data.sheet import numbered
-from nearfold.errors import NearfoldWarning
 from nearfold.reference.expression import SCALED, contrast
 from nearfold.reference.features import unshared_names
 from nearfold.reference.library import Meeting, Side
@@ -20,10 +18,10 @@ _FLATTENED = 0.4
 _ROWS_FOR_A_PATTERN = 5
 
 
-def warn_of_doubts(meeting: Meeting) -> None:
+def find_doubts(meeting: Meeting) -> Iterator[str]:
+    """A sentence or two for each way in which the query's features look unlike the reference's."""
     for check in (_lost_features, _few_features, _empty_rows, _unlike_columns, _unlike_values):
-        for message in check(meeting.reference, meeting.query):
-            warnings.warn(message, NearfoldWarning, stacklevel=3)
+        yield from check(meeting.reference, meeting.query)
 
 
 def _lost_features(reference: Side, query: Side) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from nearfold.reference.matrices import gaps_as_zeros, reciprocal
+from nearfold.reference.matrices import column_ranges, gaps_as_zeros, reciprocal
 from nearfold.runtime.arrays import Array, Matrix
 
 
@@ -104,8 +104,9 @@ def _rank_by_content(codes: Array, keys: Array) -> Array:
 def _fingerprints(values: Matrix) -> Array:
     """A number for each row that depends on its values alone: a fixed, random projection."""
     values = gaps_as_zeros(values)
-    direction = np.random.default_rng(0).normal(size=values.shape[1])
+    lowest, highest = column_ranges(values)
+    direction = np.random.default_rng(0).normal(size=len(lowest)) * reciprocal(highest - lowest)
     if sparse.issparse(values):
         return np.asarray(values @ direction)
     # Not a BLAS product, whose rounding varies with a row's position.
-    return np.asarray(np.einsum("ij,j->i", values, direction * reciprocal(np.ptp(values, axis=0))))
+    return np.asarray(np.einsum("ij,j->i", values, direction))

@@ -1,7 +1,9 @@
 """The reference's rows, and the fits made from them: one for each set of shared features."""
 
 import threading
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from scipy import sparse
@@ -10,35 +12,19 @@ from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.answers import read_examples
 from nearfold.reference.distance import check_discrete
-from nearfold.reference.examples import Examples, in_canonical_order
+from nearfold.reference.examples import in_canonical_order
 from nearfold.reference.expression import Scale, detect_scale, log_normalise, require_comparable
 from nearfold.reference.features import Columns, match_features, repeated_names, take
-from nearfold.reference.model import Model
+from nearfold.reference.fitted import Fitted
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.selection import choose_recipe
-from nearfold.reference.validation import HeldOut, cross_validate
 from nearfold.runtime.arrays import Matrix
+from nearfold.runtime.threads import default_jobs, serial_blas, thread_count
 
 # Each fit holds a copy of the shared values, so only the latest few are kept.
 _FITS_KEPT = 8
 # Rows this narrow take no more room dense than their positions in a space will.
 _WIDEST_DENSE = 50
-
-
-@dataclass
-class Fitted:
-    """The recipe chosen for a set of features, and its model."""
-
-    examples: Examples
-    recipe: Recipe
-    model: Model
-    _held_out: HeldOut | None = None
-
-    def held_out(self) -> HeldOut | None:
-        """Out-of-fold votes, worked out when they are first asked for."""
-        if self._held_out is None:
-            self._held_out = cross_validate(self.examples, self.recipe, self.model.n_jobs)
-        return self._held_out
 
 
 class Side(NamedTuple):
@@ -64,7 +50,7 @@ class Library:
 
     `table` and `examples` hold the rows that have an answer, in their given order: the first has
     their ids and the features' names, the second their answers, classes and groups. `column` and
-    `group` name the columns that those came from.
+    `group` name the columns that those came from, and `unlabelled` the answers that count as none.
     """
 
     def __init__(
@@ -74,9 +60,11 @@ class Library:
         has_classes: bool,
         options: Options,
         group: str | None = None,
+        unlabelled: Sequence[str] = (),
     ) -> None:
         self.column, self.group, self.options = column, group, options
-        self.examples, known = read_examples(table, column, has_classes, group)
+        self.unlabelled = tuple(unlabelled)
+        self.examples, known = read_examples(table, column, has_classes, group, unlabelled)
         self.n_left_out = len(table.ids) - len(known)
         self.table = replace(
             table,
@@ -85,6 +73,8 @@ class Library:
             annotations=table.annotations.iloc[known].reset_index(drop=True),
         )
         options.check_sizes(self.examples, table.source)
+        # The choices that a saved model recorded, for a query that has all the features.
+        self.settled: Recipe | None = None
         self._scale: Scale | None = None
         self._fits: dict[tuple[Columns, Scale | None], Fitted] = {}
         self._lock = threading.Lock()
@@ -95,6 +85,14 @@ class Library:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock())
+
+    @contextmanager
+    def threads(self) -> Iterator[None]:
+        """Hold every step to `n_jobs`, and BLAS too, which would otherwise take all the cores."""
+        n_jobs = self.options.n_jobs
+        is_limited = thread_count(n_jobs) < thread_count()
+        with default_jobs(n_jobs), serial_blas() if is_limited else nullcontext():
+            yield
 
     def meet(self, query: Table) -> Meeting:
         match = match_features(self.table, query)
@@ -133,8 +131,11 @@ class Library:
         )
         self.options.check_sizes(examples, self.table.source)
         check_discrete(self.options.metric, examples.values, self.table.source)
-        recipe = choose_recipe(examples, self.options, is_expression=scale is not None)
-        return Fitted(examples, recipe, Model(examples, recipe, self.options.n_jobs))
+        recipe, is_expression = self.settled, scale is not None
+        is_whole = sum(map(len, columns)) == self.table.values.shape[1]
+        if recipe is None or not is_whole or (recipe.prepare == "expression") != is_expression:
+            recipe = choose_recipe(examples, self.options, is_expression)
+        return Fitted(examples, recipe, self.options.n_jobs)
 
 
 def shared_values(table: Table, columns: Columns, scale: Scale | None) -> Matrix:

@@ -82,12 +82,17 @@ def column_spreads(values: Matrix) -> Array:
     return np.where(is_constant, 0.0, spreads * units)
 
 
-def _in_own_units(values: Matrix) -> tuple[Matrix, Array, Array]:
-    """The columns over units in which squares stay in range; the units; and which are constant."""
+def column_ranges(values: Matrix) -> tuple[Array, Array]:
+    """Each column's lowest and highest value."""
     if sparse.issparse(values):
         lowest, highest = min_max_axis(values, axis=0, ignore_nan=True)
-    else:
-        lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+        return lowest, highest
+    return np.fmin.reduce(values), np.fmax.reduce(values)
+
+
+def _in_own_units(values: Matrix) -> tuple[Matrix, Array, Array]:
+    """The columns over units in which squares stay in range; the units; and which are constant."""
+    lowest, highest = column_ranges(values)
     powers = np.frexp(np.nan_to_num(np.maximum(-lowest, highest)))[1]
     units = np.ldexp(1.0, np.where(np.abs(powers) > _SAFE_POWER, powers - 1, 0))
     if (units != 1).any():

@@ -66,12 +66,14 @@ class Model:
             self.index, self.place(values), self.question, rules, self.row_weights, self.n_jobs
         )
 
-    def runners_up(self, values: Matrix, votes: Array) -> Array:
-        """The class second in each row's vote or, if that was unanimous, the nearest other one."""
-        winners, others = votes.argmax(axis=1), votes.copy()
-        others[np.arange(len(votes)), winners] = 0
+    def runners_up(self, values: Matrix, probabilities: Array) -> Array:
+        """Each row's second likeliest class or, if the others are all alike, the nearest of them."""
+        winners, others = probabilities.argmax(axis=1), probabilities.copy()
+        others[np.arange(len(others)), winners] = -1
         second: Array = others.argmax(axis=1)
-        unanimous = np.flatnonzero(~others.any(axis=1))
+        if others.shape[1] == 2:
+            return second
+        unanimous = np.flatnonzero(others.max(axis=1) == probabilities.min(axis=1))
         if len(unanimous):
             queries = self.place(values[unanimous])
             second[unanimous] = nearest_rivals(

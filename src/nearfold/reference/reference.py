@@ -1,21 +1,21 @@
 """`Reference`: rows with known answers, ready to answer for new rows."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from nearfold.data.read import read_query, read_table
+from nearfold.data.names import fold
+from nearfold.data.read import ReadOptions, read_table
 from nearfold.errors import InputError
-from nearfold.reference.answers import result_table
-from nearfold.reference.doubts import warn_of_doubts
+from nearfold.reference.answers import spelling
+from nearfold.reference.consultation import Consultation, own_summary
 from nearfold.reference.library import Library
 from nearfold.reference.options import Options
-from nearfold.reference.summary import describe
-from nearfold.runtime.threads import default_jobs, serial_blas, thread_count
+from nearfold.reference.policy import Policy, require_classes
 
 
 class Reference:
@@ -71,7 +71,15 @@ class Reference:
         self.balance = balance
         self.n_jobs = n_jobs
 
-    def fit(self, data: Any, label: str | None = None, target: str | None = None) -> Self:
+    def fit(
+        self,
+        data: Any,
+        label: str | None = None,
+        *,
+        target: str | None = None,
+        group: str | None = None,
+        unlabelled: str | Sequence[str] | None = None,
+    ) -> Self:
         """Keep a copy of the rows of `data` that have an answer.
 
         Parameters
@@ -81,49 +89,97 @@ class Reference:
             The column of classes.
         target : str, optional
             The column of numbers, in place of `label`.
+        group : str, optional
+            A column, such as the donor or batch, whose rows share a fold in cross-validation.
+        unlabelled : str or list of str, optional
+            Answers that mean "not known", as an empty one does. Their rows are left out.
         """
         column = target if label is None else label
         if column is None or None not in (label, target):
             raise InputError("Give either label= for a column of classes or target= for numbers.")
+        column, group = str(column), None if group is None else str(group)
+        if group is not None and fold(group) == fold(column):
+            raise InputError(
+                f"--group {group} names the answers, so no fold would know those that it is asked "
+                "for. Name the column of donors or batches."
+            )
         options = Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
         options.check(has_classes=label is not None)
-        table = read_table(data, annotations=[str(column)], name="the reference")
-        self._library = Library(table, str(column), label is not None, options)
+        reading = ReadOptions(ignore=() if group is None else (group,))
+        table = read_table(data, annotations=[column], name="the reference", options=reading)
+        blanks = [] if unlabelled is None else list(map(spelling, np.ravel(unlabelled)))
+        self._library = Library(table, column, label is not None, options, group, blanks)
         return self
 
-    def predict(self, query: Any) -> pd.DataFrame:
+    def predict(
+        self,
+        query: Any,
+        *,
+        adapt: bool = False,
+        novel_above: float | None = None,
+        ambiguous_below: float | None = None,
+        clusters: str | None = None,
+        coverage: float | None = None,
+    ) -> pd.DataFrame:
         """Answer for each row of `query` (AnnData, DataFrame or path), in its order.
+
+        Parameters
+        ----------
+        adapt : bool, default=False
+            Correct a shift between the query and the reference. A row's label then depends on
+            the other rows.
+        novel_above : float, optional
+            A row is novel if its novelty is above this.
+        ambiguous_below : float, optional
+            Any other row is ambiguous if its confidence is below this.
+        clusters : str, optional
+            The query's column of clusters. Adds `cluster_label`, the consensus of each.
+        coverage : float, optional
+            For numbers: how often the interval should hold the truth, 0.9 by default.
 
         Returns
         -------
         DataFrame
-            `id`, `label`, `best_label`, `confidence` and `runner_up`; or `id` and `prediction`.
+            `id`, `label`, `best_label`, `confidence`, `runner_up`, `novelty` and `status`; or,
+            for numbers, `id`, `prediction`, `lower` and `upper`.
         """
-        library = self._fitted_library()
-        with _threads(library.options.n_jobs):
-            meeting = library.meet(read_query(query, library.table, library.column))
-            warn_of_doubts(meeting)
-            return result_table(meeting.query.table.ids, meeting.query.values, meeting.fitted.model)
+        policy = Policy(adapt, novel_above, ambiguous_below, clusters, coverage)
+        return self._consult(query, policy).table()
 
-    def summary(self, query: Any = None) -> str:
-        """The shared features, each choice made and the cross-validated error, a line each.
+    def predict_proba(self, query: Any, *, adapt: bool = False) -> pd.DataFrame:
+        """Calibrated probabilities: a row for each id of `query`, and a column for each class."""
+        require_classes("predict_proba", self._fitted_library().examples.has_classes)
+        return self._consult(query, Policy(adapt)).probabilities()
 
-        With no `query`, they are those for one that has all the reference's features.
+    def explain(self, query: Any, *, adapt: bool = False) -> pd.DataFrame:
+        """Why each row of `query` got its answer: a line for each of its voters, nearest first.
+
+        Returns
+        -------
+        DataFrame
+            `id`, `best_label`, `runner_up`, `voter`, `voter_label`, `distance`, `share`, and the
+            `features` that most favour the best label over the runner-up; or, for numbers, `id`,
+            `prediction`, `voter`, `voter_value`, `distance` and `share`.
         """
-        library = self._fitted_library()
-        table = library.table if query is None else read_query(query, library.table, library.column)
-        with _threads(library.options.n_jobs):
-            return "\n".join(describe(library, library.meet(table)))
+        return self._consult(query, Policy(adapt)).explanation()
+
+    def summary(self, query: Any = None, **options: Any) -> str:
+        """The shared features, each choice made, the cross-validated error and the outcome.
+
+        `options` are those of `predict`. With no `query`, the choices and the error are those for
+        one that has all the reference's features.
+        """
+        library, policy = self._fitted_library(), Policy(**options)
+        if query is None:
+            return own_summary(library)
+        return Consultation(library, query, policy).summary()
+
+    def _consult(self, query: Any, policy: Policy) -> Consultation:
+        consultation = Consultation(self._fitted_library(), query, policy)
+        consultation.warn()
+        return consultation
 
     def _fitted_library(self) -> Library:
         if not hasattr(self, "_library"):
             raise NotFittedError("This Reference has no rows yet. Call fit first.")
         return self._library
-
-
-@contextmanager
-def _threads(n_jobs: int | None) -> Iterator[None]:
-    """Hold every step to `n_jobs`, and BLAS too, which would otherwise take all the cores."""
-    is_limited = thread_count(n_jobs) < thread_count()
-    with default_jobs(n_jobs), serial_blas() if is_limited else nullcontext():
-        yield

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.reference import matrices
-from nearfold.runtime.arrays import Matrix
+from nearfold.runtime.arrays import Array, Matrix
 
 
 class Scaling:
@@ -17,6 +17,13 @@ class Scaling:
         if standardize:
             self.factors = matrices.reciprocal(matrices.column_spreads(self._fill(values)))
 
+    @property
+    def kept(self) -> Array:
+        """The features that `transform` keeps. A constant one has no unit to be measured in."""
+        if self.factors is None or not self.factors.any():
+            return np.arange(len(self.means))
+        return np.flatnonzero(self.factors)
+
     def transform(self, values: Matrix) -> Matrix:
         values = self._fill(sparse.csr_matrix(values) if self.is_sparse else matrices.dense(values))
         if self.factors is None:
@@ -24,9 +31,7 @@ class Scaling:
         # Centring would fill a sparse matrix in, and it changes no difference between rows.
         centred = values if self.is_sparse else values - self.means
         scaled = matrices.scale_columns(centred, self.factors)
-        # A constant feature has no unit, and cannot tell the reference's rows apart.
-        varies = self.factors > 0
-        return scaled if varies.all() or not varies.any() else scaled[:, np.flatnonzero(varies)]
+        return scaled if len(kept := self.kept) == len(self.means) else scaled[:, kept]
 
     def _fill(self, values: Matrix) -> Matrix:
         entries = matrices.stored(values)

@@ -33,7 +33,7 @@ def describe(library: Library, meeting: Meeting) -> list[str]:
         *(line for side in sides for line in describe_values(side, "the reference's means")),
         *_describe_choices(fitted.recipe, library.options, fitted.examples.has_classes),
         *describe_metric(fitted.model, library.table, reference.columns),
-        _describe_error(fitted.held_out(), fitted.examples),
+        _describe_error(fitted.held_out(), fitted.examples, library.group),
     ]
 
 
@@ -86,13 +86,15 @@ def _describe_choices(recipe: Recipe, options: Options, has_classes: bool) -> li
     return [*lines, f"Metric: {recipe.metric}."]
 
 
-def _describe_error(held_out: HeldOut | None, examples: Examples) -> str:
+def _describe_error(held_out: HeldOut | None, examples: Examples, group: str | None) -> str:
     if held_out is None:
         return "Cross-validated error: not measured, as the reference has one row."
     mean_loss = losses(held_out, examples.has_classes).mean()
+    n_units = len(examples) if examples.groups is None else examples.groups.max() + 1
+    whole = "" if group is None else f" that keep each {group!r} whole"
     how = (
         f"{len(held_out.answers):,} reference rows held out, "
-        f"{min(FOLDS, len(examples))} folds, the space refitted in each"
+        f"{min(FOLDS, n_units)} folds{whole}, the space refitted in each"
     )
     if examples.has_classes:
         return f"Cross-validated error rate: {mean_loss:.1%} ({how})."

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearfold.reference.calibration import Evidence, Witness, joined
 from nearfold.reference.examples import Examples, folds
 from nearfold.reference.model import Model
 from nearfold.reference.options import Recipe
@@ -19,27 +20,50 @@ _ENOUGH_ROWS = 10_000
 
 
 class HeldOut(NamedTuple):
-    """True answers, and what `Model.vote` gave for their rows."""
+    """True answers, and what `Model.vote` gave for their rows.
+
+    From `cross_validate` it also has the rows' positions among the examples and, for classes, the
+    evidence on them and whether the model that gave it had met their class.
+    """
 
     answers: Array
     votes: Array
+    rows: Array | None = None
+    evidence: Evidence | None = None
+    is_known: Array | None = None
 
 
 def cross_validate(examples: Examples, recipe: Recipe, n_jobs: int | None) -> HeldOut | None:
     """Refit everything in each fold. A reference of one row has nothing to hold out."""
-    # Not the folds that chose the recipe, which it suits by luck as well as by merit.
-    splits = list(folds(examples, FOLDS, seed=0))
+    splits = _enough_folds(examples)
     if not splits:
         return None
-    splits = splits[: -(-_ENOUGH_ROWS // len(splits[0][1]))]
-    answers, votes = [], []
+    votes, evidence, is_known = [], [], []
     with progress("Cross-validating", len(splits)) as advance:
         for train, test in splits:
-            held_out = examples.take(test[:_ENOUGH_ROWS])
-            votes.append(fit_fold(examples.take(train), recipe, n_jobs).vote(held_out.values))
-            answers.append(held_out.answers)
+            fitting, held_out = examples.take(train), examples.take(test)
+            model = fit_fold(fitting, recipe, n_jobs)
+            if examples.has_classes:
+                evidence.append(Witness(model, fitting).evidence(held_out.values))
+                is_known.append(np.isin(held_out.answers, fitting.answers))
+            else:
+                votes.append(model.vote(held_out.values))
             advance(1)
-    return HeldOut(np.concatenate(answers), np.vstack(votes))
+    rows = np.concatenate([test for _, test in splits])
+    if not examples.has_classes:
+        return HeldOut(examples.answers[rows], np.vstack(votes), rows)
+    whole = joined(evidence)
+    return HeldOut(examples.answers[rows], whole.votes, rows, whole, np.concatenate(is_known))
+
+
+def _enough_folds(examples: Examples) -> list[tuple[Array, Array]]:
+    # Not the folds that chose the recipe, which it suits by luck as well as by merit.
+    splits = list(folds(examples, FOLDS, seed=0))
+    if examples.groups is not None:
+        # Groups differ in how well they carry over, so every fold has its say.
+        return [(train, test[: _ENOUGH_ROWS // len(splits)]) for train, test in splits]
+    count = -(-_ENOUGH_ROWS // len(splits[0][1])) if splits else 0
+    return [(train, test[:_ENOUGH_ROWS]) for train, test in splits[:count]]
 
 
 def fit_fold(examples: Examples, recipe: Recipe, n_jobs: int | None) -> Model:

@@ -1,0 +1,35 @@
+"""Flags in groups: a command takes a dataclass of them as one parameter."""
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Any
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each parameter whose type is a dataclass, as flags in its place.
+
+    The result takes the flags by name, and any may be left to its default.
+    """
+    groups: dict[str, Any] = {}
+    shown: list[Parameter] = []
+    for name, parameter in signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            shown += signature(groups[name]).parameters.values()
+        else:
+            shown.append(parameter)
+
+    @wraps(command)
+    def gather(**flags: Any) -> None:
+        gathered = {
+            name: group(**{f.name: flags.pop(f.name) for f in fields(group) if f.name in flags})
+            for name, group in groups.items()
+        }
+        command(**flags, **gathered)
+
+    keywords = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in shown]
+    gather.__signature__ = Signature(keywords)  # type: ignore[attr-defined]
+    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+    return gather

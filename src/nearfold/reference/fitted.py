@@ -1,0 +1,45 @@
+"""Everything learned from the reference for one set of features."""
+
+import threading
+from functools import cached_property
+
+import numpy as np
+
+from nearfold.reference.calibration import Calibration, Witness
+from nearfold.reference.examples import Examples
+from nearfold.reference.model import Model
+from nearfold.reference.options import Recipe
+from nearfold.reference.validation import HeldOut, cross_validate
+
+
+class Fitted:
+    """A recipe's model and, once they are asked for, the measures of how far to trust it."""
+
+    def __init__(self, examples: Examples, recipe: Recipe, n_jobs: int | None) -> None:
+        self.examples, self.recipe = examples, recipe
+        self.model = Model(examples, recipe, n_jobs)
+        self._lock = threading.Lock()
+
+    def held_out(self) -> HeldOut | None:
+        """What the folds' models said of the rows that they had not seen."""
+        with self._lock:
+            return self._held_out
+
+    def judges(self) -> tuple[Witness, Calibration]:
+        """For classes: what gathers evidence on rows, and what weighs it."""
+        with self._lock:
+            return self._judges
+
+    @cached_property
+    def _held_out(self) -> HeldOut | None:
+        return cross_validate(self.examples, self.recipe, self.model.n_jobs)
+
+    @cached_property
+    def _judges(self) -> tuple[Witness, Calibration]:
+        witness, held_out = Witness(self.model, self.examples), self._held_out
+        if held_out is None or held_out.evidence is None or not np.any(held_out.is_known):
+            return witness, Calibration(None, None)
+        # A row whose class its fold lacked is novel there, and says nothing of what is usual.
+        known = held_out.is_known
+        evidence = held_out.evidence._make(part[known] for part in held_out.evidence)
+        return witness, Calibration(evidence, held_out.answers[known])
