@@ -27,10 +27,13 @@ _HOMES = {
     "NeighborhoodComponentsAnalysis": "metric.nca",
     "PCA": "embedding.pca",
     "Reference": "reference.reference",
+    "load": "models",
+    "save": "models",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "diagnostics"]
 
 if TYPE_CHECKING:
+    from nearfold import diagnostics as diagnostics
     from nearfold.embedding.classical_mds import ClassicalMDS as ClassicalMDS
     from nearfold.embedding.isomap import Isomap as Isomap
     from nearfold.embedding.kernel_pca import KernelPCA as KernelPCA
@@ -45,6 +48,8 @@ if TYPE_CHECKING:
     from nearfold.metric.nca import (
         NeighborhoodComponentsAnalysis as NeighborhoodComponentsAnalysis,
     )
+    from nearfold.models import load as load
+    from nearfold.models import save as save
     from nearfold.neighbors.classifier import KNeighborsClassifier as KNeighborsClassifier
     from nearfold.neighbors.nearest import NearestNeighbors as NearestNeighbors
     from nearfold.neighbors.regressor import KNeighborsRegressor as KNeighborsRegressor
@@ -55,6 +60,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "diagnostics":
+        return import_module("nearfold.diagnostics")
     if name not in _HOMES:
         raise AttributeError(f"module 'nearfold' has no attribute {name!r}")
     return getattr(import_module(f"nearfold.{_HOMES[name]}"), name)

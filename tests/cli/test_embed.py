@@ -16,7 +16,7 @@ from sklearn import datasets, decomposition, discriminant_analysis, manifold
 from typer.testing import CliRunner
 
 from nearfold.cli import options
-from nearfold.cli.embed import Ties
+from nearfold.cli.embed_options import Ties
 from nearfold.cli.main import app
 from nearfold.reference.methods import METHODS
 from nearfold.reference.spaces import SPACES

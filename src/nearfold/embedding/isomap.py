@@ -60,7 +60,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     n_components : int, default=2
     eigen_solver, tol, max_iter, path_method
         Accepted as scikit-learn's are, without effect: paths and axes are exact to rounding.
-    neighbors_algorithm, n_jobs, metric, p, metric_params
+    neighbors_algorithm, recall, n_jobs, metric, p, metric_params
         As `NearestNeighbors` takes them.
     n_landmarks : int, "auto" or None, default="auto"
         Find the paths from this many rows only. None is exact, as "auto" is up to 5,000 rows.
@@ -78,6 +78,8 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     kernel_pca_ : KernelPCA
         Fitted on first access to `-dist_matrix_**2 / 2` or, with landmarks, to `embedding_`.
     nbrs_ : NearestNeighbors
+    recall_ : float
+        The share of the true neighbours found for a sample of the rows; 1 for an exact search.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only where X has column names.
@@ -91,6 +93,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         "max_iter": [Interval(Integral, 1, None, closed="left"), None],
         "path_method": [StrOptions({"auto", "FW", "D"})],
         "neighbors_algorithm": _SEARCH["algorithm"],
+        "recall": _SEARCH["recall"],
         "n_jobs": [Integral, None],
         "p": [Interval(Real, 1, None, closed="both")],
         "n_landmarks": LANDMARK_CONSTRAINT,
@@ -112,6 +115,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         p: float = 2,
         metric_params: dict[str, Any] | None = None,
         n_landmarks: int | str | None = "auto",
+        recall: float = 0.95,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.radius = radius
@@ -126,6 +130,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.p = p
         self.metric_params = metric_params
         self.n_landmarks = n_landmarks
+        self.recall = recall
 
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Embed X, an array or sparse matrix of shape (n_samples, n_features)."""
@@ -141,9 +146,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         with default_jobs(self.n_jobs):
             self._network = self._connect()
             fit = self._embed(n_rows, count)
-            # In a sparse matrix of distances, rows that store only zeros would look alike.
-            is_graph = sparse.issparse(points) and self.nbrs_.effective_metric_ == "precomputed"
-            self._lookup = None if is_graph else RowLookup(points)
+            self._remember(points)
         warn_of_empty_axes(fit.vectors, stacklevel=2)
 
         originals = slice(None) if self._lookup is None else self._lookup.originals
@@ -207,7 +210,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             )
         shared = {name: getattr(self, name) for name in _SEARCH if hasattr(self, name)}
         self.nbrs_ = NearestNeighbors(algorithm=self.neighbors_algorithm, **shared).fit(X)
-        self.n_features_in_ = self.nbrs_.n_features_in_
+        self.n_features_in_, self.recall_ = self.nbrs_.n_features_in_, self.nbrs_.recall_
         if hasattr(self.nbrs_, "feature_names_in_"):
             self.feature_names_in_ = self.nbrs_.feature_names_in_
         if self.n_neighbors is not None:
@@ -216,6 +219,11 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         if self.nbrs_.effective_metric_ == "precomputed":
             warn_of_diagonal(points, points.max())
         return points
+
+    def _remember(self, points: Matrix) -> None:
+        # In a sparse matrix of distances, rows that store only zeros would look alike.
+        is_graph = sparse.issparse(points) and self.nbrs_.effective_metric_ == "precomputed"
+        self._lookup = None if is_graph else RowLookup(points)
 
     def _connect(self) -> Network:
         search, index = self.nbrs_, self.nbrs_._index

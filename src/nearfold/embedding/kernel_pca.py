@@ -221,7 +221,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _count_landmarks(self, count: int) -> int | None:
         size = self.X_fit_.shape[0]
-        if self.kernel in _FLAT and not self.fit_inverse_transform:
+        if self._is_linear() and not self.fit_inverse_transform:
             return None
         return count_landmarks(
             self.n_landmarks,
@@ -229,11 +229,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             count if self.n_components else 1,
             "kernel PCA",
             exact_up_to=size if self.kernel == "precomputed" else EXACT_ROWS,
-            exact_bytes=20 if self.kernel in _FLAT else bytes_per_entry(size, count),
+            exact_bytes=20 if self._is_linear() else bytes_per_entry(size, count),
         )
 
     def _embed(self, X: Matrix, count: int) -> Embedding:
-        if self.kernel in _FLAT:
+        if self._is_linear():
             return embed_linearly(self._flat(X), count if self.n_components else min(X.shape))
         n_rows = X.shape[0]
         if not self.n_landmarks_:
@@ -257,7 +257,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         )
 
     def _place(self, X: Matrix) -> Array:
-        if self.kernel in _FLAT:
+        if self._is_linear():
             return project(self._flat(X), self._centre, self._axes)
         kernel = self._against(self._landmarks if self.n_landmarks_ else slice(None))
         return place_by_kernel(Placement(self._centre, self._axes), kernel, X, self._jobs())
@@ -280,6 +280,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             return given_columns(columns)
         kernel = replace(self._kernel(self._scale), less_constant=self._less_constant)
         return kernel.against(self.X_fit_[columns])
+
+    def _is_linear(self) -> bool:
+        return self.kernel in _FLAT
 
     def _flat(self, X: Matrix) -> Matrix:
         return unit_length(X) if self.kernel == "cosine" else X

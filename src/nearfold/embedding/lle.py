@@ -20,6 +20,7 @@ from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.threads import default_jobs
 from nearfold.search.bridges import Bridges, shortest_bridges
 from nearfold.search.build import build_index
+from nearfold.search.index import Index
 
 _INPUT: dict[str, Any] = {"dtype": np.float64, "order": "C", "accept_sparse": "csr"}
 
@@ -41,8 +42,10 @@ class LocallyLinearEmbedding(
     method : {"standard", "modified", "hessian", "ltsa"}, default="standard"
         One set of weights for each row, several sets, or aligned tangent spaces. "hessian" is
         scikit-learn's form of Hessian eigenmaps, which minimises the same cost as "ltsa".
-    neighbors_algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default="auto"
-        How to search. It changes the speed, never the result.
+    neighbors_algorithm : {"auto", "brute", "kd_tree", "ball_tree", "approximate"}, default="auto"
+        How to search. All give the same, exact result, except "approximate".
+    recall : float, default=0.95
+        The share of the true neighbours that an approximate search must find.
     n_jobs : int, default=None
         The threads to use. None means all that the process may use.
     tol, max_iter, hessian_tol, modified_tol, random_state
@@ -56,6 +59,8 @@ class LocallyLinearEmbedding(
         The cost of the embedding: the sum of its eigenvalues.
     nbrs_ : NearestNeighbors
         Fitted to the training rows, on first access.
+    recall_ : float
+        The share of the true neighbours found for a sample of the rows; 1 for an exact search.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Present if the training data had column names.
@@ -71,7 +76,8 @@ class LocallyLinearEmbedding(
         "method": [StrOptions({"standard", "hessian", "modified", "ltsa"})],
         "hessian_tol": [Interval(Real, 0, None, closed="left")],
         "modified_tol": [Interval(Real, 0, None, closed="left")],
-        "neighbors_algorithm": [StrOptions({"auto", "brute", "kd_tree", "ball_tree"})],
+        "neighbors_algorithm": NearestNeighbors._parameter_constraints["algorithm"],
+        "recall": NearestNeighbors._parameter_constraints["recall"],
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
     }
@@ -91,6 +97,7 @@ class LocallyLinearEmbedding(
         neighbors_algorithm: str = "auto",
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
+        recall: float = 0.95,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.n_components = n_components
@@ -104,6 +111,7 @@ class LocallyLinearEmbedding(
         self.neighbors_algorithm = neighbors_algorithm
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.recall = recall
 
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Embed X, an array or sparse matrix of shape (n_samples, n_features)."""
@@ -114,7 +122,7 @@ class LocallyLinearEmbedding(
             first, copies = RowLookup(X).distinct()
             points = X[first]
             k, n_axes = self._counts_for_distinct(len(first))
-            index = build_index(points, algorithm=self.neighbors_algorithm)
+            index = self._index_rows(points)
             coordinates, values = np.zeros((len(first), self.n_components)), np.zeros(0)
             if n_axes:
                 neighbors = index.nearest(None, k)[1]
@@ -122,7 +130,6 @@ class LocallyLinearEmbedding(
                 cost = self._cost(points, neighbors, shortest_bridges(graph, index), n_axes)
                 values, vectors = bottom_eigenpairs(cost, n_axes, self.eigen_solver == "dense")
                 coordinates[:, :n_axes] = vectors
-            self._index, self._lookup = index, RowLookup(points)
 
         self._coordinates, self._copies = coordinates, copies
         self.embedding_ = coordinates[copies]
@@ -145,9 +152,18 @@ class LocallyLinearEmbedding(
     def nbrs_(self) -> NearestNeighbors:
         check_is_fitted(self)
         search = NearestNeighbors(
-            n_neighbors=self.n_neighbors, algorithm=self.neighbors_algorithm, n_jobs=self.n_jobs
+            n_neighbors=self.n_neighbors,
+            algorithm=self.neighbors_algorithm,
+            n_jobs=self.n_jobs,
+            recall=self.recall,
         )
         return search.fit(self._index.points[self._copies])
+
+    def _index_rows(self, distinct: Matrix) -> Index:
+        self._index = build_index(distinct, algorithm=self.neighbors_algorithm, recall=self.recall)
+        self.recall_ = self._index.recall(max(1, min(self.n_neighbors, len(self._index) - 1)))
+        self._lookup = RowLookup(distinct)
+        return self._index
 
     def _place(self, queries: Matrix) -> Array:
         neighbors = self._index.nearest(queries, min(self.n_neighbors, len(self._index)))[1]

@@ -13,7 +13,10 @@ from nearfold.runtime.threads import map_blocks
 _TILE = 256
 # What float32 arithmetic may leave, as a share of the greatest value.
 _ROUNDING = 1e-5
-_IF_SIMILARITIES = 'If these are similarities, use ClassicalMDS(metric="precomputed_similarity").'
+_IF_SIMILARITIES = (
+    "If these are similarities, turn them into distances first: the root of "
+    "s(i,i) + s(j,j) - 2 s(i,j)."
+)
 
 
 def given_columns(columns: Array | slice) -> Comparison:

@@ -31,10 +31,7 @@ def by_separation(fit: Fitter, job: Job, most: int) -> Choice:
 
 
 def separations(lda: Any) -> Array:
-    """Each axis's share of the variance of the class means.
-
-    With shrinkage, `explained_variance_ratio_` is not that, and may add up to more than 1.
-    """
+    """Each axis's share of the class means' variance, unlike the shrunk fit's own ratios."""
     means = (lda.means_ - lda.priors_ @ lda.means_) @ lda.scalings_[:, : len(lda.means_) - 1]
     variances = lda.priors_ @ means.astype(np.float64) ** 2
     return np.asarray(variances / (variances.sum() or 1))

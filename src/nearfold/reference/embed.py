@@ -1,21 +1,26 @@
 """One table embedded: prepare its rows, settle the dimensions, fit, and say what was done."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nearfold.data.names import fold
 from nearfold.data.table import Table
+from nearfold.embedding.pca import PCA
 from nearfold.errors import InputError
+from nearfold.reference.completion import Completion
+from nearfold.reference.expression import SCALED
 from nearfold.reference.job import Job
 from nearfold.reference.learned import describe_weights, weight_shares
+from nearfold.reference.matrices import column_means, stored, with_entries
 from nearfold.reference.methods import METHODS, Method
+from nearfold.reference.placing import TableEmbedding, output_table
 from nearfold.reference.preparation import prepare_job
 from nearfold.reference.quiet import trial_fits
 from nearfold.reference.request import Request
 from nearfold.reference.summary import counted, describe_choice
-from nearfold.runtime.arrays import Array
+from nearfold.runtime.arrays import Array, Matrix
 
 # For each option that the summary shows, the estimator's attribute that holds the value used.
 _USED = {
@@ -34,10 +39,21 @@ _USED = {
 
 
 class Embedded(NamedTuple):
-    """The output, and the summary's lines."""
+    """The output, the summary's lines, and the fit that they came from."""
 
     table: pd.DataFrame
     summary: list[str]
+    method: str
+    label: str | None
+    # In the table's order.
+    coordinates: Array
+    estimator: Any
+    # What the estimator was fitted to. `order`, if the rows were shuffled, is each one's place
+    # in the table, and `features` are their values before any `pca`.
+    job: Job
+    order: Array | None
+    features: Matrix
+    pca: PCA | None
 
 
 def embed_table(table: Table, request: Request) -> Embedded:
@@ -81,7 +97,31 @@ def embed_table(table: Table, request: Request) -> Embedded:
     ]
     if method.learns_metric:
         summary += describe_weights(weight_shares(estimator, pca, features), job.names)
-    return Embedded(_output(table, coordinates, dims, request.label), summary)
+    output = output_table(table, coordinates, dims, request.label)
+    fit = (coordinates, estimator, job, order, features, pca)
+    return Embedded(output, summary, request.method, request.label, *fit)
+
+
+def model_of(table: Table, embedded: Embedded) -> TableEmbedding:
+    """What it takes to place new rows among those of `table`."""
+    job, features, pca = embedded.job, embedded.features, embedded.pca
+    # Between `id` and the label.
+    dims = embedded.table.shape[1] - 1 - (embedded.label is not None)
+    model = TableEmbedding(table.take(np.arange(0)), embedded.estimator, dims, pca)
+    if job.holds != "features":
+        return replace(model, order=embedded.order)
+    count_shares = None
+    if job.scale not in (None, SCALED):
+        counts = column_means(with_entries(features, np.expm1(stored(features))))
+        count_shares = counts / counts.sum()
+    return replace(
+        model,
+        is_expression=job.is_expression,
+        is_scaled=job.scale == SCALED,
+        count_shares=count_shares,
+        scaling=job.scaling,
+        completion=Completion.fit(features),
+    )
 
 
 def _settle_dims(method: Method, job: Job, request: Request, source: str) -> tuple[int, str]:
@@ -114,14 +154,9 @@ def _describe_settings(method: Method, estimator: Any, job: Job) -> list[str]:
         if value is not None:
             text = f"{value:.6g}" if isinstance(value, float) else value
             lines.append(describe_choice(option, text, given.get(option)))
+    if job.settings.approximate:
+        lines.append(
+            f"Search: approximate, finding {estimator.recall_:.1%} of the true neighbours of a "
+            "sample of the rows."
+        )
     return lines
-
-
-def _output(table: Table, coordinates: Array, dims: int, label: str | None) -> pd.DataFrame:
-    # Classes in a line give LDA fewer axes than were asked for. Adding 0 clears the sign of -0.
-    padded = np.pad(coordinates, ((0, 0), (0, dims - coordinates.shape[1]))) + 0.0
-    output = pd.DataFrame(padded, columns=[f"dim{at + 1}" for at in range(dims)])
-    output.insert(0, "id", table.ids)
-    if label is not None:
-        output["label" if fold(label) in output else label] = table.column(label).to_numpy()
-    return output

@@ -68,7 +68,12 @@ def isomap(job: Job, dims: int) -> Any:
     radius = job.settings.radius
     k = None if radius else job.settings.k or _usual_k(job, _NEIGHBORS)
     return Isomap(
-        n_components=dims, n_neighbors=k, radius=radius, **_metric(job), n_landmarks=_landmarks(job)
+        n_components=dims,
+        n_neighbors=k,
+        radius=radius,
+        **_metric(job),
+        **_search(job),
+        n_landmarks=_landmarks(job),
     )
 
 
@@ -77,7 +82,7 @@ def lle(job: Job, dims: int) -> Any:
     # A patch needs more rows than the terms that are fitted to it.
     terms = dims * (dims + 3) // 2 if variant == "hessian" else dims
     k = job.settings.k or _usual_k(job, max(_NEIGHBORS, 2 * terms))
-    return LocallyLinearEmbedding(n_components=dims, n_neighbors=k, method=variant)
+    return LocallyLinearEmbedding(n_components=dims, n_neighbors=k, method=variant, **_search(job))
 
 
 def nca(job: Job, dims: int) -> Any:
@@ -103,6 +108,12 @@ def _usual_k(job: Job, usual: int) -> int:
 def _metric(job: Job) -> dict[str, Any]:
     metric = _PRECOMPUTED.get(job.holds) or job.settings.metric or "euclidean"
     return {"metric": metric, "metric_params": metric_parameters(metric, job.values) or None}
+
+
+def _search(job: Job) -> dict[str, Any]:
+    if not job.settings.approximate:
+        return {}
+    return {"neighbors_algorithm": "approximate", "recall": job.settings.recall or 0.95}
 
 
 def _landmarks(job: Job) -> Any:

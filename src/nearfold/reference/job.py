@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfold.embedding.landmarks import choose_landmarks
+from nearfold.reference.expression import Scale
+from nearfold.reference.scaling import Scaling
 from nearfold.reference.settings import Settings
 from nearfold.runtime.arrays import Array, Matrix
 
@@ -20,6 +22,9 @@ class Job(NamedTuple):
     is_expression: bool = False
     # What a summary calls each feature.
     names: tuple[str, ...] = ()
+    # How a table's features became these values. `scale` is None unless they are of cells.
+    scale: Scale | None = None
+    scaling: Scaling | None = None
 
     @property
     def n_rows(self) -> int:

@@ -88,6 +88,7 @@ class Method(NamedTuple):
 
 
 _SAMPLING = ("landmarks", "pcs", "seed")
+_SEARCH = ("approximate", "recall")
 _ANY_INPUT = ("features", "distances", "similarities")
 _METRIC_MDS = Method(
     estimators.mds,
@@ -154,14 +155,14 @@ METHODS = {
         estimators.isomap,
         measures.residual_variance,
         dimension.by_residual_variance,
-        ("k", "radius", "metric", *_SAMPLING),
+        ("k", "radius", "metric", *_SEARCH, *_SAMPLING),
         takes=("features", "distances"),
     ),
     "lle": Method(
         estimators.lle,
         measures.reconstruction_error,
         dimension.by_residual_variance,
-        ("k", "variant", "pcs"),
+        ("k", "variant", "pcs", *_SEARCH),
         most_dims=lambda job: max(1, min(job.n_rows - 2, job.width)),
     ),
     "nca": _NCA,

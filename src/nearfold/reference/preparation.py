@@ -67,8 +67,9 @@ def _of_features(table: Table, request: Request) -> tuple[Job, list[str]]:
         lines.append(
             f"Placed but not learned from: {counted(n_unknown, 'row')} with no {request.label!r}."
         )
+    is_expression = scale is not None
     return Job(
-        values, classes, request.settings, is_expression=scale is not None, names=names
+        values, classes, request.settings, "features", is_expression, names, scale, scaling
     ), lines
 
 

@@ -53,6 +53,15 @@ class Request:
             )
         self.settings.check()
 
+    def check_saving(self) -> None:
+        """Refuse a fit that could not place new rows."""
+        if self.holds == "similarities" and self.holds not in METHODS[self.method].takes:
+            raise InputError(
+                f"--method {self.method} turns similarities into distances, which takes each "
+                "row's similarity to itself, and new rows come without one. To --save a model, "
+                f"give --distances, or use {methods_that(lambda m: self.holds in m.takes)}."
+            )
+
     def _is_readable_by(self, method: Method) -> bool:
         """Similarities can be turned into distances."""
         return self.holds in method.takes or (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from nearfold.errors import InputError
 from nearfold.reference.distance import check_metric
 
-_FOR_FEATURES = ("metric", "kernel", "gamma", "degree", "coef0", "pcs")
+_FOR_FEATURES = ("metric", "kernel", "gamma", "degree", "coef0", "pcs", "approximate")
 _KERNELS_OF = {
     "gamma": ("rbf", "poly", "sigmoid"),
     "degree": ("poly",),
@@ -21,6 +21,8 @@ class Settings:
     k: int | None = None
     radius: float | None = None
     metric: str | None = None
+    approximate: bool | None = None
+    recall: float | None = None
     kernel: str | None = None
     gamma: float | str | None = None
     degree: int | None = None
@@ -58,6 +60,12 @@ class Settings:
                 )
         if isinstance(self.shrinkage, float) and not 0 <= self.shrinkage <= 1:
             raise InputError(f"--shrinkage must be from 0 to 1, not {self.shrinkage:g}.")
+        if self.recall is not None and not self.approximate:
+            raise InputError("--recall is the aim of an approximate search. Add --approximate.")
+        if self.recall is not None and not 0 < self.recall <= 1:
+            raise InputError(f"--recall must be above 0 and at most 1, not {self.recall:g}.")
+        if self.approximate and self.radius is not None:
+            raise InputError("--approximate goes with --k: a search by --radius is always exact.")
         if self.gamma == "median" and self.kernel not in (None, "rbf"):
             raise InputError("--gamma median goes with --kernel rbf. Give a number.")
         if None not in (self.k, self.radius):

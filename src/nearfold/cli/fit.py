@@ -1,0 +1,41 @@
+"""`nearfold fit`: make a reference's choices once, and save it as a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from nearfold.cli.console import reporting, say
+from nearfold.cli.groups import with_groups
+from nearfold.cli.options import AnswerFlags, ModelFlags
+from nearfold.cli.reading import ReadOptions, with_reading_flags
+
+
+@with_groups
+@with_reading_flags
+def fit(
+    reference: Annotated[Path, Argument(help="Rows whose answers are known: a table, or cells.")],
+    *,
+    answers: AnswerFlags,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.nearfold", help="The model to write.")
+    ],
+    choices: ModelFlags,
+    reading: ReadOptions,
+) -> None:
+    """Save a reference as a model, which `nearfold label` takes in its place.
+
+    Whatever is left unset is chosen now, and recorded. The model contains the reference's rows.
+    """
+    with reporting():
+        column = answers.column()
+
+        from nearfold.data.read import read_data
+        from nearfold.storage.archive import check_model_path
+
+        check_model_path(output, [reference, *reading.files])
+        table = read_data(reference, "features", column, reading.ignoring(answers.group))
+        model = choices.reference().fit(table, **vars(answers))
+        say(model.summary())
+        model.save(output)
+        say(f"Saved {output}. It contains the reference's rows.")

@@ -1,0 +1,181 @@
+"""New rows placed in a table's embedding, with their features matched by name."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import get_tags
+
+from nearfold.data.names import fold, listing
+from nearfold.data.read import read_query
+from nearfold.data.table import Table
+from nearfold.errors import InputError, NearfoldWarning
+from nearfold.reference.completion import Completion
+from nearfold.reference.distance import DISCRETE
+from nearfold.reference.expression import LINEAR, SCALED, detect_scale, require_comparable
+from nearfold.reference.features import all_columns, match_features, unshared_names
+from nearfold.reference.library import Side, shared_values
+from nearfold.reference.matrices import dense, stored, with_entries
+from nearfold.reference.scaling import Scaling
+from nearfold.reference.summary import counted, describe_values
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.memory import block_rows
+
+
+@dataclass(frozen=True, eq=False)
+class TableEmbedding:
+    """What `nearfold embed --save` keeps: the features' names, their preparation, and the fit."""
+
+    # The training table's features, with no rows. For a matrix of pairs they are its rows' names.
+    header: Table
+    estimator: Any
+    dims: int
+    # The principal components that the estimator starts from.
+    pca: Any = None
+    # Whether the values were expression data, and if so, whether they were already scaled.
+    is_expression: bool = False
+    is_scaled: bool = False
+    # Each gene's share of a typical cell's counts.
+    count_shares: Array | None = None
+    # These two are None for a matrix of pairs.
+    scaling: Scaling | None = None
+    completion: Completion | None = None
+    # For a matrix of pairs, the order in which the estimator took its rows.
+    order: Array | None = None
+
+    @property
+    def holds(self) -> str:
+        """What the columns of a query are: "features", "distances" or "similarities"."""
+        if not get_tags(self.estimator).input_tags.pairwise:
+            return "features"
+        is_distance = getattr(self.estimator, "metric", None) == "precomputed"
+        return "distances" if is_distance else "similarities"
+
+    def describe(self) -> str:
+        return f"{type(self.estimator).__name__} in {counted(self.dims, 'dimension')}"
+
+    def __repr__(self) -> str:
+        return f"<{self.describe()}, fitted to {self.header.source}>"
+
+    def transform(self, data: Any) -> pd.DataFrame:
+        """`id`, `dim1`, `dim2`, … for each row of `data`: an AnnData, a DataFrame or a path."""
+        table = read_query(data, self.header, None)
+        return Placer(self, table).place(table)
+
+
+class Placer:
+    """Matches a query's features once, from its first chunk, and then places any of its chunks."""
+
+    def __init__(self, model: TableEmbedding, first: Table) -> None:
+        self._model, header = model, model.header
+        self._match = match_features(header, first)
+        features = all_columns(header)
+        feature_of_column = {at: place for place, group in enumerate(features) for at in group}
+        self._positions = np.array([feature_of_column[at] for at, *_ in self._match.reference])
+        self._width = len(features)
+        self._is_absent = ~np.isin(np.arange(self._width), self._positions)
+        self._scale = detect_scale(first.values) if model.is_expression else None
+        if self._scale is not None:
+            require_comparable(
+                (header, SCALED if model.is_scaled else LINEAR), (first, self._scale)
+            )
+        self._fill = self._plan_filling(first.source) if self._is_absent.any() else None
+
+    def describe(self, chunk: Table) -> list[str]:
+        """The summary's lines about the query."""
+        values = shared_values(chunk, self._match.query, self._scale)
+        side = Side(chunk, self._match.query, self._scale, values)
+        return [
+            f"Data: {chunk.source}, {counted(len(chunk.ids), 'row')}.",
+            f"Shared features: {len(self._positions):,} of the model's {self._width:,}.",
+            *self._match.notes,
+            *(describe_values(side, "the model's means") if self._model.scaling else chunk.notes),
+        ]
+
+    def place(self, chunk: Table, label: str | None = None) -> pd.DataFrame:
+        """The output's rows for `chunk`. No row's coordinates depend on the others."""
+        values = self._shared(chunk)
+        n_rows = values.shape[0]
+        stays_sparse = self._model.scaling and self._model.scaling.is_sparse and not self._fill
+        is_filled_in = sparse.issparse(values) and not stays_sparse
+        size = block_rows(8 * self._width) if is_filled_in else n_rows
+        try:
+            blocks = [self._place(values[at : at + size]) for at in range(0, n_rows, size)]
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"The model cannot place {chunk.source}: {error}") from None
+        return output_table(chunk, np.vstack(blocks), self._model.dims, label)
+
+    def _shared(self, chunk: Table) -> Matrix:
+        values = shared_values(chunk, self._match.query, self._scale)
+        shares = self._model.count_shares
+        if shares is None or not self._is_absent.any():
+            return values
+        # The absent genes would have had their part of each cell's 10,000 counts.
+        part = float(shares[self._positions].sum())
+        return with_entries(values, np.log1p(np.expm1(stored(values)) * part))
+
+    def _place(self, shared: Matrix) -> Array:
+        model, values = self._model, self._widened(shared)
+        if model.scaling is not None:
+            values = model.scaling.transform(values)
+        if self._fill is not None:
+            values = self._fill(values)
+        if model.order is not None:
+            values = values[:, model.order]
+        if model.pca is not None:
+            values = model.pca.transform(values)
+        elif sparse.issparse(values) and not get_tags(model.estimator).input_tags.sparse:
+            values = values.toarray()
+        return np.asarray(model.estimator.transform(values))
+
+    def _widened(self, shared: Matrix) -> Matrix:
+        """In the model's order, with zeros for the features that are absent."""
+        shape = (shared.shape[0], self._width)
+        if sparse.issparse(shared):
+            parts = (shared.data, self._positions[shared.indices], shared.indptr)
+            return sparse.csr_matrix(parts, shape).sorted_indices()
+        values = np.zeros(shape, shared.dtype)
+        values[:, self._positions] = shared
+        return values
+
+    def _plan_filling(self, source: str) -> Callable[[Matrix], Array]:
+        model = self._model
+        lost = unshared_names(model.header, self._match.reference)
+        finding = (
+            f"{source} lacks {self._is_absent.sum():,} of the {self._width:,} columns that the "
+            f"model was fitted to: {listing(lost, 6)}"
+        )
+        if model.scaling is None or model.completion is None:
+            if not get_tags(model.estimator).input_tags.allow_nan:
+                raise InputError(f"{finding}. Give each row's pair with every one of those rows.")
+            warnings.warn(f"{finding}. They count as missing.", NearfoldWarning, stacklevel=4)
+            return lambda values: np.where(self._is_absent, np.nan, dense(values))
+
+        how = "estimated from the others" if model.completion.loadings.size else "held constant"
+        warnings.warn(f"{finding}. They are {how}.", NearfoldWarning, stacklevel=4)
+        is_absent = self._is_absent[model.scaling.kept]
+        expected = model.completion.filler(is_absent)
+        is_discrete = getattr(model.estimator, "metric", None) in DISCRETE
+
+        def fill(values: Matrix) -> Array:
+            rows = dense(values)
+            rows[:, is_absent] = np.rint(expected(rows)) if is_discrete else expected(rows)
+            return rows
+
+        return fill
+
+
+def output_table(table: Table, coordinates: Array, dims: int, label: str | None) -> pd.DataFrame:
+    # Classes in a line give LDA fewer axes than were asked for. Adding 0 clears the sign of -0.
+    padded = np.pad(coordinates, ((0, 0), (0, dims - coordinates.shape[1]))) + 0.0
+    output = pd.DataFrame(padded, columns=[f"dim{at + 1}" for at in range(dims)])
+    output.insert(0, "id", table.ids)
+    if label is not None:
+        output["label" if fold(label) in output else label] = table.column(label).to_numpy()
+    return output

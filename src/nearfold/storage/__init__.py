@@ -1,0 +1,1 @@
+"""The model file: its container, its values, and what it holds for each estimator."""
