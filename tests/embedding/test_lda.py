@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearfold import LinearDiscriminantAnalysis as LDA
 from nearfold import NearfoldWarning
-from nearfold.embedding import lda
+from nearfold.embedding import discriminant_routes
 from nearfold.runtime import memory
 
 SOLVERS = ["svd", "lsqr", "eigen"]
@@ -99,7 +99,11 @@ def test_covariance_solvers_match_scikit_learn(priors, solver, options, form):
     ours = LDA(solver, priors=priors, **options).fit(form(X), y)
     theirs = Peer(solver, priors=priors, **options).fit(X, y)
     for name in {name for name in vars(theirs) if name.endswith("_")} - {"scalings_"}:
-        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-9, err_msg=name)
+        right = getattr(theirs, name)
+        if name == "explained_variance_ratio_":
+            # With "auto" shrinkage, scikit-learn's first share alone is over 1 here.
+            right = right / max(1, right.sum())
+        assert_allclose(getattr(ours, name), right, atol=1e-9, err_msg=name)
     methods = ["decision_function", "predict_proba", "predict_log_proba", "transform"]
     for name in methods[: 4 if solver == "eigen" else 3]:
         assert_allclose(getattr(ours, name)(form(X)), getattr(theirs, name)(X), atol=1e-8)
@@ -142,7 +146,7 @@ def test_published_data(load):
 @pytest.mark.parametrize("shrinkage", [0.2, "auto"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_the_factored_covariance_gives_the_same_classifier(monkeypatch, shrinkage, form):
-    monkeypatch.setattr(lda, "_MANY_FEATURES", 10)
+    monkeypatch.setattr(discriminant_routes, "_MANY_FEATURES", 10)
     X, y = blobs(30, 80)
     ours, theirs = LDA("eigen", shrinkage).fit(form(X), y), Peer("lsqr", shrinkage).fit(X, y)
     X[:] = 0

@@ -11,9 +11,9 @@ import numpy as np
 import scipy.linalg
 
 from nearfold.linalg.deviations import Deviations
-from nearfold.linalg.eigen import orient, top_eigenpairs
+from nearfold.linalg.eigen import orient, scatter_root, top_eigenpairs
 from nearfold.linalg.shrinkage import FactoredCovariance
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array
 
 # A standardised spread below this is lost in the rounding of a covariance matrix.
 RESOLVED_SPREAD = 1e-6
@@ -23,10 +23,9 @@ _CERTAIN = 1e3
 
 @dataclass(frozen=True)
 class Classes:
-    """Labelled rows. `groups` numbers their classes from 0."""
+    """Each class's number of rows, mean and probability."""
 
-    X: Matrix
-    groups: Array
+    counts: Array
     means: Array
     priors: Array
 
@@ -44,13 +43,16 @@ class Classes:
         return np.column_stack([self.offsets.T, self.centre])
 
     @property
-    def within(self) -> Deviations:
-        return Deviations(self.X, self.means, self.groups)
-
-    @property
     def freedom(self) -> int:
         """The most directions in which the rows can differ from their class means."""
-        return len(self.groups) - len(self.means)
+        return int(self.counts.sum()) - len(self.means)
+
+    def among(self, present: Array) -> "Classes":
+        """With a class of no rows, at the centre, wherever `present` is false."""
+        counts, priors = np.zeros(len(present), np.intp), np.zeros(len(present))
+        means = np.tile(self.centre, (len(present), 1))
+        counts[present], means[present], priors[present] = self.counts, self.means, self.priors
+        return Classes(counts, means, priors)
 
 
 class Discriminants(NamedTuple):
@@ -58,14 +60,27 @@ class Discriminants(NamedTuple):
     axes: Array  # as columns, each with unit variance within classes
     separations: Array  # the variance between classes along each axis
 
+    def shares(self, most: int) -> Array:
+        """The first `most` separations over the sum of all.
 
-def by_svd(classes: Classes, tol: float) -> Discriminants:
+        Estimated as total less within, later ones may be negative and so shrink that sum.
+        """
+        leading = self.separations[:most].clip(0)
+        return np.asarray(leading / (max(self.separations.sum(), leading.sum()) or 1))
+
+
+def by_svd(classes: Classes, within: Deviations, groups: Array, tol: float) -> Discriminants:
     """From the pooled deviations, leaving out directions of standardised spread below `tol`."""
-    n_rows, n_features = classes.X.shape
-    pooled = replace(classes.within, row_weights=np.full(n_rows, n_rows**-0.5))
+    n_rows, n_features = within.shape
+    pooled = replace(within, row_weights=np.full(n_rows, n_rows**-0.5))
     if n_rows < n_features:
         return by_row_products(classes, pooled, tol)
-    factor = _short_factor(classes, by_qr=tol < 10 * RESOLVED_SPREAD) / np.sqrt(n_rows)
+    return by_factor(classes, _short_factor(within, groups, tol < 10 * RESOLVED_SPREAD), tol)
+
+
+def by_factor(classes: Classes, factor: Array, tol: float) -> Discriminants:
+    """From rows that have the scatter of all the deviations from the class means."""
+    factor = factor / np.sqrt(classes.counts.sum())
     scales, _ = _scales(classes, np.einsum("ij,ij->j", factor, factor))
     _, spreads, directions = np.linalg.svd(factor / scales, full_matrices=False)
     cut = max(tol, 1e-14 * spreads[0])
@@ -107,14 +122,20 @@ def by_row_products(classes: Classes, factor: Deviations, tol: float) -> Discrim
     return _from_weights(classes, weights / scales[:, None], max(tol, RESOLVED_SPREAD))
 
 
-def _short_factor(classes: Classes, by_qr: bool) -> Array:
+def completed(head: Array, scatter: Array) -> Array:
+    """The first deviations, and below them rows that make up the rest of the scatter."""
+    lengths = np.sqrt(scatter.diagonal().clip(0))
+    return np.vstack([head, scatter_root(scatter - head.T @ head, lengths)])
+
+
+def _short_factor(within: Deviations, groups: Array, by_qr: bool) -> Array:
     """At most two rows per feature that have the scatter of all the deviations.
 
     The signs of LAPACK's singular vectors follow from the scatter and the first row per feature.
     Keeping those rows, in class order, gives the axes the signs that scikit-learn's have.
     """
-    n_rows, n_features = classes.X.shape
-    within, order = classes.within, np.argsort(classes.groups, kind="stable")
+    n_rows, n_features = within.shape
+    order = np.argsort(groups, kind="stable")
     if n_rows <= 2 * n_features:
         return within.rows(order)
     head = within.rows(order[:n_features])
@@ -122,12 +143,7 @@ def _short_factor(classes: Classes, by_qr: bool) -> Array:
         others = np.ones(n_rows)
         others[order[:n_features]] = 0
         return np.vstack([head, replace(within, row_weights=others).triangle()])
-    scatter = within.scatter()
-    lengths = np.sqrt(scatter.diagonal())
-    divisors = np.where(lengths > 0, lengths, 1)
-    rest = (scatter - head.T @ head) / np.outer(divisors, divisors)
-    squares, directions = top_eigenpairs(rest, n_features)
-    return np.vstack([head, (directions * np.sqrt(np.maximum(squares, 0))).T * lengths])
+    return completed(head, within.scatter())
 
 
 def _scales(classes: Classes, variances: Array) -> tuple[Array, Array]:
@@ -162,7 +178,7 @@ def _certain_directions(classes: Classes, unexplained: Array) -> Array:
 
     A class of one row cannot vary, so it is no evidence for such a direction.
     """
-    witnesses = unexplained[np.bincount(classes.groups) > 1]
+    witnesses = unexplained[classes.counts > 1]
     centred = (witnesses - witnesses.mean(axis=0)) / np.sqrt(len(witnesses))
     _, gaps, directions = np.linalg.svd(centred, full_matrices=False)
     real = gaps > 10 / _CERTAIN

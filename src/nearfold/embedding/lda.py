@@ -6,33 +6,30 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.special import log_softmax, softmax
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
-    clone,
 )
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearfold.embedding import discriminants
-from nearfold.embedding.discriminants import Classes, Discriminants
+from nearfold.embedding.chunks import forget_fit
+from nearfold.embedding.class_moments import ClassMoments, class_moments_of, merge_class_moments
+from nearfold.embedding.discriminant_routes import Route, Solution
+from nearfold.embedding.discriminants import Classes
 from nearfold.embedding.on_access import OnAccessMixin
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.linalg.deviations import Deviations, add_up
-from nearfold.linalg.moments import column_means, group_means, in_safe_units
+from nearfold.linalg.moments import group_means, in_safe_units
 from nearfold.linalg.projection import project
-from nearfold.linalg.shrinkage import FactoredCovariance, shrunk_covariance
+from nearfold.linalg.shrinkage import FactoredCovariance
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
 
 _FLOATS = [np.float64, np.float32]
-# With more features than this and than rows, no features × features matrix is formed.
-_MANY_FEATURES = 2000
 
 
 class LinearDiscriminantAnalysis(
@@ -84,6 +81,8 @@ class LinearDiscriminantAnalysis(
         "covariance_estimator": [HasMethods("fit"), None],
     }
     _covariance: Array | FactoredCovariance | None = None
+    _seen: ClassMoments | None = None
+    _listed: Array | None = None
 
     def __init__(
         self,
@@ -105,31 +104,46 @@ class LinearDiscriminantAnalysis(
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Fit to the rows of X, of shape (n_samples, n_features), and their classes y."""
-        self._check_options()
-        X, y = validate_data(
-            self,
-            X,
-            y,
-            dtype=_FLOATS,
-            accept_sparse="csr",
-            ensure_min_samples=2,
-            ensure_all_finite=False,
-        )
+        route, self._seen = self._route(), None
+        X, y = self._check_rows(X, y, reset=True, least=2)
         scaled, self._unit = in_safe_units(X, type(self).__name__)
-        check_classification_targets(y)
-        self.classes_, groups = np.unique(y, return_inverse=True)
-        n_axes = self._check_sizes(*X.shape)
+        self.classes_, groups, counts = np.unique(y, return_inverse=True, return_counts=True)
+        self._check_sizes(*X.shape)
 
-        classes = Classes(scaled, groups, group_means(scaled, groups), self._priors(groups))
-        found, self._covariance = self._solve(classes)
-
-        self._store_classifier(classes, found.weights, X.dtype)
-        if self.solver != "lsqr":
-            self.scalings_ = (found.axes / self._unit).astype(X.dtype)
-            shares = found.separations / (found.separations.sum() or 1)
-            self.explained_variance_ratio_ = shares[:n_axes].astype(X.dtype)
-        self._n_features_out = min(n_axes, found.axes.shape[1])
+        classes = Classes(counts, group_means(scaled, groups), self._priors(counts))
+        if route.lacks_rows(classes):
+            warnings.warn(
+                f"{len(groups):,} rows in {len(counts)} classes are too few to estimate the "
+                f"covariance of {X.shape[1]:,} features, so "
+                + ("it is shrunk. " if self.solver == "eigen" else "some directions are ignored. ")
+                + 'Pass solver="eigen" and shrinkage="auto", which suit such data.',
+                NearfoldWarning,
+                stacklevel=2,
+            )
+        self._store(classes, route.from_rows(classes, scaled, groups), counts > 0, X.dtype)
         return self
+
+    def partial_fit(self, X: Matrix, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Add a chunk of rows, and find what `fit` would for all the chunks so far.
+
+        `classes` lists all that will come. Without it, each is added as it appears. There is a
+        model once some class has two rows, and a class with none has probability 0.
+        """
+        self._route()
+        if self.covariance_estimator is not None:
+            raise InputError("A covariance_estimator needs all the rows. Pass shrinkage instead.")
+        if self._seen is None:
+            forget_fit(self, "coef_")
+            self._listed = None
+        X, y = self._check_rows(X, y, reset=self._seen is None, least=1)
+        listed = self._listed if classes is None else unique_labels(classes)
+        if self._listed is not None and not np.array_equal(listed, self._listed):
+            raise InputError(f"classes={listed} is not the same as on last call, {self._listed}.")
+        fourths = self.shrinkage == "auto"
+        seen = class_moments_of(X, y, fourths or self.priors is not None, fourths)
+        if self._seen is not None:
+            seen = merge_class_moments(self._seen, seen)
+        return self._fit_moments(seen, listed)
 
     def transform(self, X: Matrix) -> Array:
         """Project X onto the discriminant axes. Only "svd" centres it first."""
@@ -175,7 +189,23 @@ class LinearDiscriminantAnalysis(
         matrix = stored.matrix() if isinstance(stored, FactoredCovariance) else stored
         return np.asarray(matrix * self._unit * self._unit, self.coef_.dtype)
 
-    def _check_options(self) -> None:
+    def _fit_moments(self, seen: ClassMoments, listed: Array | None) -> Self:
+        labels, moments = seen.labels if listed is None else listed, seen.moments
+        if unlisted := sorted(set(seen.labels.tolist()) - set(labels.tolist())):
+            raise InputError(f"y has the classes {unlisted}, which are not in classes={labels}.")
+        width, present = moments.anchors.shape[1], np.isin(labels, seen.labels)
+        self._check_axes(width if listed is None else min(len(labels) - 1, width))
+        counts = np.zeros(len(labels), np.intp)
+        counts[present] = moments.counts
+        priors = self._priors(counts)[present]
+        self._seen, self._listed, self.classes_, self._unit = seen, listed, labels, moments.unit
+        if moments.counts.max() > 1 and priors.any():
+            means = moments.anchors + moments.residues
+            classes = Classes(moments.counts, means, priors / priors.sum())
+            self._store(classes, self._route().from_moments(classes, seen), present, moments.dtype)
+        return self
+
+    def _route(self) -> Route:
         self._validate_params()
         if self.solver == "svd" and self.shrinkage is not None:
             raise NotImplementedError("shrinkage not supported with 'svd' solver. Use 'eigen'.")
@@ -186,94 +216,62 @@ class LinearDiscriminantAnalysis(
                 "covariance_estimator and shrinkage parameters are not None. "
                 "Only one of the two can be set."
             )
+        return Route(*(getattr(self, name) for name in Route._fields))
 
-    def _check_sizes(self, n_rows: int, n_features: int) -> int:
-        """Return the number of axes wanted."""
-        if n_rows == len(self.classes_):
-            raise InputError(
-                "The number of samples must be more than the number of classes. "
-                f"Each of the {n_rows} rows has a class of its own."
-            )
-        most = min(len(self.classes_) - 1, n_features)
+    def _check_rows(self, X: Matrix, y: Any, reset: bool, least: int) -> tuple[Matrix, Array]:
+        checks = {"dtype": _FLOATS, "accept_sparse": "csr", "ensure_all_finite": False}
+        X, y = validate_data(self, X, y, reset=reset, ensure_min_samples=least, **checks)
+        check_classification_targets(y)
+        return X, y
+
+    def _check_axes(self, most: int) -> None:
         if (self.n_components or 0) > most:
             raise InputError(
                 "n_components cannot be larger than min(n_features, n_classes - 1). "
                 f"That is {most} here, and {self.n_components} were asked for."
             )
+
+    def _check_sizes(self, n_rows: int, n_features: int) -> None:
+        if n_rows == len(self.classes_):
+            raise InputError(
+                "The number of samples must be more than the number of classes. "
+                f"Each of the {n_rows} rows has a class of its own."
+            )
+        self._check_axes(min(len(self.classes_) - 1, n_features))
         side = min(n_rows, n_features) if self.covariance_estimator is None else n_features
         require_memory(
             (48 if side < n_features else 112) * side**2,
             f"Discriminant analysis of {n_rows:,} rows of {n_features:,} features",
             "Reduce the features first, with PCA for example.",
         )
-        return self.n_components or most
 
-    def _priors(self, groups: Array) -> Array:
+    def _priors(self, counts: Array) -> Array:
         if self.priors is None:
-            return np.bincount(groups) / len(groups)
+            return np.asarray(counts / counts.sum())
         priors = np.asarray(self.priors, np.float64)
         if not (np.all(priors >= 0) and 0 < priors.sum() < np.inf):
             raise InputError(f"priors must be non-negative, finite and not all 0, unlike {priors}.")
-        if priors.shape != self.classes_.shape:
-            raise InputError(f"There are {priors.size} priors for {len(self.classes_)} classes.")
+        if priors.shape != counts.shape:
+            raise InputError(
+                f"There are {priors.size} priors for {len(counts)} classes. Give one for each, "
+                "and if some have yet to come, list them all in partial_fit's classes."
+            )
         if abs(priors.sum() - 1) > 1e-5:
             warnings.warn("The priors do not sum to 1. Renormalizing", NearfoldWarning, 3)
         return np.asarray(priors / priors.sum())
 
-    def _solve(self, classes: Classes) -> tuple[Discriminants, Array | FactoredCovariance | None]:
-        """The discriminants, and the covariance to keep."""
-        X, groups, priors = classes.X, classes.groups, classes.priors
-        n_rows, n_features = X.shape
-        wants_axes = self.solver == "eigen"
-        if self.covariance_estimator is not None:
-            within = add_up(p * self._estimate(X[groups == g]) for g, p in enumerate(priors))
-            total = self._estimate(X) if wants_axes else None
-            return discriminants.by_covariance(classes, within, total), within
-
-        shrinkage = self._shrinkage(classes)
-        # A covariance that stays factored holds the rows, so it needs its own copy of them.
-        factored = n_features > max(n_rows, _MANY_FEATURES)
-        stored = self.solver != "svd" or self.store_covariance
-        rows = (
-            Deviations(X.copy(), classes.means, groups) if factored and stored else classes.within
-        )
-        covariance = shrunk_covariance(rows, groups, priors, shrinkage)
-        if self.solver == "svd":
-            kept = None if not stored else covariance if factored else covariance.matrix()
-            return discriminants.by_svd(classes, self.tol), kept
-        if factored and covariance.ridge.all():
-            return discriminants.by_woodbury(classes, covariance), covariance
-        if factored:
-            return discriminants.by_row_products(classes, covariance.factor, 0), covariance
-
-        within, total = covariance.matrix(), None
-        if wants_axes:
-            together = np.zeros(n_rows, np.intp)
-            rows = Deviations(X, column_means(X)[None], together)
-            total = shrunk_covariance(rows, together, np.ones(1), shrinkage).matrix()
-        return discriminants.by_covariance(classes, within, total), within
-
-    def _shrinkage(self, classes: Classes) -> float | str | None:
-        n_rows, n_features = classes.X.shape
-        if self.shrinkage or classes.freedom >= n_features:
-            return self.shrinkage
-        needed = self.solver == "eigen"
-        warnings.warn(
-            f"{n_rows:,} rows in {len(classes.means)} classes are too few to estimate the "
-            f"covariance of {n_features:,} features, so "
-            + ("it is shrunk. " if needed else "some directions are ignored. ")
-            + 'Pass solver="eigen" and shrinkage="auto", which suit such data.',
-            NearfoldWarning,
-            stacklevel=4,
-        )
-        return "auto" if needed else None
-
-    def _estimate(self, X: Matrix) -> Array:
-        estimator = clone(self.covariance_estimator, safe=False)
-        estimator.fit(X.toarray() if sparse.issparse(X) else X)
-        if not hasattr(estimator, "covariance_"):
-            raise InputError(f"{type(estimator).__name__} does not have a covariance_ attribute")
-        return np.array(estimator.covariance_, np.float64, ndmin=2)
+    def _store(self, classes: Classes, solution: Solution, present: Array, dtype: np.dtype) -> None:
+        """`present` marks those of `classes_` that have rows, which are the solution's."""
+        found, self._covariance = solution
+        most = min(len(classes.means) - 1, self.n_features_in_)
+        n_axes = min(self.n_components or most, most)
+        if self.solver != "lsqr":
+            self.scalings_ = (found.axes / self._unit).astype(dtype)
+            self.explained_variance_ratio_ = found.shares(most)[:n_axes].astype(dtype)
+        self._n_features_out = min(n_axes, found.axes.shape[1])
+        weights = np.zeros((self.n_features_in_, len(present) + 1))
+        weights[:, np.append(present, True)] = found.weights
+        self._store_classifier(classes.among(present), weights, dtype)
 
     def _store_classifier(self, classes: Classes, weights: Array, dtype: np.dtype) -> None:
         # Scores are taken about the centre, which keeps their digits at any offset. The last

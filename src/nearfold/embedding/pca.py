@@ -17,12 +17,14 @@ from sklearn.utils._param_validation import (
 )
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from nearfold.embedding.chunks import forget_fit
 from nearfold.embedding.dimension import count_for_share, most_likely_count
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.deviations import Deviations
 from nearfold.linalg.moments import in_safe_units
-from nearfold.linalg.principal import Count, principal_axes
+from nearfold.linalg.principal import Count, Spectrum, axes_of_scatter, principal_axes
 from nearfold.linalg.projection import project
+from nearfold.linalg.running import Moments, merge_moments, moments_of
 from nearfold.runtime.arrays import Array, Matrix
 
 _FLOATS = [np.float64, np.float32]
@@ -79,6 +81,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     }
     # What a float32 `mean_` rounds off, which matters when the offset dwarfs the spread.
     _mean_remainder: Array | float = 0.0
+    _seen: Moments | None = None
 
     def __init__(
         self,
@@ -107,6 +110,18 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Find the components of X, of shape (n_samples, n_features)."""
         self._fit(X)
         return self
+
+    def partial_fit(self, X: Matrix, y: object = None) -> Self:
+        """Add a chunk of rows, and find what `fit` would for all the chunks so far.
+
+        While the rows are fewer than `n_components` needs, there is one component for each.
+        """
+        if self._seen is None:
+            forget_fit(self, "components_")
+        X = self._check_rows(X, reset=self._seen is None)
+        moments = moments_of(X, type(self).__name__)
+        seen = moments if self._seen is None else merge_moments(self._seen, moments)
+        return self._fit_moments(seen, sparse.issparse(X))
 
     def fit_transform(self, X: Matrix, y: object = None) -> Array:
         """Find the components of X and project it onto them."""
@@ -159,6 +174,27 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return float(np.mean(self.score_samples(X)))
 
     def _fit(self, X: Matrix) -> Matrix:
+        X, self._seen = self._check_rows(X, reset=True), None
+        scaled, unit = in_safe_units(X, type(self).__name__)
+        count = self._count(X.shape, sparse.issparse(X))
+        means, spectrum = principal_axes(scaled, count, self.svd_solver == "full")
+        self._store(means, spectrum, unit, X.shape[0], X.dtype)
+        return X
+
+    def _fit_moments(self, seen: Moments, is_sparse: bool) -> Self:
+        n_rows, width = seen.n_rows, seen.anchors.shape[1]
+        try:
+            count = self._count((n_rows, width), is_sparse)
+        except InputError:
+            # Refuse only what more rows cannot mend.
+            self._count((width, width), is_sparse)
+            count = n_rows
+        spectrum = axes_of_scatter(seen.central_products()[0, 0], n_rows, count)
+        self._store(seen.anchors[0] + seen.residues[0], spectrum, seen.unit, n_rows, seen.dtype)
+        self._seen = seen
+        return self
+
+    def _check_rows(self, X: Matrix, reset: bool) -> Matrix:
         # `_validate_params` inspects the constructor first, which takes as long as a small fit.
         validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
         if sparse.issparse(X) and self.svd_solver not in _SPARSE_SOLVERS:
@@ -166,31 +202,30 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 'PCA only support sparse inputs with the "arpack" and "covariance_eigh" solvers, '
                 f'while "{self.svd_solver}" was passed. Pass svd_solver="auto".'
             )
-        X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", ensure_all_finite=False)
-        scaled, unit = in_safe_units(X, type(self).__name__)
-        count = self._count(X)
-
-        means, (squares, axes, remainder) = principal_axes(scaled, count, self.svd_solver == "full")
-
-        freedom = max(1, X.shape[0] - 1)
-        n_left_out = max(1, min(X.shape) - len(squares))
-        self.n_samples_, self.n_components_ = X.shape[0], len(squares)
-        self.components_ = np.ascontiguousarray(axes.T, X.dtype)
-        self.mean_ = (means * unit).astype(X.dtype)
-        self._mean_remainder = means * unit - self.mean_
-        self.singular_values_ = (np.sqrt(squares) * unit).astype(X.dtype)
-        self.explained_variance_ratio_ = (squares / (squares.sum() + remainder or 1)).astype(
-            X.dtype
+        return validate_data(
+            self, X, dtype=_FLOATS, accept_sparse="csr", ensure_all_finite=False, reset=reset
         )
-        self.explained_variance_ = (squares / freedom * unit * unit).astype(X.dtype)
-        self.noise_variance_ = X.dtype.type(remainder / n_left_out / freedom * unit * unit)
-        return X
 
-    def _count(self, X: Matrix) -> Count:
+    def _store(
+        self, means: Array, spectrum: Spectrum, unit: float, n_rows: int, dtype: np.dtype
+    ) -> None:
+        squares, axes, remainder = spectrum
+        freedom = max(1, n_rows - 1)
+        n_left_out = max(1, min(n_rows, len(means)) - len(squares))
+        self.n_samples_, self.n_components_ = n_rows, len(squares)
+        self.components_ = np.ascontiguousarray(axes.T, dtype)
+        self.mean_ = (means * unit).astype(dtype)
+        self._mean_remainder = means * unit - self.mean_
+        self.singular_values_ = (np.sqrt(squares) * unit).astype(dtype)
+        self.explained_variance_ratio_ = (squares / (squares.sum() + remainder or 1)).astype(dtype)
+        self.explained_variance_ = (squares / freedom * unit * unit).astype(dtype)
+        self.noise_variance_ = dtype.type(remainder / n_left_out / freedom * unit * unit)
+
+    def _count(self, shape: tuple[int, int], is_sparse: bool) -> Count:
         """Check `n_components` against the limits that scikit-learn sets for each solver."""
-        wanted, solver, most = self.n_components, self.svd_solver, min(X.shape)
+        wanted, solver, most = self.n_components, self.svd_solver, min(shape)
         if wanted is None:
-            one_fewer = solver == "arpack" or (solver == "auto" and sparse.issparse(X))
+            one_fewer = solver == "arpack" or (solver == "auto" and is_sparse)
             wanted = max(1, most - 1) if one_fewer else most
         least = int(solver in ("arpack", "randomized"))
         if isinstance(wanted, str):
@@ -198,9 +233,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 raise InputError(
                     f"n_components='mle' cannot be a string with svd_solver={solver!r}"
                 )
-            if X.shape[0] < X.shape[1]:
+            if shape[0] < shape[1]:
                 raise InputError("n_components='mle' is only supported if n_samples >= n_features")
-            return partial(most_likely_count, n_rows=X.shape[0])
+            return partial(most_likely_count, n_rows=shape[0])
 
         limit = f"min(n_samples, n_features)={most} with svd_solver="
         limit += repr("full" if solver == "auto" else solver)

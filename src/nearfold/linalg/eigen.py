@@ -17,6 +17,17 @@ def top_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
     return values[::-1][:count], orient(vectors[:, ::-1][:, :count])
 
 
+def scatter_root(scatter: Array, lengths: Array) -> Array:
+    """A square R with `R.T @ R == scatter`, as accurate for short columns as for long ones.
+
+    `lengths` are those of the columns whose products were summed, which set the rounding.
+    """
+    divisors = np.where(lengths > 0, lengths, 1)
+    squares, directions = top_eigenpairs(scatter / np.outer(divisors, divisors), len(scatter))
+    squares[squares < 1e-14 * max(1, squares[0])] = 0
+    return np.asarray((directions * np.sqrt(squares)).T * lengths)
+
+
 def orient(axes: Array) -> Array:
     """Flip each column so that its entry of largest magnitude is positive.
 

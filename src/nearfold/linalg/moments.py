@@ -66,6 +66,11 @@ def means_and_scatter(X: Matrix) -> tuple[Array, Array]:
 
 def group_means(X: Matrix, groups: Array) -> Array:
     """A row of means for each group, numbered from 0. Exact where a group's rows agree."""
+    return group_means_and_residues(X, groups)[0]
+
+
+def group_means_and_residues(X: Matrix, groups: Array) -> tuple[Array, Array]:
+    """The groups' means, and what rounding them at a large offset has left out."""
     counts = np.bincount(groups)
     members = np.empty(len(counts), np.intp)
     members[groups] = np.arange(len(groups))
@@ -77,7 +82,9 @@ def group_means(X: Matrix, groups: Array) -> Array:
         return np.asarray(sparse.csc_array(entries, shape=(len(counts), size)) @ block)
 
     sums = Deviations(X, anchors, groups).each_block(group_sums, min_rows=max(16, len(counts)))
-    return np.asarray(anchors + add_up(sums) / counts[:, None])
+    offsets = add_up(sums) / counts[:, None]
+    means = anchors + offsets
+    return means, (anchors - means) + offsets
 
 
 def centre_crowded_columns(X: Matrix, means: Array) -> tuple[Matrix, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.linalg.deviations import Deviations
-from nearfold.linalg.eigen import orient, top_eigenpairs
+from nearfold.linalg.eigen import orient, scatter_root, top_eigenpairs
 from nearfold.linalg.lanczos import Operator, lanczos, suits_lanczos
 from nearfold.linalg.moments import centre_crowded_columns, column_means, means_and_scatter
 from nearfold.runtime.arrays import Array, Matrix
@@ -48,17 +48,33 @@ def principal_axes(X: Matrix, count: Count, by_svd: bool = False) -> tuple[Array
     else:
         means, spectrum = _by_scatter(X, count, wide)
 
-    squares, axes, remainder = spectrum or _by_svd(_tall(X, means), count)
-    # What the rounding of the arithmetic alone could produce is no variance at all.
-    noise = (4 * _EPSILON) ** 2 * min(X.shape) * (squares.sum() + remainder)
-    squares = np.where(squares > noise, squares, 0.0)
-    # Centring leaves n rows with n - 1 directions.
-    squares[X.shape[0] - 1 :] = 0
-    if remainder <= noise or len(squares) >= X.shape[0] - 1:
-        remainder = 0.0
+    squares, axes, remainder = _denoised(spectrum or _by_svd(_tall(X, means), count), *X.shape)
     if wide:
         axes = _feature_axes(X, means, axes, squares)
     return means, Spectrum(squares, orient(axes), remainder)
+
+
+def axes_of_scatter(scatter: Array, n_rows: int, count: Count) -> Spectrum:
+    """The leading axes of rows that are known only by their scatter about the mean."""
+    rule = count if isinstance(count, int) else lambda squares: count(squares[:n_rows])
+    rank = min(n_rows - 1, int(np.count_nonzero(scatter.diagonal())))
+    spectrum = _resolved(scatter, rule, rank) or _of_factor(
+        scatter_root(scatter, np.sqrt(scatter.diagonal().clip(0))), rule
+    )
+    squares, axes, remainder = _denoised(spectrum, n_rows, len(scatter))
+    return Spectrum(squares, orient(axes), remainder)
+
+
+def _denoised(spectrum: Spectrum, n_rows: int, n_columns: int) -> Spectrum:
+    squares, axes, remainder = spectrum
+    # What the rounding of the arithmetic alone could produce is no variance at all.
+    noise = (4 * _EPSILON) ** 2 * min(n_rows, n_columns) * (squares.sum() + remainder)
+    squares = np.where(squares > noise, squares, 0.0)
+    # Centring leaves n rows with n - 1 directions.
+    squares[n_rows - 1 :] = 0
+    if remainder <= noise or len(squares) >= n_rows - 1:
+        remainder = 0.0
+    return Spectrum(squares, axes, remainder)
 
 
 def _tall(X: Matrix, means: Array) -> Deviations:
@@ -77,7 +93,6 @@ def _iterating_is_cheaper(X: Matrix, count: int) -> bool:
 
 
 def _by_scatter(X: Matrix, count: Count, wide: bool) -> tuple[Array, Spectrum | None]:
-    """The means, and the spectrum unless the scatter matrix cannot resolve a variance in it."""
     size = min(X.shape)
     few = isinstance(count, int) and suits_lanczos(size, count)
     _require_squares(X, 3 if few else 5)
@@ -86,25 +101,34 @@ def _by_scatter(X: Matrix, count: Count, wide: bool) -> tuple[Array, Spectrum | 
         scatter = _tall(X, means).scatter()
     else:
         means, scatter = means_and_scatter(X)
+    # Directions known to be empty need no resolving: those of constant columns, or the one that
+    # centring takes from wide data.
+    rank = size - 1 if wide else int(np.count_nonzero(scatter.diagonal()))
+    return means, _resolved(scatter, count, rank)
+
+
+def _resolved(scatter: Array, count: Count, rank: int) -> Spectrum | None:
+    """The spectrum, unless the scatter matrix cannot resolve a variance in it."""
+    size = len(scatter)
     with serial_blas() if size in _SERIAL_SIZES else nullcontext():
         squares, axes = top_eigenpairs(scatter, max(1, count) if isinstance(count, int) else size)
     limit = _RESOLVED * squares[0]
     if not isinstance(count, int):
         count = count(np.maximum(squares, 0))
     remainder = float(np.trace(scatter) - squares[:count].sum())
-
-    # Directions known to be empty need no resolving: those of constant columns, or the one that
-    # centring takes from wide data.
-    rank = size - 1 if wide else np.count_nonzero(scatter.diagonal())
     if np.any(squares[: min(count, rank)] <= limit) or (count < rank and remainder <= limit):
-        return means, None
+        return None
     squares[rank:] = 0
-    return means, Spectrum(squares[:count], axes[:, :count], remainder if count < rank else 0.0)
+    return Spectrum(squares[:count], axes[:, :count], remainder if count < rank else 0.0)
 
 
 def _by_svd(tall: Deviations, count: Count) -> Spectrum:
     _require_squares(tall.X, 8 + 3 * min(4, tall.shape[0] / tall.shape[1]))
-    _, lengths, axes = np.linalg.svd(tall.triangle())
+    return _of_factor(tall.triangle(), count)
+
+
+def _of_factor(factor: Array, count: Count) -> Spectrum:
+    _, lengths, axes = np.linalg.svd(factor)
     squares = lengths**2
     count = count if isinstance(count, int) else count(squares)
     return Spectrum(squares[:count], axes[:count].T, float(squares[count:].sum()))
