@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearfold import ITML, LMNN, KNeighborsClassifier, NearestNeighbors
 from nearfold import NeighborhoodComponentsAnalysis as NCA
+from nearfold.metric import standard
 
 R = np.random.default_rng
 LEARNERS = [
@@ -77,11 +78,13 @@ def test_degenerate_data_gives_a_finite_map(learner, X, y):
 
 
 @every_learner
-def test_sparse_rows_learn_as_dense_ones_do(learner):
+@pytest.mark.parametrize(("filled_bytes", "tolerance"), [(0, 0.02), (10**6, 1e-12)])
+def test_sparse_rows_learn_as_dense_ones_do(learner, filled_bytes, tolerance, monkeypatch):
+    monkeypatch.setattr(standard, "_FILLED_BYTES", filled_bytes)
     X, y = one_telling_feature()
     X[abs(X) < 0.4] = 0
     dense, thin = (clone(learner).fit(rows, y).transform(rows) for rows in (X, sparse.csr_array(X)))
-    np.testing.assert_allclose(thin, dense, atol=0.02 * abs(dense).max())
+    np.testing.assert_allclose(thin, dense, atol=tolerance * abs(dense).max())
 
 
 @pytest.mark.parametrize("kind", [NCA, LMNN])
@@ -122,6 +125,23 @@ def test_nca_calls_back_with_the_raw_map_and_can_resume():
     np.testing.assert_allclose(resumed * X.std(axis=0), direct * X.std(axis=0), atol=0.02)
     with pytest.raises(ValueError, match="does not match"):
         model.fit(X[:, 1:], y)
+
+
+def test_a_verbose_nca_reports_the_expected_count_of_rows_classed_rightly(capsys):
+    X, y = one_telling_feature()
+    model = NCA(1, init="pca", verbose=1, random_state=0).fit(X, y)
+    lines = capsys.readouterr().out.splitlines()
+    odds = np.exp(-np.square(model.transform(X) - model.transform(X).T)) - np.eye(80)
+    expected = np.sum(odds * (y[:, None] == y) / odds.sum(axis=1))
+    assert lines[0].startswith("Finding principal components")
+    assert int(lines[-2].split()[1]) == model.n_iter_
+    assert float(lines[-2].split()[2]) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("y", [[0] * 6, range(6)])
+def test_an_identity_stays_where_there_is_nothing_to_learn(y):
+    X = R(0).normal(size=(6, 3))
+    np.testing.assert_array_equal(NCA(init="identity").fit_transform(X, list(y)), X)
 
 
 def test_a_warm_start_keeps_the_last_fits_dimensions():

@@ -13,6 +13,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearfold.metric.base import LinearMetric
 from nearfold.metric.descent import Loss, adam, lbfgs, penalised
+from nearfold.metric.narration import Narrator
 from nearfold.metric.soft_neighbors import soft_neighbor_loss
 from nearfold.metric.standard import Standard, standardise
 from nearfold.metric.start import START_CONSTRAINTS, starting_map
@@ -98,11 +99,13 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
         """Learn from rows X, of shape (n_samples, n_features), and their classes y."""
         self._validate_params()
         X, classes = self._labelled(X, y)
+        narrator = Narrator(type(self).__name__, bool(self.verbose))
         data, self.random_state_ = standardise(X), check_random_state(self.random_state)
         last = self._last_map(data) if self.warm_start and hasattr(self, "components_") else None
         count = self.n_components if last is None else len(last)
         anchor = starting_map(self.init, count, data, classes, self.random_state_)
         start = anchor if last is None else last
+        narrator.started(self.init)
         batch: Any = self.batch_size
         if batch == "auto":
             batch = _BATCH if len(classes) > _MOST_EXACT_ROWS else None
@@ -114,25 +117,29 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
             def after_iteration(components: Array) -> None:
                 self.n_iter_ += 1
                 advance(1)
-                if self.verbose:
-                    print(f"[{type(self).__name__}] Iteration {self.n_iter_} of {self.max_iter}")
+                narrator.iteration(self.n_iter_)
                 if self.callback is not None:
                     self.callback((components * data.factors).ravel(), self.n_iter_)
 
             if batch is None:
-                loss = penalised(_exact(data.rows, classes), anchor, self.penalty)
+                loss = penalised(narrator.watch(_exact(data.rows, classes)), anchor, self.penalty)
                 learned, converged = lbfgs(loss, start, self.max_iter, self.tol, after_iteration)
                 if self.verbose and not converged:
-                    message = f"NCA did not converge in {self.n_iter_} iterations. Raise max_iter."
+                    message = f"[{type(self).__name__}] NCA did not converge. Raise max_iter."
                     warnings.warn(message, ConvergenceWarning, stacklevel=2)
             else:
                 sampled = _sampled(data.rows, classes, batch, self.random_state_)
                 # A round sees a quarter of the rows, up to as many as a sample has.
                 steps = max(1, min(len(classes) // 4, 2 * _SAMPLE) // batch)
-                loss = penalised(sampled, anchor, self.penalty)
+                loss = penalised(narrator.watch(sampled), anchor, self.penalty)
                 learned = adam(loss, start, self.max_iter, steps, after_iteration)
         self.n_iter_ = max(1, self.n_iter_)
         self.components_ = learned * data.factors
+        # One class, or one to each row, teaches nothing, so an identity that was asked for stays.
+        is_identity = last is None and isinstance(self.init, str) and self.init == "identity"
+        if is_identity and classes.max() in (0, len(classes) - 1):
+            self.components_ = np.eye(*learned.shape)
+        narrator.finish()
         return self
 
     def _last_map(self, data: Standard) -> Array:

@@ -9,6 +9,9 @@ from nearfold.linalg.moments import column_means
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import block_rows, require_memory
 
+# Sparse rows that are this small when dense are quicker so.
+_FILLED_BYTES = 2**20
+
 
 class Standard(NamedTuple):
     """`rows` is float32. A map of them, times `factors`, is the same map of the raw features."""
@@ -22,8 +25,10 @@ class Standard(NamedTuple):
 
 
 def standardise(X: Matrix) -> Standard:
-    """Sparse rows are scaled but not centred, which changes no distance."""
+    """Large sparse rows are scaled but not centred, which changes no distance."""
     n_rows, width = X.shape
+    if sparse.issparse(X) and n_rows <= block_rows(8 * width, _FILLED_BYTES):
+        X = X.toarray()
     is_sparse = sparse.issparse(X)
     require_memory(4 * X.size, f"Standardising {n_rows:,} rows", "Use fewer rows or features.")
     extremes = (X.min(axis=0), X.max(axis=0))

@@ -43,7 +43,7 @@ def starting_map(
     )
     if init == "auto":
         init = "pca" if count < width else "identity"
-        if count < width and count <= classes.max() < n_rows - 1:
+        if count <= classes.max() < n_rows - 1:
             init = "lda"
     chosen = np.sort(random.permutation(n_rows)[:_ROWS_FOR_AXES])
     axes = _axes(init, count, data.rows[chosen], classes[chosen], random) * (data.factors > 0)

@@ -14,7 +14,7 @@ from nearfold.runtime.arrays import Array
 from nearfold.runtime.progress import progress
 
 # The usual value first.
-_K_VALUES = (5, 7, 3, 10, 15, 1, 20, 30, 50)
+K_VALUES = (5, 7, 3, 10, 15, 1, 20, 30, 50)
 _K_FOR_EXPRESSION = 15
 # Candidates are compared on a sample, of fewer rows if they are wide.
 _MOST_ROWS, _MOST_ENTRIES, _FEWEST_ROWS = 5_000, 2_000_000, 300
@@ -38,7 +38,7 @@ def choose_recipe(examples: Examples, options: Options, is_expression: bool) -> 
     finalists, their_losses = [], []
     with progress("Comparing spaces", len(recipes)) as advance:
         for recipe in recipes:
-            by_rule = _held_out_losses(trial, recipe, rules, options.n_jobs)
+            by_rule = held_out_losses(trial, recipe, rules, options.n_jobs)
             best = first_near_best(by_rule)
             finalists.append(replace(recipe, rule=rules[best]))
             their_losses.append(by_rule[best])
@@ -54,7 +54,7 @@ def first_near_best(row_losses: Array) -> int:
 
 
 def _rules(n_rows: int, options: Options, is_expression: bool) -> list[Rule]:
-    counts = [_K_FOR_EXPRESSION] if is_expression else list(_K_VALUES)
+    counts = [_K_FOR_EXPRESSION] if is_expression else list(K_VALUES)
     weights = ["distance"] if is_expression else ["distance", "uniform"]
     counts = counts if options.k is None else [options.k]
     weights = weights if options.weights == "auto" else [options.weights]
@@ -97,7 +97,7 @@ def _preparations(space: str, options: Options, is_expression: bool) -> list[str
     return ["standardize", "none"]
 
 
-def _held_out_losses(
+def held_out_losses(
     examples: Examples, recipe: Recipe, rules: list[Rule], n_jobs: int | None
 ) -> Array:
     """Rules by rows: each row's mean loss when it was held out."""
