@@ -9,6 +9,7 @@ from typer import Argument, Option
 from nearfold.cli import options as flags
 from nearfold.cli.console import reporting, say
 from nearfold.cli.reading import ReadOptions, with_reading_flags
+from nearfold.cli.report_flags import ReportFlag, check_report
 from nearfold.errors import InputError
 
 
@@ -27,6 +28,7 @@ def compare(
         int, Option(min=10, metavar="N", help="Run the methods on at most this many rows.")
     ] = 2_000,
     output: flags.OutputFlag = None,
+    report: ReportFlag = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -49,6 +51,7 @@ def compare(
 
         inputs = [data, *reading.files]
         check_output(output, inputs, of_rows=False)
+        check_report(report, inputs)
         table = read_data(data, "features", label, reading.ignoring(group))
         plan = Plan(label, group, tuple(unlabelled or ()), dims, prepare.value, sample)
         result = compare_methods(table, plan)
@@ -58,3 +61,8 @@ def compare(
         if output is not None or not sys.stdout.isatty():
             write_table(result.table, output)
         say("\n".join([*result.diagnostics, "", result.recommendation]))
+        if report is not None:
+            from nearfold.report.compare import compare_page
+            from nearfold.report.origin import Origin
+
+            compare_page(result, Origin.of_command(data)).save(report)

@@ -16,8 +16,8 @@ _CONCENTRATED, _MANY_HUBS = 0.15, 1.0
 _AS_GOOD = 0.01
 
 
-def diagnose(job: Job) -> list[str]:
-    """`job` has five distinct rows or more."""
+def diagnose(job: Job, table: pd.DataFrame) -> list[str]:
+    """`job` has five distinct rows or more, and `table` the methods that worked."""
     job, pca = METHODS["isomap"].start(job, 1)
     X, k = job.values, min(_NEIGHBORS, count_distinct(job.values) // 2)
     columns = counted(job.width, "feature" if pca is None else "principal component")
@@ -41,17 +41,23 @@ def diagnose(job: Job) -> list[str]:
             else ", which is low."
         ),
     ]
-    if job.classes is not None:
-        known = np.flatnonzero(job.classes >= 0)
-        X, y = X[known], job.classes[known]
-        lower, upper = diagnostics.bayes_error_bounds(X, y)
-        lines += [
-            f"Misclassification rate: {diagnostics.misclassification_rate(X, y):.1%} "
-            "(of the nearest neighbour, each row left out in turn).",
-            f"Least error of any classifier: {lower:.1%} to {upper:.1%} (Cover and Hart's bounds, "
-            "which are too high where rows are few or features noisy).",
-        ]
-    return lines
+    return lines if job.classes is None else [*lines, *_errors(job, table)]
+
+
+def _errors(job: Job, table: pd.DataFrame) -> list[str]:
+    assert job.classes is not None
+    job = job.take(np.flatnonzero(job.classes >= 0))
+    error = diagnostics.misclassification_rate(job.values, job.classes)
+    lower, upper = diagnostics.bayes_error_bounds(job.values, job.classes)
+    best = table.loc[table["accuracy"].idxmax()]
+    caveat = "They are too high where rows are few or features noisy"
+    if 1 - best["accuracy"] < lower:
+        caveat += f", as here: {best['method']} errs on {1 - best['accuracy']:.1%}"
+    return [
+        f"Misclassification rate: {error:.1%} (of the nearest neighbour, each row left out in turn).",
+        f"Cover and Hart's bounds on the least error of any classifier: {lower:.1%} to {upper:.1%}. "
+        f"{caveat}.",
+    ]
 
 
 def recommend(table: pd.DataFrame, plain_accuracy: float | None) -> str:

@@ -28,11 +28,14 @@ def compare_methods(table: Table, plan: Plan) -> Comparison:
             advance(1)
     maps = {name: trial.map for name, trial in trials.items() if trial.map is not None}
     if not maps:
-        raise InputError(f"No method can embed {table.source}. pca: {trials['pca'].row['note']}")
+        raise InputError(
+            f"No method can embed {table.source}. {names[0]}: {trials[names[0]].row['note']}"
+        )
 
     columns = ["method", "dims", *(_SCORES if has_classes else _SCORES[1:]), "note"]
     results = pd.DataFrame([trial.row for trial in trials.values()], columns=columns)
     results = results.astype({"dims": "Int64"}).round(4)
+    worked = results[results["method"].isin(list(maps))]
     plain_accuracy = bench.plain_accuracy() if has_classes else None
     return Comparison(
         source=table.source,
@@ -43,8 +46,8 @@ def compare_methods(table: Table, plan: Plan) -> Comparison:
         labels=material.labels,
         maps=maps,
         summary=[*material.summary, *_describe(bench, plan)],
-        diagnostics=diagnose(material.broad),
-        recommendation=recommend(results[results["method"].isin(list(maps))], plain_accuracy),
+        diagnostics=diagnose(material.broad, worked),
+        recommendation=recommend(worked, plain_accuracy),
     )
 
 

@@ -16,7 +16,7 @@ from nearfold.reference.methods import METHODS, Method
 from nearfold.runtime.arrays import Array, Matrix
 
 VOTERS, _NEIGHBORS = 5, 10
-_ROWS_TO_WARM_UP = 60
+_ROWS_TO_WARM_UP = 250
 
 
 class Start(NamedTuple):
@@ -94,21 +94,22 @@ class Bench:
         return Trial({"method": name, **row, "note": " ".join(row["note"].split())}, picture)
 
     def _measure(self, method: Method, caught: list[Any]) -> Trial:
-        start = self.whole.start(method, self.dims)
-        # Compiling and loading kernels is no part of a method's time.
-        with suppress(ValueError):
-            _embed(method, start.job.sample(_ROWS_TO_WARM_UP), self.dims)
+        start, row = self.whole.start(method, self.dims), dict[str, Any]()
+        # Loading kernels is no part of a method's time, so the timed fit is never the first.
+        if self.folds:
+            row["accuracy"] = sum(self._count_right(method, f) for f in self.folds) / self.n_held
+        else:
+            with suppress(ValueError):
+                _embed(method, start.job.sample(_ROWS_TO_WARM_UP), self.dims)
         caught.clear()
         began = perf_counter()
         coordinates = _embed(method, start.job, self.dims)[1]
-        row: dict[str, Any] = {
+        row |= {
             "dims": coordinates.shape[1],
             "seconds": start.seconds + perf_counter() - began,
             "note": " ".join(dict.fromkeys(str(warning.message) for warning in caught)),
             **self._structure(coordinates),
         }
-        if self.folds:
-            row["accuracy"] = sum(self._count_right(method, f) for f in self.folds) / self.n_held
         if self.dims != 2:
             coordinates = _embed(method, start.job, 2)[1]
         return Trial(row, np.pad(coordinates, ((0, 0), (0, 2 - coordinates.shape[1]))))

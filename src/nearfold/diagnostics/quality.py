@@ -11,7 +11,7 @@ from nearfold.kernels.counting import count_below
 from nearfold.runtime.arrays import Array, Matrix, frozen
 
 # Distances that differ by less than this share are tied.
-_TIED = 1e-9
+_TIED = 1e-10
 
 
 def trustworthiness(

@@ -28,7 +28,7 @@ _TILE_ROWS, _TILE_COLUMNS = 128, 2_048
 _NARROW = 8
 # A squared distance under this share of the rows' squared lengths has lost digits to rounding;
 # under the second, it has lost them all.
-_IMPRECISE, _LOST = 1e-5, 1e-14
+_IMPRECISE, _LOST = 1e-4, 1e-14
 
 
 class Space:
