@@ -1,0 +1,78 @@
+"""The report of `nearfold embed`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearfold.data.sheet import numbered
+from nearfold.data.table import Table
+from nearfold.reference.answers import class_codes
+from nearfold.reference.embed import Embedded
+from nearfold.reference.features import all_columns
+from nearfold.report.colorings import colorings_of, numbers_in
+from nearfold.report.fits import Fit
+from nearfold.report.methods import PORTRAITS
+from nearfold.report.origin import Origin
+from nearfold.report.page import Page, compact, render, short
+from nearfold.report.palette import BLUE
+from nearfold.report.thinning import thin
+from nearfold.runtime.arrays import Array
+
+_MOST_ROWS, _MOST_DIMS = 10_000, 6
+
+
+def embed_page(table: Table, embedded: Embedded, origin: Origin) -> Page:
+    job, order = embedded.job, slice(None) if embedded.order is None else embedded.order
+    names = table.feature_names or numbered(table.values.shape[1])
+    if job.scaling is not None:
+        columns = all_columns(table)
+        names = tuple(names[columns[at][0]] for at in job.scaling.kept)
+    coordinates, ids = embedded.coordinates[order], table.ids[order]
+    fit = Fit(embedded.estimator, job, coordinates, ids, embedded.features, names, embedded.pca)
+    return fit_page(
+        table, embedded.coordinates, embedded.label, embedded.method, fit, embedded.summary, origin
+    )
+
+
+def fit_page(
+    table: Table,
+    coordinates: Array,
+    label: str | None,
+    method: str,
+    fit: Fit,
+    summary: list[str],
+    origin: Origin,
+) -> Page:
+    """`coordinates` are in the table's order."""
+    portrait, classes = PORTRAITS[method], _classes(table, label)
+    rows = thin(np.zeros(len(coordinates)) if classes is None else classes, _MOST_ROWS)
+    if fit.job.holds != "features":
+        table = replace(table, values=table.values[:, :0], feature_names=())
+    colorings, n_left_out = colorings_of(table, rows, label)
+    data = {
+        "ids": [short(name) for name in table.ids[rows]],
+        "axes": [compact(axis) for axis in coordinates[rows, :_MOST_DIMS].T],
+        "colorings": colorings,
+        "first_coloring": None if label is None else 0,
+        "plain_color": BLUE,
+    }
+    return render(
+        "embed",
+        origin,
+        summary,
+        data,
+        [chart for charts in portrait.charts for chart in charts(fit)],
+        source=table.source,
+        n_rows=len(coordinates),
+        dims=coordinates.shape[1],
+        method=portrait,
+        measure=next((line for line in summary if line.startswith(portrait.measure)), ""),
+        is_by_class=classes is not None,
+        n_left_out=n_left_out,
+    )
+
+
+def _classes(table: Table, label: str | None) -> Array | None:
+    if label is None or numbers_in(table.column(label), table.notation.decimal) is not None:
+        return None
+    return class_codes(table.column(label))[0]

@@ -1,0 +1,137 @@
+"""Flat views of a reference, with the query placed in each."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nearfold.data.names import find_column
+from nearfold.data.table import Table
+from nearfold.embedding.mds import MDS
+from nearfold.embedding.pca import PCA
+from nearfold.errors import InputError
+from nearfold.linalg.centering import unit_for
+from nearfold.reference.library import Meeting
+from nearfold.reference.matrices import column_spreads, dense
+from nearfold.reference.model import Model
+from nearfold.reference.quiet import trial_fits
+from nearfold.report.page import compact, percent, short
+from nearfold.report.votes import Votes
+from nearfold.runtime.arrays import Array, Matrix
+
+# A wider space could be turned to part any classes, by chance.
+_MOST_AXES, _ROWS_TO_AN_AXIS = 50, 5
+_MOST_CLASSES_PARTED, _PENALTY = 300, 1e-3
+
+
+def own_coordinates(reference: Table, name: str) -> Array:
+    """What `--map` names: a stored embedding, or two columns with a comma between them."""
+    if name.count(",") != 1:
+        if not reference.maps and "/" not in name:
+            raise InputError(
+                f"{reference.source} has no stored coordinates {name!r}. To map it by two of its "
+                "columns, name them with a comma between: --map X,Y."
+            )
+        coordinates = reference.map(name)
+    else:
+        coordinates = np.column_stack([_numbers(reference, part) for part in name.split(",")])
+    if n_unplaced := np.count_nonzero(~np.isfinite(coordinates).all(axis=1)):
+        raise InputError(
+            f"--map {name} gives no position for {n_unplaced:,} of the rows of {reference.source}. "
+            "Fill them in, or drop --map."
+        )
+    return np.asarray(coordinates, np.float64)
+
+
+def flat_maps(
+    meeting: Meeting, model: Model, query: Matrix, shown: Array, n_drawn: int
+) -> list[dict[str, Any]]:
+    """The space used, and PCA. They are fitted to the first `n_drawn` of the examples `shown`."""
+    recipe, values = model.recipe, meeting.fitted.examples.values
+    known, new = (model.scaling.transform(rows) for rows in (values[shown], query))
+    flatten, share = _principal(known[:n_drawn], 2)
+    note = (
+        f"The reference's first two principal components, which hold {percent(share)} of its "
+        "variance. A shift between the query and the reference shows here."
+    )
+    principal = _map("PCA", note, flatten(known), flatten(new))
+    if recipe.space == "none" and model.classes is None:
+        return [principal]
+
+    known, new = model.positions[shown], model.place(query)
+    width, space = known.shape[1], "features" if recipe.space == "none" else f"{recipe.space} space"
+    note = f"Neighbours were sought in the {width:,} dimensions of the {space}. "
+    if width <= 2:
+        flatten, note = dense, f"The {space}, where neighbours were sought."
+    elif model.classes is not None and 2 < len(model.classes) <= _MOST_CLASSES_PARTED:
+        flatten = _parting(known[:n_drawn], model.answers[shown[:n_drawn]])
+        note += "This flat view is chosen to keep the classes apart, so it distorts distances."
+    else:
+        flatten, share = _principal(known[:n_drawn], 2)
+        note += f"These two hold {percent(share)} of the variance there."
+    return [_map("Space used", note, flatten(known), flatten(new)), principal]
+
+
+def own_map(meeting: Meeting, name: str, votes: Votes, shown: Array) -> dict[str, Any]:
+    """The reference's own coordinates, with each query row at the mean of its voters'."""
+    coordinates = own_coordinates(meeting.reference.table, name)[meeting.fitted.examples.origins]
+    note = (
+        f"The reference's own coordinates, {name}. Each query row is put at the mean of its "
+        "neighbours, so even a novel one lies among them."
+    )
+    title = short(name.removeprefix("obsm/").removeprefix("X_"), 20)
+    return _map(title, note, coordinates[shown], votes.mean(coordinates))
+
+
+def _numbers(table: Table, column: str) -> Array:
+    at = find_column(column, table.feature_names or (), table.source)
+    return table.numbers(column) if at is None else dense(table.values[:, [at]])[:, 0]
+
+
+def _map(name: str, note: str, reference: Array, query: Array) -> dict[str, Any]:
+    both = np.vstack([reference, query])
+    if both.shape[1] == 1:
+        heights = np.random.default_rng(0).uniform(0, 0.3, len(both)) * np.ptp(both)
+        both = np.column_stack([both, heights])
+        note += " There is one axis, so the points are spread out at random heights."
+    axes = [compact(axis) for axis in both.T]
+    return {
+        "name": name,
+        "note": note,
+        "reference": [axis[: len(reference)] for axis in axes],
+        "query": [axis[len(reference) :] for axis in axes],
+    }
+
+
+def _principal(values: Matrix, most: int) -> tuple[Callable[[Matrix], Array], float]:
+    """What puts rows on the principal axes of `values`, and the share of the variance kept."""
+    spreads = column_spreads(values)
+    if not spreads.any():
+        return lambda rows: dense(rows[:, :most]), 1.0
+    unit = unit_for(spreads.max())
+    pca = PCA(min(most, *values.shape)).fit(values / unit)
+    return lambda rows: pca.transform(rows / unit), float(pca.explained_variance_ratio_.sum())
+
+
+def _parting(positions: Matrix, classes: Array) -> Callable[[Matrix], Array]:
+    """A linear map that sends each class as near as it can to a place of its own.
+
+    Principal axes would lay most classes on top of one another. The places come from MDS of the
+    class means, on the roots of their distances so that like classes are near but not hidden.
+    """
+    reduce = _principal(positions, np.clip(len(classes) // _ROWS_TO_AN_AXIS, 2, _MOST_AXES))[0]
+    scores, (_, classes) = reduce(positions), np.unique(classes, return_inverse=True)
+    scores = scores.astype(np.float64)
+    sizes = np.bincount(classes)
+    means = np.column_stack([np.bincount(classes, axis) / sizes for axis in scores.T])
+    gaps = np.sqrt(np.linalg.norm(means[:, None] - means, axis=2))
+    if not gaps.any():
+        return lambda rows: reduce(rows)[:, :2]
+    with trial_fits():
+        places = MDS(2, metric="precomputed", init="classical_mds").fit_transform(gaps)
+    centre = means.mean(axis=0)
+    weighted = (scores - centre).T / sizes[classes]
+    moments = weighted @ (scores - centre)
+    moments += _PENALTY * np.trace(moments) / len(moments) * np.eye(len(moments))
+    slopes = np.linalg.solve(moments, weighted @ places[classes])
+    return lambda rows: (reduce(rows) - centre) @ slopes

@@ -1,0 +1,127 @@
+"""A template, its styles, scripts and data, made into one file."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from nearfold import __version__
+from nearfold.data.replace import replacing
+from nearfold.report.origin import Origin
+from nearfold.runtime.arrays import Array
+
+_DIGITS, _LONGEST_NAME = 4, 80
+
+
+class Chart(NamedTuple):
+    """A Plotly figure with its words. One with a `width`, in pixels, scrolls if it cannot fit."""
+
+    id: str
+    title: str
+    note: str
+    data: list[dict[str, Any]]
+    layout: dict[str, Any]
+    height: int = 290
+    width: int = 0
+
+
+class Page(NamedTuple):
+    html: str
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as file:
+            # A file's name that is not in the system's encoding cannot be written as it is.
+            file.write(self.html.encode(errors="replace"))
+
+
+def render(
+    name: str,
+    origin: Origin,
+    summary: Sequence[str],
+    data: dict[str, Any],
+    charts: Iterable[Chart | None] = (),
+    **context: Any,
+) -> Page:
+    """The page `name`. Its scripts get `data`, and its template `context` and the charts by id."""
+    drawn = {chart.id: chart for chart in charts if chart}
+    figures = {id: {"data": chart.data, "layout": chart.layout} for id, chart in drawn.items()}
+    template = _environment().get_template(f"{name}.html")
+    return Page(
+        template.render(
+            data=data | {"charts": figures}, charts=drawn, origin=origin, summary=summary, **context
+        )
+    )
+
+
+def compact(numbers: Array) -> list[Any]:
+    """A list that is short in JSON yet resolves the range; None for what is not finite."""
+    finite = np.asarray(numbers, np.float64)[np.isfinite(numbers)]
+    span = finite.max() / 2 - finite.min() / 2 if len(finite) else 0
+    extra = max(0, math.ceil(math.log10(np.abs(finite).max() / 2 / span))) if span else 0
+    pattern = f".{_DIGITS + extra}g"
+    return [float(format(x, pattern)) if math.isfinite(x) else None for x in numbers.tolist()]
+
+
+def short(name: object, most: int = _LONGEST_NAME) -> str:
+    """A name as text, cut in the middle if it is long, since names often differ at their ends."""
+    text = str(name)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def percent(share: float) -> str:
+    """Never 0% for something, nor 100% for less than all."""
+    if math.isnan(share):
+        return "–"
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}".replace(".0%", "%")
+
+
+def _figure(number: float) -> str:
+    """To three digits, and with no exponent at everyday sizes."""
+    return f"{float(f'{number:.3g}'):,.12g}"
+
+
+def _as_fact(line: str) -> tuple[str, str]:
+    """A line of a summary as its subject, if it has one, and the rest."""
+    match = re.fullmatch(r"([^:]{1,70}): (.*?)\.?", line, re.DOTALL)
+    return (match[1], match[2]) if match else ("", line)
+
+
+def _inlined(package: str, *parts: str) -> Markup:
+    return Markup(files(package).joinpath(*parts).read_text(encoding="utf-8"))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("nearfold.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {
+        "separators": (",", ":"),
+        "ensure_ascii": False,
+        "allow_nan": False,
+    }
+    environment.filters |= {
+        "percent": percent,
+        "whole": "{:,}".format,
+        "figure": _figure,
+        "fact": _as_fact,
+    }
+    environment.globals |= {
+        "static": lambda name: _inlined("nearfold.report", "static", name),
+        "plotly": lambda: _inlined("plotly", "package_data", "plotly.min.js"),
+        "version": __version__,
+    }
+    return environment
