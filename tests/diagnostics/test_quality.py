@@ -23,8 +23,8 @@ def rows_and_map(n_rows=150, width=12):
 @pytest.mark.parametrize(
     "metric",
     [
-        *"euclidean sqeuclidean manhattan chebyshev cosine correlation".split(),
-        *"seuclidean mahalanobis canberra nan_euclidean".split(),
+        *["euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine", "correlation"],
+        *["seuclidean", "mahalanobis", "canberra", "nan_euclidean"],
         lambda a, b: np.abs(a - b).sum() ** 0.5,
     ],
 )

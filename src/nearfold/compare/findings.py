@@ -54,9 +54,9 @@ def _errors(job: Job, table: pd.DataFrame) -> list[str]:
     if 1 - best["accuracy"] < lower:
         caveat += f", as here: {best['method']} errs on {1 - best['accuracy']:.1%}"
     return [
-        f"Misclassification rate: {error:.1%} (of the nearest neighbour, each row left out in turn).",
-        f"Cover and Hart's bounds on the least error of any classifier: {lower:.1%} to {upper:.1%}. "
-        f"{caveat}.",
+        f"Misclassification rate: {error:.1%} (of the nearest neighbour, on rows left out).",
+        f"Cover and Hart's bounds on the least error of any classifier: {lower:.1%} to "
+        f"{upper:.1%}. {caveat}.",
     ]
 
 
