@@ -161,7 +161,7 @@ def test_headers_and_delimiters_are_told_from_data(read, text, names, values):
         ("a,b\n12%,1\n15%,2\n", "row 2, column 'a': '12%'"),
         ("a,Label,LABEL\n1,x,y\n", "2 columns called 'label'"),
         ("a,,b\n1,2,3\n", "column 2 has no name"),
-        ("a,b,lable\n1,2,x\n", "no column 'label'. Did you mean 'lable'"),
+        ("a,b,lable\n1,2,x\n3,4,5\n", "no column 'label'. Did you mean 'lable'"),
         ("id,a,label\np,1,x\nq,2,y\nTotal,3,\n", "row 4.*totals"),
     ],
 )

@@ -30,7 +30,8 @@ def save(tmp_path):
         ("ID", [9, 3, 70, 1, 5], "is named as an id"),
         ("sample_id", [9, 3, 70, 1, 5], "is named as an id"),
         ("PassengerId", [9, 3, 70, 1, 5], "is named as an id"),
-        ("编号", [1, 2, 3, 4, 5], "counts the rows"),
+        ("번호", [1, 2, 3, 4, 5], "counts the rows"),
+        ("Index", [9, 3, 70, 1, 5], "is named as an id"),
         ("n", [101, 102, 103, 104, 105], "counts the rows"),
         ("town", list("abcde"), "names each row"),
     ],
@@ -132,7 +133,12 @@ def test_unreadable_paths(save, tmp_path):
         (tmp_path / "absent.csv", "does not exist"),
         (tmp_path, "is a folder"),
         (save("a,b", "t.h5ad"), "not an .h5ad file"),
-        (save("a,b", "t.xlsx"), "Save the table as CSV"),
+        (save("a,b", "t.xlsx"), "not an Excel workbook"),
+        (save("a,b", "t.parquet"), "not a Parquet file"),
+        (save("a,b", "t.npy"), "not an .npy file"),
+        (save("a,b", "t.h5"), "not a 10x .h5 file"),
+        (save("a,b", "t.zip"), "damaged"),
+        (save("a,b", "t.rds"), "Save the table as CSV"),
     ]:
         with pytest.raises(InputError, match=message):
             read_table(path)

@@ -45,7 +45,7 @@ def test_a_replaced_file_keeps_its_links_and_its_privacy(tmp_path):
     ("name", "message"),
     [
         ("sub/../in.csv", "also an input"),
-        ("out.xlsx", r"\.csv or \.tsv"),
+        ("out.xls", r"\.csv or \.tsv"),
         ("absent/out.csv", "does not exist"),
         ("sub", "is a folder"),
     ],

@@ -12,7 +12,7 @@ from nearfold.data.numbers import MISSING, looks_numeric
 
 # In order of preference: names and numbers often hold commas and spaces, and seldom the others.
 DELIMITERS = "\t;|, "
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 60, 200_000
+SAMPLE_ROWS, _SAMPLE_CHARACTERS = 60, 200_000
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
@@ -90,7 +90,7 @@ def _sample(text: str, delimiter: str) -> list[_Row]:
             start = end
             if row.filled:
                 rows.append(row)
-            if len(rows) == _SAMPLE_ROWS or (len(rows) > 10 and end > _SAMPLE_CHARACTERS):
+            if len(rows) == SAMPLE_ROWS or (len(rows) > 10 and end > _SAMPLE_CHARACTERS):
                 break
     except csv.Error:
         return []
@@ -113,12 +113,19 @@ def _fit(rows: list[_Row], delimiter: str) -> tuple[bool, bool, float]:
     # Splitting 1,5;2,5;3,5 at its commas leaves a better delimiter in the cells of every row.
     better = DELIMITERS[: DELIMITERS.index(delimiter)]
     is_clean = not any(all(mark in "".join(row.cells) for row in rows[-10:]) for mark in better)
-    return is_split, is_clean, 0.0 if is_split else -width / (width + 1)
+    # Failing numbers, it is the same count of cells in each row that shows a delimiter.
+    is_even = (
+        width > 1
+        and delimiter != " "
+        and all(len(row.cells) == width for row in rows[len(rows) // 2 :])
+    )
+    return is_split, is_clean, 0.0 if is_split or is_even else -width / (width + 1)
 
 
 def _count_titles(rows: list[_Row], width: int, words: set[str]) -> int:
     """How many rows stand above the header or, if there is none, above the data."""
     data = [at for at, row in enumerate(rows) if len(row.cells) == width and row.has_numbers]
+    data = data or [at for at, row in enumerate(rows) if len(row.cells) == width]
     fullest = max(data, key=lambda at: len(rows[at].filled), default=0)
     used = len(rows[fullest].filled)
     # A title fills a cell or two. A header fills most, counting the corner over the row names.
@@ -132,16 +139,25 @@ def _count_titles(rows: list[_Row], width: int, words: set[str]) -> int:
             return at
     worded = [at for at, cells in top.items() if all(map(is_word, cells))]
     if worded:
-        return min(worded, key=lambda at: abs(len(top[at]) - used))
+        corner = {at: len(rows[at].cells) < width or not rows[at].cells[0] for at in worded}
+        return min(
+            worded, key=lambda at: max(used - len(top[at]) - corner[at], len(top[at]) - used)
+        )
     return min([*top, *data], default=0)
 
 
 def _is_header(first: _Row, body: list[_Row], width: int, words: set[str]) -> bool:
     if len(first.cells) != width or not words.isdisjoint(map(fold, first.cells)):
         return True
-    if all(map(is_word, first.filled)):
-        return True
     body = [row for row in body if len(row.cells) == width]
+    if all(map(is_word, first.filled)):
+        # In a table of categories alone, a row of data shows by values that come again below.
+        again = [
+            any(row.cells[at] == cell for row in body)
+            for at, cell in enumerate(first.cells)
+            if cell
+        ]
+        return any(row.has_numbers for row in body) or 2 * sum(again) <= len(again)
     if not body:
         return False
     over_numbers = [

@@ -55,7 +55,7 @@ def names_come_last(rows: list[Row], header: list[str] | None) -> bool:
 
 def pair_names(rows: list[str], columns: list[str], source: str) -> tuple[list[str], Array, Array]:
     """Every name once, with the position among them of each row and of each column."""
-    keys: tuple[Callable[[str], str], ...] = (tidy, _as_r_writes)
+    keys: tuple[Callable[[str], str], ...] = (tidy, as_r_writes)
     for key in keys:
         down, across = list(map(key, rows)), list(map(key, columns))
         if down == across:
@@ -101,7 +101,7 @@ def _numbers_are_names(rows: list[Row]) -> bool:
     return _is_name(corner) or not is_bare or names == sorted(names, key=lambda n: (len(n), n))
 
 
-def _as_r_writes(name: str) -> str:
+def as_r_writes(name: str) -> str:
     """R turns a column's "Hook of Holland" into "Hook.of.Holland", and "434" into "X434"."""
     return re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]", ".", fold(name)))
 
@@ -109,8 +109,8 @@ def _as_r_writes(name: str) -> str:
 def disagreement(rows: Sequence[str], columns: Sequence[str], source: str) -> InputError:
     findings = []
     for names, others, side in ((rows, columns, "a row"), (columns, rows, "a column")):
-        known = set(map(_as_r_writes, others))
-        if alone := [name for name in names if _as_r_writes(name) not in known]:
+        known = set(map(as_r_writes, others))
+        if alone := [name for name in names if as_r_writes(name) not in known]:
             findings.append(f" Only {side}: {listing(alone, 4)}.")
     return InputError(
         f"{source} has {len(rows):,} rows and {len(columns):,} columns whose names do not agree."

@@ -35,7 +35,7 @@ def find_column(name: str, names: Sequence[str], source: str) -> int | None:
     return matches[0] if matches else None
 
 
-def warn_of_lookalikes(labels: Iterable[object], source: str) -> None:
+def warn_of_lookalikes(labels: Iterable[object], source: str, kind: str = "classes") -> None:
     """Warn if distinct labels are probably one, typed in several ways."""
     spellings = defaultdict(list)
     for label in labels:
@@ -45,7 +45,7 @@ def warn_of_lookalikes(labels: Iterable[object], source: str) -> None:
     if groups := [listing(group) for group in spellings.values() if len(group) > 1]:
         warnings.warn(
             f"{source} has labels that differ only in case, spacing or a final point, and count as "
-            f"different classes: {'; '.join(groups[:5])}. If they are one, spell them alike.",
+            f"different {kind}: {'; '.join(groups[:5])}. If they are one, spell them alike.",
             NearfoldWarning,
             stacklevel=4,
         )

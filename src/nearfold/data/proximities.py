@@ -1,26 +1,35 @@
 """A matrix of distances or similarities, checked and made whole."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from nearfold.data.options import ReadOptions
+from nearfold.data.formats import holds_counts
+from nearfold.data.labels_file import join_labels, read_labels
+from nearfold.data.matrices import load_npy, table_of_matrix
+from nearfold.data.purpose import Purpose
 from nearfold.data.table import Table
-from nearfold.data.triangles import read_square
+from nearfold.data.text import source_name
+from nearfold.data.triangles import Square, read_square
 from nearfold.errors import InputError
 from nearfold.runtime.arrays import Array
+from nearfold.runtime.memory import require_memory
 
 # Differences below this share of the largest value come from rounding in single precision.
 _ROUNDING = 1e-6
 
 
-def read_proximities(
-    path: Path, holds: str, annotations: Sequence[str], options: ReadOptions
-) -> Table:
+def read_proximities(path: Path, holds: str, purpose: Purpose) -> Table:
     """A symmetric table with its diagonal, and NaN for each pair that has no value."""
-    source = str(path)
-    values, names, kept, notes = read_square(path, annotations, options)
+    source, options = source_name(path), purpose.options
+    if holds_counts(path) or options.features or options.categorical:
+        raise InputError(
+            f"--{holds} is for a matrix of pairs in a text, Excel, Parquet or .npy file, and does "
+            "not go with --features or --categorical."
+        )
+    is_npy = path.suffix.lower() == ".npy"
+    values, names, kept, notes = _read_npy(path) if is_npy else read_square(path, purpose)
     ids = np.arange(1, len(values) + 1) if names is None else np.array(names, dtype=object)
     if names is None:
         notes.append(f"{source} has no names, so its rows are numbered from 1.")
@@ -44,7 +53,24 @@ def read_proximities(
     else:
         notes += _complete_similarities(values, source)
     feature_names = None if names is None else tuple(names)
-    return Table(source, values, feature_names, ids, kept, notes=tuple(notes))
+    table = Table(source, values, feature_names, ids, kept, notes=tuple(notes))
+    if options.labels is None:
+        return table
+    return join_labels(table, read_labels(options.labels.expanduser(), purpose), purpose)
+
+
+def _read_npy(path: Path) -> Square:
+    """A square or, as SciPy's `pdist` gives them, the pairs above its diagonal in one row."""
+    array = load_npy(path)
+    size = round((1 + (1 + 8 * array.size) ** 0.5) / 2) if array.ndim == 1 else len(array)
+    require_memory(32 * size**2, f"The matrix in {path}", "Embed the features instead.")
+    if array.shape == (size * (size - 1) // 2,) and array.dtype.kind in "biuf":
+        pairs, array = array, np.full((size, size), np.nan)
+        array[~np.tri(size, dtype=bool)] = pairs
+    if array.shape != (size, size) or size < 2:
+        raise InputError(f"{path} has shape {array.shape}, so it is not a matrix of pairs.")
+    values = table_of_matrix(array, str(path)).values.astype(np.float64, copy=False)
+    return Square(values, None, pd.DataFrame(index=range(size)), [])
 
 
 def distances_of_similarities(table: Table) -> Array:

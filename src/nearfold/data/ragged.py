@@ -4,11 +4,9 @@ import csv
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 
 import pyarrow as pa
 
-from nearfold.data.delimited import read_text
 from nearfold.data.layout import DELIMITERS, LINE, is_word
 from nearfold.data.numbers import Column, decimal_mark, looks_numeric
 from nearfold.errors import InputError
@@ -41,9 +39,8 @@ class Row:
         )
 
 
-def read_rows(path: Path, source: str, encoding: str) -> tuple[list[Row], str]:
+def split_rows(text: str, source: str) -> tuple[list[Row], str]:
     """The rows that are not blank, and their delimiter."""
-    text = read_text(path, source, encoding)
     counts = {delimiter: _count_numbers(text, delimiter) for delimiter in DELIMITERS}
     # A later delimiter may split off more numbers by chance, but not many times more.
     delimiter = next(mark for mark, count in counts.items() if 2 * count >= max(counts.values()))

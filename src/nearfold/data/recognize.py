@@ -1,16 +1,25 @@
-"""What a column is, judged from its name and its cells: an id, a counter, text or padding."""
+"""What a column is, judged from its name and its cells: an id, a counter, categories or padding."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from nearfold.data.numbers import parse_numbers
+from nearfold.data.numbers import looks_numeric, parse_numbers
 from nearfold.data.sheet import Sheet
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z](Id|ID)")
 _NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
-_MEASUREMENT = re.compile(r"[$€£¥(+-]*[\d.,]+([%$€)]|\s\D{1,4})?")
+_NUMBER_NAME = re.compile(
+    r"(?i:(.*[ _.])?(index|idx|no\.?|nr\.?)|row([ _.]?(num(ber)?|names?))?|#|编号|序号)"
+)
+_MEASUREMENT = re.compile(
+    r"[$€£¥(<>~=+\-− ]*[\d.,]+(e[+-]?\d+)?(\s?[%$€£)-]|\s\D{1,4}|[cmk]?[mg])?"
+)
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d\d?:\d\d.*")
+# Up to this many, even categories of one row each are taken for categories.
+_FEW_CATEGORIES = 20
+_CELLS_ASKED = 1000
 # In fewer rows than these, a real feature could run 1, 2, 3 by chance: in order, or in any order.
 _COUNTER_ROWS, _SHUFFLED_COUNTER_ROWS = 5, 20
 
@@ -20,21 +29,60 @@ def _is_unnamed(sheet: Sheet, at: int) -> bool:
 
 
 def is_called_id(sheet: Sheet, at: int) -> bool:
+    """Names such as "index" or "no" may also be a feature's, so their cells must agree."""
+    if _NUMBER_NAME.fullmatch(sheet.names[at]):
+        cells = sheet.series(at)
+        return bool(cells.is_unique) and all(str(cell).isdecimal() for cell in cells)
     return _ID_NAME.fullmatch(sheet.names[at]) is not None
 
 
 def is_padding(sheet: Sheet, at: int) -> bool:
     """Whether this is an empty column that a spreadsheet or a final delimiter left behind."""
-    is_last = (
-        not sheet.has_header and at == len(sheet.names) - 1 and sheet.notation.rows is not None
-    )
-    return (is_last or _is_unnamed(sheet, at)) and bool(sheet.series(at).isna().all())
+    is_file = not isinstance(sheet.columns[at], pd.Series)
+    is_edge = is_file and not sheet.has_header and at in (0, len(sheet.names) - 1)
+    return (is_edge or _is_unnamed(sheet, at)) and bool(sheet.series(at).isna().all())
 
 
 def is_text(sheet: Sheet, at: int) -> bool:
     """Whether a column has words and no numbers."""
+    # One cell rules out nearly every column of a wide table.
+    if looks_numeric(sheet.cell(at, 0)):
+        return False
     numbers, text_rows = parse_numbers(sheet.columns[at], sheet.notation.decimal)
     return len(text_rows) > 0 and bool(np.isnan(numbers).all())
+
+
+def is_categorical(sheet: Sheet, at: int) -> bool:
+    """Whether a column is declared so, or has words alone. One number makes the words strays."""
+    if isinstance(getattr(sheet.columns[at], "dtype", None), pd.CategoricalDtype):
+        return True
+    return is_text(sheet, at) and not _mostly(_MEASUREMENT, sheet.series(at))
+
+
+def why_not_categories(sheet: Sheet, at: int) -> str | None:
+    """What a column of text is, if its values say nothing about which rows are alike."""
+    cells = sheet.series(at).dropna().astype(str)
+    if _mostly(_DATE, cells):
+        return "holds dates or times"
+    n_distinct = cells.nunique()
+    if (
+        n_distinct > max(_FEW_CATEGORIES, len(cells) / 2)
+        or n_distinct == sheet.n_rows >= _COUNTER_ROWS
+    ):
+        return "holds text that differs in most rows"
+    return None
+
+
+def is_rising(sheet: Sheet, at: int) -> bool:
+    """Whether a column holds whole numbers that rise, as ids do when some rows were removed."""
+    numbers, _ = parse_numbers(sheet.columns[at], sheet.notation.decimal)
+    is_long = len(numbers) >= _COUNTER_ROWS and bool(np.isfinite(numbers).all())
+    return is_long and not (numbers % 1).any() and bool((np.diff(numbers) > 0).all())
+
+
+def _mostly(pattern: re.Pattern[str], cells: pd.Series) -> bool:
+    asked = cells.dropna()[:_CELLS_ASKED]
+    return 2 * sum(bool(pattern.fullmatch(str(cell))) for cell in asked) > len(asked)
 
 
 def has_text(sheet: Sheet, at: int) -> bool:
@@ -70,7 +118,7 @@ def _holds_names(sheet: Sheet, at: int) -> bool:
     if not is_text(sheet, at):
         return False
     cells = sheet.series(at)
-    return bool(cells.is_unique) and not all(_MEASUREMENT.fullmatch(str(cell)) for cell in cells)
+    return bool(cells.is_unique) and not _mostly(_MEASUREMENT, cells)
 
 
 def _counts_rows(sheet: Sheet, at: int, *, is_first: bool) -> bool:
@@ -79,11 +127,9 @@ def _counts_rows(sheet: Sheet, at: int, *, is_first: bool) -> bool:
     n_rows = len(column)
     if n_rows < _COUNTER_ROWS:
         return False
-    if not is_first:
-        # One cell rules out nearly every column of a wide table.
-        last = column.array[-1] if isinstance(column, pd.Series) else column[-1]
-        if str(last).strip().removesuffix(".0").lstrip("0") not in (str(n_rows - 1), str(n_rows)):
-            return False
+    last = sheet.cell(at, -1).removesuffix(".0").lstrip("0")
+    if not is_first and last not in (str(n_rows - 1), str(n_rows)):
+        return False
     numbers, _ = parse_numbers(column, sheet.notation.decimal)
     if is_first and n_rows >= _SHUFFLED_COUNTER_ROWS:
         numbers = np.sort(numbers)

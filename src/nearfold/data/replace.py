@@ -37,7 +37,9 @@ def _is_part_of(path: Path, source: Path) -> bool:
         with suppress(OSError, ValueError):
             return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
     if os.path.isdir(source):  # noqa: PTH112 (Path raises for a name that is too long)
-        is_of_10x = path.name.removesuffix(".gz").endswith(("barcodes.tsv", "genes.tsv", "features.tsv"))
+        is_of_10x = path.name.removesuffix(".gz").endswith(
+            ("barcodes.tsv", "genes.tsv", "features.tsv")
+        )
         return is_of_10x and path.resolve().parent.samefile(source)
     return os.path.exists(source) and path.samefile(source)  # noqa: PTH110
 

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearfold.data.names import tidy
 from nearfold.data.numbers import Column, Notation
@@ -23,13 +26,32 @@ class Sheet:
     index: Array | None = None
     notation: Notation = field(default_factory=Notation)
     notes: tuple[str, ...] = ()
+    # A second name for each column.
+    aliases: list[str] | None = None
+    # How many of the source's rows come before these.
+    start: int = 0
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def called(self, at: int) -> str:
+        """A column, for a message."""
+        name = repr(self.names[at]) if self.has_header and self.names[at] else str(at + 1)
+        return f"{'row' if self.notation.is_transposed else 'column'} {name}"
+
+    def cell(self, at: int, row: int) -> str:
+        column = self.columns[at]
+        return str(column.array[row] if isinstance(column, pd.Series) else column[row]).strip()
 
     def series(self, at: int) -> pd.Series:
         """A column to be kept as it is. Of a file's cells, only an empty one is missing."""
         column = self.columns[at]
         if isinstance(column, pd.Series):
             return column.reset_index(drop=True)
-        return pd.Series([cell.strip() or None for cell in column.to_pylist()], dtype=object)
+        cells = pc.utf8_trim_whitespace(column)
+        cells = pc.if_else(pc.equal(cells, ""), pa.scalar(None, pa.string()), cells)
+        return pd.Series(cells.to_numpy(), dtype=object)
 
     def labels(self, at: int) -> pd.Series:
         """Like `series`, but cells of a file that look the same on a screen are the same."""
@@ -40,16 +62,19 @@ class Sheet:
         return pd.Series([same.get(cell) for cell in cells], dtype=object)
 
 
-def sheet_of_frame(frame: pd.DataFrame, source: str) -> Sheet:
+def sheet_of_frame(frame: pd.DataFrame, source: str, start: int = 0) -> Sheet:
     """A DataFrame's columns. The numbering that pandas supplies does not count as names."""
     has_header = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-    has_index = frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame)))
+    rows = pd.RangeIndex(start, start + len(frame))
+    has_index = frame.index.name is not None or not frame.index.equals(rows)
     return Sheet(
         source,
         names=[tidy(name) for name in frame.columns] if has_header else numbered(frame.shape[1]),
         columns=[column for _, column in frame.items()],
         has_header=has_header,
         index=frame.index.to_numpy() if has_index else None,
+        notation=Notation(rows=np.asarray(rows) + 1 if start else None),
+        start=start,
     )
 
 

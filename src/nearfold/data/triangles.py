@@ -19,9 +19,10 @@ from nearfold.data.margins import (
 )
 from nearfold.data.names import find_column, fold, no_such_column
 from nearfold.data.numbers import Notation, looks_numeric, parse_numbers, require_numbers
-from nearfold.data.options import ReadOptions
-from nearfold.data.ragged import Row, find_decimal, read_rows
-from nearfold.data.roles import TOTALS
+from nearfold.data.purpose import Purpose
+from nearfold.data.ragged import Row, find_decimal, split_rows
+from nearfold.data.tabulate import TOTALS
+from nearfold.data.text import open_text
 from nearfold.errors import InputError
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.memory import require_memory
@@ -38,20 +39,25 @@ class Square(NamedTuple):
     notes: list[str]
 
 
-def read_square(path: Path, annotations: Sequence[str], options: ReadOptions) -> Square:
-    source = str(path)
-    rows, delimiter = read_rows(path, source, options.encoding)
+def read_square(path: Path, purpose: Purpose) -> Square:
+    with open_text(path, purpose.options) as text:
+        source = text.source
+        rows, delimiter = split_rows(text.rest(), source)
     if len(rows) < 2:
         raise InputError(f"{source} holds no matrix: it needs two rows or more.")
     at = find_header(rows)
     header = None if at is None else rows[at].texts()
     start = _first_row(rows) if at is None else at + 1
-    notes = [f"{source}: skipped the text above the matrix."] * (start > (at is not None))
+    notes = text.notes + [f"{source}: skipped the text above the matrix."] * (
+        start > (at is not None)
+    )
     rows = rows[start:]
     if not rows:
         raise InputError(f"{source} has no rows of data.")
 
-    aside, rows, header = _set_aside(rows, header, (*annotations, *options.columns), source)
+    options = purpose.among(header or []).options
+    columns = options.columns if options.labels else (*purpose.annotations, *options.columns)
+    aside, rows, header = _set_aside(rows, header, columns, source)
     down, rows, header = _take_names(rows, header, aside.get(options.id or ""))
     if down is not None and "" in down:
         raise InputError(
