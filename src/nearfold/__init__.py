@@ -27,6 +27,7 @@ _HOMES = {
     "NeighborhoodComponentsAnalysis": "metric.nca",
     "PCA": "embedding.pca",
     "Reference": "reference.reference",
+    "Report": "report.public",
     "load": "models",
     "save": "models",
 }
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
     from nearfold.neighbors.selection import KNeighborsRegressorCV as KNeighborsRegressorCV
     from nearfold.neighbors.transformer import KNeighborsTransformer as KNeighborsTransformer
     from nearfold.reference.reference import Reference as Reference
+    from nearfold.report.public import Report as Report
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """`nearfold embed`: give each row a few coordinates."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -119,18 +120,26 @@ def _fit(
 def _place(
     data: Path, path: Path, holds: str, label: str | None, reading: ReadOptions, output: Path | None
 ) -> None:
-    from nearfold.data.read import read_query
-    from nearfold.data.write import check_length, write_table
+    from nearfold.data.flags import check_inputs
+    from nearfold.data.purpose import split_lists
+    from nearfold.data.read import Chunks
+    from nearfold.data.write import write_table
     from nearfold.models import load_embedding
     from nearfold.reference.placing import Placer
+    from nearfold.reference.summary import counted
 
     model = load_embedding(path)
     if holds not in ("features", model.holds):
         raise InputError(f"{path} was fitted to {model.holds}, not {holds}. Drop --{holds}.")
-    table = read_query(data, model.header, label, reading)
-    for name in (*filter(None, [label]), *reading.columns):
-        table.column(name)
-    check_length(output, len(table.ids))
-    placer = Placer(model, table)
-    say("\n".join([f"Model: {path}, {model.describe()}.", *placer.describe(table)]))
-    write_table(placer.place(table, label), output, table)
+    check_inputs([data], reading)
+    # The one input is the query, so a file of labels is its own.
+    chunks = Chunks(data, model.header, label, replace(reading, query=reading))
+    first = chunks.first
+    named = split_lists(reading.columns, list(map(str, first.annotations)))
+    for name in (*named, *filter(None, [label])):
+        first.column(name)
+    placer = Placer(model, first)
+    rows = "in chunks of " * (not chunks.is_whole) + counted(len(first.ids), "row")
+    say(f"Model: {path}, {model.describe()}.\nData: {first.source}, {rows}.")
+    say("\n".join(placer.describe()))
+    write_table((placer.place(chunk, label) for chunk in chunks), output, chunks)

@@ -10,6 +10,8 @@ from nearfold.embedding.pca import PCA
 from nearfold.runtime.arrays import Array, Matrix
 
 _MOST_FACTORS, _MOST_ROWS = 50, 5_000
+# With fewer, the estimates would follow the noise of the training rows.
+_ROWS_PER_FACTOR = 10
 
 
 class Completion(NamedTuple):
@@ -26,8 +28,9 @@ class Completion(NamedTuple):
     def fit(cls, values: Matrix) -> Self:
         n_rows = values.shape[0]
         sample = values[choose_landmarks(n_rows, min(n_rows, _MOST_ROWS))]
+        count = min(_MOST_FACTORS, values.shape[1], max(1, n_rows // _ROWS_PER_FACTOR))
         with np.errstate(over="ignore"):
-            return cls.of(PCA(min(_MOST_FACTORS, *sample.shape)).fit(sample))
+            return cls.of(PCA(count).fit(sample))
 
     @classmethod
     def of(cls, pca: PCA) -> Self:

@@ -16,8 +16,9 @@ from nearfold.data.table import Table
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.reference.completion import Completion
 from nearfold.reference.distance import DISCRETE
+from nearfold.reference.encoding import encode
 from nearfold.reference.expression import LINEAR, SCALED, detect_scale, require_comparable
-from nearfold.reference.features import all_columns, match_features, unshared_names
+from nearfold.reference.features import all_columns, match_features
 from nearfold.reference.library import Side, shared_values
 from nearfold.reference.matrices import dense, stored, with_entries
 from nearfold.reference.scaling import Scaling
@@ -71,8 +72,11 @@ class Placer:
     """Matches a query's features once, from its first chunk, and then places any of its chunks."""
 
     def __init__(self, model: TableEmbedding, first: Table) -> None:
-        self._model, header = model, model.header
-        self._match = match_features(header, first)
+        self._model, header, self._first = model, encode(model.header), encode(first, model.header)
+        # Of the features as they were given, and of their columns once categories are encoded.
+        self._given = match_features(model.header, first)
+        is_encoded = header is not model.header or self._first is not first
+        self._match = match_features(header, self._first) if is_encoded else self._given
         features = all_columns(header)
         feature_of_column = {at: place for place, group in enumerate(features) for at in group}
         self._positions = np.array([feature_of_column[at] for at, *_ in self._match.reference])
@@ -85,20 +89,20 @@ class Placer:
             )
         self._fill = self._plan_filling(first.source) if self._is_absent.any() else None
 
-    def describe(self, chunk: Table) -> list[str]:
-        """The summary's lines about the query."""
-        values = shared_values(chunk, self._match.query, self._scale)
-        side = Side(chunk, self._match.query, self._scale, values)
+    def describe(self) -> list[str]:
+        """The summary's lines about the features, and the values of the first chunk."""
+        first, columns = self._first, self._match.query
+        side = Side(first, columns, self._scale, shared_values(first, columns, self._scale))
+        n_shared = len(self._given.reference)
         return [
-            f"Data: {chunk.source}, {counted(len(chunk.ids), 'row')}.",
-            f"Shared features: {len(self._positions):,} of the model's {self._width:,}.",
-            *self._match.notes,
-            *(describe_values(side, "the model's means") if self._model.scaling else chunk.notes),
+            f"Shared features: {n_shared:,} of the model's {n_shared + len(self._given.lost):,}.",
+            *self._given.notes,
+            *(describe_values(side, "the model's means") if self._model.scaling else first.notes),
         ]
 
     def place(self, chunk: Table, label: str | None = None) -> pd.DataFrame:
         """The output's rows for `chunk`. No row's coordinates depend on the others."""
-        values = self._shared(chunk)
+        values = self._shared(encode(chunk, self._model.header))
         n_rows = values.shape[0]
         stays_sparse = self._model.scaling and self._model.scaling.is_sparse and not self._fill
         is_filled_in = sparse.issparse(values) and not stays_sparse
@@ -145,15 +149,14 @@ class Placer:
         return values
 
     def _plan_filling(self, source: str) -> Callable[[Matrix], Array]:
-        model = self._model
-        lost = unshared_names(model.header, self._match.reference)
+        model, lost = self._model, self._given.lost
+        total = len(lost) + len(self._given.reference)
         finding = (
-            f"{source} lacks {self._is_absent.sum():,} of the {self._width:,} columns that the "
-            f"model was fitted to: {listing(lost, 6)}"
+            f"{source} lacks {len(lost):,} of the model's {total:,} columns: {listing(lost, 6)}"
         )
         if model.scaling is None or model.completion is None:
             if not get_tags(model.estimator).input_tags.allow_nan:
-                raise InputError(f"{finding}. Give each row's pair with every one of those rows.")
+                raise InputError(f"{finding}. Give each row's pair with every training row.")
             warnings.warn(f"{finding}. They count as missing.", NearfoldWarning, stacklevel=4)
             return lambda values: np.where(self._is_absent, np.nan, dense(values))
 

@@ -9,6 +9,7 @@ from nearfold.data.table import Table
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.reference.answers import class_codes
 from nearfold.reference.distance import check_discrete
+from nearfold.reference.encoding import encode, features_of_columns
 from nearfold.reference.expression import detect_scale
 from nearfold.reference.features import all_columns
 from nearfold.reference.job import Job
@@ -37,17 +38,18 @@ def _of_features(table: Table, request: Request) -> tuple[Job, list[str]]:
     if prepare == "auto":
         prepare = "expression" if table.holds_cells else "none"
     _warn_if_pairs(table)
+    n_features, table = len(all_columns(table)), encode(table)
     check_discrete(request.settings.metric, table.values, table.source)
     scale = detect_scale(table.values) if prepare == "expression" else None
     columns = all_columns(table)
     side = Side(table, columns, scale, shared_values(table, columns, scale))
-    scaling = Scaling(side.values, standardize=prepare == "standardize")
+    scaling = Scaling(side.values, prepare == "standardize", features_of_columns(table, columns))
     values, names = scaling.transform(side.values), scaled_names(table, columns, scaling)
     spreads = column_spreads(values)
     if not spreads.any():
         raise InputError(f"The rows of {table.source} are all alike, so there is nothing to embed.")
 
-    sizes = f"{counted(len(table.ids), 'row')}, {counted(len(columns), 'feature')}"
+    sizes = f"{counted(len(table.ids), 'row')}, {counted(n_features, 'feature')}"
     lines = [
         f"Data: {table.source}, {sizes}.",
         *describe_values(side, "the columns' means"),

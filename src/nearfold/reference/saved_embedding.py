@@ -11,6 +11,7 @@ from nearfold.data.table import Table
 from nearfold.embedding.pca import PCA
 from nearfold.errors import InputError
 from nearfold.reference.completion import Completion
+from nearfold.reference.encoding import encode
 from nearfold.reference.features import all_columns
 from nearfold.reference.matrices import column_means
 from nearfold.reference.placing import TableEmbedding
@@ -34,7 +35,8 @@ from nearfold.storage.tables import FEATURES, empty_table, features_of
 
 NAME = "TableEmbedding"
 
-# In the order of the steps. "inputs" are the features once repeated names are summed.
+# In the order of the steps. "inputs" are the features once categories are encoded, and
+# repeated names summed.
 _LAYOUT = {
     **FEATURES,
     "is_expression": Quantity(FLAG),
@@ -132,7 +134,7 @@ def _check_steps(model: TableEmbedding, sizes: dict[str, int]) -> None:
     known = sizes.get("inputs", first.n_features_in_)
     is_named = model.header.feature_names is not None
     require(is_named or sizes["features"] <= known, "it miscounts its features")
-    widths = [(len(all_columns(model.header)), known)]
+    widths = [(len(all_columns(encode(model.header))), known)]
     if model.scaling is not None:
         widths += [(len(model.scaling.kept), sizes["kept"])]
     widths += [(sizes.get("kept", known), first.n_features_in_)]

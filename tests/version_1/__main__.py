@@ -1,0 +1,34 @@
+"""Write the files that are missing."""
+
+from contextlib import chdir
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from saved_models import CLASSES, ESTIMATORS, ROWS, fitted, table
+
+import nearfold as nf
+from nearfold.cli.main import app
+from version_1 import CASES, FOLDER, answer, cells
+
+COMMANDS = {
+    "reference": "fit trees.csv --label kind --group plot --ignore worth -o",
+    "reference-numbers": "fit trees.csv --target worth --ignore kind --ignore plot -o",
+    "reference-cells": "fit cells.h5ad --label kind -o",
+    "embed-table": "embed trees.csv --label kind --ignore plot --ignore worth --method lda "
+    "--prepare standardize -o out.csv --save",
+    "embed-cells": "embed cells.h5ad --method kpca --pcs 5 -o out.csv --save",
+}
+
+with TemporaryDirectory() as folder, chdir(folder):
+    trees = table(kind=CLASSES, plot=np.arange(48) // 8, worth=ROWS @ [1, 2, 3, 4])
+    trees.assign(soil=["clay", "sand"] * 24).to_csv("trees.csv", index=False)
+    cells(slice(60)).write_h5ad("cells.h5ad")
+    for name in CASES:
+        path = FOLDER / f"{name}.nearfold"
+        if path.exists():
+            continue
+        if name in ESTIMATORS:
+            nf.save(fitted(name)[0], path)
+        else:
+            app([*COMMANDS[name].split(), str(path)], standalone_mode=False)
+        answer(name, nf.load(path)).to_csv(path.with_suffix(".csv"), index=False)
