@@ -1,6 +1,7 @@
 """`nearfold label`, from files to files."""
 
 import io
+from pathlib import Path
 
 import anndata
 import numpy as np
@@ -93,7 +94,19 @@ def test_the_way_a_query_is_saved_does_not_change_the_result(flowers):
         ("r.csv q.csv --label kinds", "r.csv has no column 'kinds'. Did you mean 'kind'?"),
         ("r.csv q.csv --label [bold]", "no column '[bold]'"),
         ("r.csv q.csv --target kind", "r.csv, row 52, column 'kind'"),
-        ("r.csv q.csv --target d", "--ignore 'kind'"),
+        ("r.csv q.csv --label kind --coverage 0.8", "--coverage sets the interval"),
+        ("r.csv q.csv --label kind --ambiguous-below 70", "--ambiguous-below must be"),
+        ("r.csv q.csv --label kind --clusters leiden", "no column 'leiden'"),
+        ("r.csv q.csv --label kind --group donor", "no column 'donor'"),
+        ("r.csv q.csv --label kind --group kind", "--group kind names the answers"),
+        ("r.csv q.csv --label kind --explain r.csv", "also an input"),
+        ("r.csv q.csv --label kind --explain o.csv -o ./o.csv", "its own file"),
+        ("r.csv q.csv --label kind --map a,b", "Add --report"),
+        ("absent.csv q.csv --target d --probabilities", "--probabilities goes with classes"),
+        ("absent.csv q.csv --target d --adapt", "--adapt goes with classes"),
+        ("absent.csv q.csv --target d --coverage 90", "--coverage must be"),
+        ("model.nearfold q.csv --k 3", "whose --k was settled"),
+        ("model.nearfold q.csv --group donor", "whose --group was settled"),
         ("r.csv absent.csv --label kind", "absent.csv does not exist"),
         ("r.csv other.csv --label kind", "0 of 4 features of r.csv"),
         ("r.csv q.csv --label kind -o q.csv", "also an input"),
@@ -120,6 +133,49 @@ def test_the_command_and_the_class_read_a_query_alike(flowers):
     assert run("r.csv q.csv --label kind").stdout == expected.to_csv(
         index=False, lineterminator="\n"
     )
+
+
+def test_the_trust_flags_give_what_the_class_gives(flowers):
+    reference, query = flowers
+    reference = reference.assign(donor=np.arange(75) % 3)
+    reference.iloc[:4, reference.columns.get_loc("kind")] = "?"
+    reference.to_csv("r.csv", index=False)
+    query.assign(leiden=np.arange(75) // 25).to_csv("q.csv", index=False)
+    result = run(
+        "r.csv q.csv --label kind --space none --group donor --unlabelled ? --clusters leiden "
+        "--adapt --novel-above 0.6 --ambiguous-below 0.9 --probabilities --explain why.csv"
+    )
+    model = Reference(space="none").fit("r.csv", label="kind", group="donor", unlabelled="?")
+    options = {"adapt": True, "novel_above": 0.6, "ambiguous_below": 0.9, "clusters": "leiden"}
+    chances = model.predict_proba("q.csv", adapt=True).add_prefix("p_").reset_index(drop=True)
+    expected = model.predict("q.csv", **options).join(chances)
+    assert list(expected)[7:] == ["cluster_label", "p_007", "p_1.10", "p_[red]x[/blue]"]
+    assert result.stdout == expected.to_csv(index=False, lineterminator="\n")
+    assert model.summary("q.csv", **options) in result.stderr
+    why = model.explain("q.csv", adapt=True).to_csv(index=False, lineterminator="\n")
+    assert Path("why.csv").read_text() == why
+
+
+def test_cells_come_back_with_their_own_labels_kept(flowers):
+    for name, part in zip("rq", flowers, strict=True):
+        cells = anndata.AnnData(part[list("abcd")].set_axis(part["id"].to_numpy(object)))
+        cells.obs["kind"] = pd.Categorical(part["kind"] if name == "r" else ["mine"] * 75)
+        cells.obs_names = cells.obs_names.astype(object)
+        cells.var_names = cells.var_names.astype(object)
+        with anndata.settings.override(allow_write_nullable_strings=True):
+            cells.write_h5ad(f"{name}.h5ad")
+    result = run(f"r.h5ad q.h5ad --label kind -o out.h5ad --k 3 {PLAIN}")
+    assert result.exit_code == 0, result.output
+    obs = anndata.read_h5ad("out.h5ad").obs
+    assert list(obs["kind"]) == ["mine"] * 75
+    assert np.mean(obs["nearfold_best_label"].to_numpy() == flowers[1]["kind"].to_numpy()) > 0.9
+
+
+def test_the_watermelon_table_works_as_it_stands(real_data):
+    melons = real_data / "tables/watermelon3.csv"
+    result = run("--label 好瓜 --k 1", melons, melons)
+    assert list(table(result)["best_label"]) == list(pd.read_csv(melons)["好瓜"])
+    assert "Shared features: 8 of the reference's 8." in result.stderr
 
 
 def test_cell_files_get_a_row_for_each_cell(real_data):

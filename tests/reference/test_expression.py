@@ -19,7 +19,7 @@ GENES = ["CD3E", "MS4A1", "LYZ", "ACTB"]
 TYPES = np.repeat(["T", "B", "M"], 10)
 RATES = np.repeat([[90, 10, 10, 200], [10, 90, 10, 200], [10, 10, 900, 200]], 10, 0)
 KNOWN, COUNTS = (
-    pd.DataFrame(np.random.RandomState(seed).poisson(RATES), columns=GENES) for seed in (0, 1)
+    pd.DataFrame(np.random.default_rng(seed).poisson(RATES), columns=GENES) for seed in (0, 1)
 )
 
 
@@ -120,6 +120,12 @@ def test_a_cell_does_not_depend_on_the_other_query_cells(count):
         lambda counts: np.expm1(normalise(counts, 1e6)),
         lambda counts: counts.div(counts.sum(axis=1), axis=0),
         np.log1p,
+        lambda counts: normalise(counts) / np.log(5),
+        # Size factors leave the totals unequal, as does dropping genes.
+        lambda counts: np.log2(1 + counts.mul(np.linspace(0.5, 3, len(counts)), axis=0)),
+        lambda counts: np.log1p(counts.mul(np.linspace(0.5, 3, len(counts)), axis=0)) / np.log(3),
+        lambda counts: normalise(counts).iloc[:, :150] / np.log(10),
+        lambda counts: counts.mul(np.linspace(0.01, 0.9, len(counts)), axis=0),
     ],
 )
 def test_processed_values_give_what_their_counts_give(process):
@@ -129,7 +135,42 @@ def test_processed_values_give_what_their_counts_give(process):
     model = Reference().fit(reference[:, :150], label="ct")
     result = model.predict(process(query))
     assert expected["confidence"].min() < 0.9
-    pd.testing.assert_frame_equal(result, expected, atol=1e-6)
+    pd.testing.assert_frame_equal(result, expected, atol=1e-3)
+
+
+def test_logarithms_of_unknown_base_get_a_warning():
+    blurred = QUERY * np.random.default_rng(0).uniform(0.9, 1.1, QUERY.shape)
+    with pytest.warns(NearfoldWarning, match="the query logarithms whose base cannot be told"):
+        assert list(fit(KNOWN).predict(blurred)["best_label"]) == list(TYPES)
+
+
+@pytest.mark.filterwarnings("ignore:Most of the query", "ignore:Columns of the query")
+@pytest.mark.parametrize(("known", "new"), [(KNOWN, QUERY), (normalise(KNOWN), COUNTS)])
+def test_plain_tables_of_counts_and_of_logarithms_get_a_warning(known, new):
+    model = Reference(space="none", k=3).fit(known.assign(ct=TYPES), label="ct")
+    with pytest.warns(NearfoldWarning, match="seems to hold counts, .* --prepare expression"):
+        model.predict(new)
+
+
+def test_the_querys_own_labels_are_kept_and_only_compared():
+    query = cells(QUERY.to_numpy(), GENES, "mine")
+    assert list(fit().predict(query)["label"]) == list(TYPES)
+    assert list(query.obs) == ["ct"]
+    assert list(query.obs["ct"]) == ["mine"] * 30
+    assert "that the reference lacks: 'mine'" in fit().summary(query)
+
+
+def test_a_few_genes_of_a_wide_reference_get_a_warning():
+    model = Reference().fit(simulate(50, 200, 2), label="ct")
+    with pytest.warns(NearfoldWarning) as caught:
+        model.predict(simulate(20, 200, 3)[:, :40])
+    assert "Only 40 features are shared" in str(caught[0].message)
+
+
+def test_text_among_expression_data_is_refused():
+    batches = ["a", "b"] * 15
+    with pytest.raises(InputError, match=r"has text in 'batch'. Leave that out with --ignore"):
+        fit(KNOWN.assign(batch=batches)).predict(COUNTS.assign(batch=batches))
 
 
 def test_counts_under_a_repeated_name_are_summed():

@@ -3,17 +3,28 @@
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from nearfold.cli.console import reporting, say
 from nearfold.cli.label import label
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _REFERENCE_ROWS = 1200
 _LEFT_OUT = 4
 _ROWS_SHOWN = 10
 
 
-def demo() -> None:
+def demo(
+    report: Annotated[Path, Option(metavar="FILE.html", help="Where to write the report.")] = Path(
+        "nearfold-demo.html"
+    ),
+) -> None:
     """Label handwritten digits, one of which the reference lacks, and check the answers."""
+    report = report.expanduser().resolve()
     with reporting(), TemporaryDirectory(prefix="nearfold-") as folder, chdir(folder):
         import pandas as pd
         from sklearn.datasets import load_digits
@@ -28,21 +39,26 @@ def demo() -> None:
         write_table(new.drop(columns="digit"), query)
 
         say(f"Labelling {len(new):,} images of handwritten digits from {len(known):,} others.")
-        say(f"The reference has no {_LEFT_OUT}s, so those should not come back as ok.\n")
-        say("    nearfold label reference.csv query.csv --label digit -o labels.csv\n")
-        label(reference=reference, query=query, label="digit", output=output)
+        say(f"The reference has no {_LEFT_OUT}s, to show what becomes of a class that it lacks.\n")
+        command = f"nearfold label {reference} {query} --label digit -o {output}"
+        say(f"    {command} --report {report.name}\n")
+        label(reference=reference, query=query, label="digit", output=output, report=report)
 
-        result = pd.read_csv(output)
-        result["truth"] = new["digit"].to_numpy()
-        is_known, is_ok = result["truth"] != _LEFT_OUT, result["status"] == "ok"
-        is_right = (result["best_label"] == result["truth"])[is_known]
-        print(f"\n{result.head(_ROWS_SHOWN).round(3).to_string(index=False)}\n")
-        print(
-            f"Digits that the reference has: {is_right.sum()} of {len(is_right)} best labels agree "
-            f"with the truth ({is_right.mean():.1%}), and {is_ok[is_known].sum()} are ok."
-        )
-        statuses = result["status"][~is_known]
-        print(
-            f"The digit that it lacks: of {len(statuses)}, {statuses.eq('novel').sum()} are novel, "
-            f"{statuses.eq('ambiguous').sum()} ambiguous and {statuses.eq('ok').sum()} ok."
-        )
+        _print_outcome(pd.read_csv(output).assign(truth=new["digit"].to_numpy()))
+        print(f"\nOpen the report in a browser:\n{report}")
+
+
+def _print_outcome(result: "pd.DataFrame") -> None:
+    is_known = result["truth"] != _LEFT_OUT
+    known, unknown = result[is_known], result[~is_known]
+    shown = result.loc[[*known.index[: _ROWS_SHOWN - 3], *unknown.index[:3]]]
+    print(f"\n{shown.round(3).to_string(index=False)}\n")
+    is_right = known["best_label"] == known["truth"]
+    print(f"Digits that the reference has: {_tally(known)}.")
+    print(f"{is_right.sum()} of {len(known)} best labels are right ({is_right.mean():.1%}).")
+    print(f"The digit that it lacks: {_tally(unknown)}.")
+
+
+def _tally(rows: "pd.DataFrame") -> str:
+    statuses = ("ok", "ambiguous", "novel")
+    return ", ".join(f"{rows['status'].eq(status).sum()} {status}" for status in statuses)

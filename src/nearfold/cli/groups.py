@@ -21,15 +21,19 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         else:
             shown.append(parameter)
 
+    keywords = Signature([parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in shown])
+
     @wraps(command)
-    def gather(**flags: Any) -> None:
+    def gather(**given: Any) -> None:
+        bound = keywords.bind(**given)
+        bound.apply_defaults()
+        flags = bound.arguments
         gathered = {
-            name: group(**{f.name: flags.pop(f.name) for f in fields(group) if f.name in flags})
+            name: group(**{field.name: flags.pop(field.name) for field in fields(group)})
             for name, group in groups.items()
         }
         command(**flags, **gathered)
 
-    keywords = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in shown]
-    gather.__signature__ = Signature(keywords)  # type: ignore[attr-defined]
+    gather.__signature__ = keywords  # type: ignore[attr-defined]
     gather.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     return gather

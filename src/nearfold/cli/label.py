@@ -1,32 +1,40 @@
 """`nearfold label`: carry labels or numbers from a reference to a query."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from nearfold.cli import options as flags
 from nearfold.cli.console import reporting, say
 from nearfold.cli.groups import with_groups
-from nearfold.cli.options import AnswerFlags, ModelFlags
+from nearfold.cli.options import AnswerFlags, ModelFlags, OutputFlag
+from nearfold.cli.reading import ReadOptions, with_reading_flags
+from nearfold.cli.report_flags import MapFlag, ReportFlag, check_report
 from nearfold.cli.trust_options import ExplainFlag, PolicyFlags, ProbabilitiesFlag
 from nearfold.errors import InputError
 
+if TYPE_CHECKING:
+    from nearfold.data.table import Table
+    from nearfold.reference.reference import Reference
+
 
 @with_groups
+@with_reading_flags
 def label(
-    reference: Annotated[Path, Argument(help="Rows whose answers are known: CSV, TSV or .h5ad.")],
+    reference: Annotated[
+        Path, Argument(help="Rows whose answers are known, or a model from `nearfold fit`.")
+    ],
     query: Annotated[Path, Argument(help="Rows to label, with features of the same names.")],
     *,
     answers: AnswerFlags,
-    output: flags.OutputFlag = None,
+    output: OutputFlag = None,
+    report: ReportFlag = None,
+    map: MapFlag = None,
     explain: ExplainFlag = None,
     probabilities: ProbabilitiesFlag = False,
     trust: PolicyFlags,
     choices: ModelFlags,
-    id_column: flags.IdFlag = None,
-    ignore: flags.IgnoreFlag = None,
-    encoding: flags.EncodingFlag = "utf-8",
+    reading: ReadOptions,
 ) -> None:
     """Label a query's rows from their neighbours in a reference.
 
@@ -34,27 +42,73 @@ def label(
     the data, and printed in the summary.
     """
     with reporting():
-        column, has_classes = answers.column(), answers.label is not None
+        from nearfold.data.write import check_length, write_table
+        from nearfold.reference.policy import Policy
+        from nearfold.storage.archive import is_model
 
-        from nearfold.data.read import ReadOptions, read_pair
-        from nearfold.data.write import check_output, write_table
-        from nearfold.reference.policy import Policy, require_classes
+        inputs, policy = [reference, query, *reading.files], Policy(**vars(trust))
+        _check_tables(output, explain, inputs)
+        check_report(report, inputs, map)
+        reading = reading.ignoring(trust.clusters)
+        if is_model(reference.expanduser()):
+            model, new = _load(reference, query, answers, choices, reading)
+        else:
+            policy.check(answers.has_classes(), probabilities)
+            model, new = _fit(reference, query, answers, choices, reading)
+        library = model._fitted_library()
+        policy.check(library.examples.has_classes, probabilities)
+        check_length(output, len(new.ids))
+        if map is not None:
+            from nearfold.report.maps import own_coordinates
 
-        policy = Policy(**vars(trust))
-        policy.check(has_classes)
-        if probabilities:
-            require_classes("--probabilities", has_classes)
-        for path in (output, explain):
-            check_output(path, inputs=[reference, query])
-        if output and explain and output.resolve() == explain.resolve():
-            raise InputError(f"-o and --explain both name {output}. Give each its own file.")
-        aside = [name for name in (answers.group, trust.clusters) if name is not None]
-        reading = ReadOptions(id=id_column, ignore=(*(ignore or ()), *aside), encoding=encoding)
-        known, new = read_pair(reference, query, column, reading)
+            own_coordinates(library.table, map)
 
-        consultation = choices.reference().fit(known, **vars(answers))._consult(new, policy)
+        consultation = model._consult(new, policy)
         result = consultation.table(probabilities)
         say(consultation.summary())
-        write_table(result, output)
-        if explain:
+        if explain is not None:
             write_table(consultation.explanation(), explain)
+        if report is not None:
+            from nearfold.report.label import label_page
+            from nearfold.report.origin import Origin
+
+            label_page(consultation, Origin.of_command(reference, query), map).save(report)
+        # Last, because a pipe's reader may stop early, and that ends the command.
+        write_table(result, output, new)
+
+
+def _check_tables(output: Path | None, explain: Path | None, inputs: list[Path]) -> None:
+    from nearfold.data.write import check_output
+
+    check_output(output, inputs)
+    check_output(explain, inputs, of_rows=False)
+    if explain is not None and explain.resolve() == (output or Path("-")).resolve():
+        raise InputError(f"The result and --explain both go to {explain}. Give each its own file.")
+
+
+def _fit(
+    reference: Path, query: Path, answers: AnswerFlags, choices: ModelFlags, reading: ReadOptions
+) -> tuple["Reference", "Table"]:
+    from nearfold.data.read import read_pair
+
+    known, new = read_pair(reference, query, answers.column(), reading.ignoring(answers.group))
+    return choices.reference().fit(known, **vars(answers)), new
+
+
+def _load(
+    path: Path, query: Path, answers: AnswerFlags, choices: ModelFlags, reading: ReadOptions
+) -> tuple["Reference", "Table"]:
+    from nearfold.data.read import read_query
+    from nearfold.models import load_reference
+
+    given = vars(choices) | {"group": answers.group, "unlabelled": answers.unlabelled or None}
+    for name, value in given.items():
+        if value != getattr(ModelFlags(), name, None):
+            raise InputError(
+                f"{path} is a model, whose --{name} was settled when it was fitted. "
+                "Drop the flag, or give it to `nearfold fit`."
+            )
+    model = load_reference(path, answers.label, answers.target)
+    library = model._fitted_library()
+    new = read_query(query, library.table, library.column, reading.ignoring(library.group))
+    return model, new

@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 
 from nearfold import __version__
+from nearfold.cli.compare import compare
 from nearfold.cli.demo import demo
 from nearfold.cli.embed import embed
+from nearfold.cli.fit import fit
 from nearfold.cli.label import label
 
 app = typer.Typer(
@@ -16,8 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(no_args_is_help=True)(label)
-app.command(no_args_is_help=True)(embed)
+for command in (label, fit, embed, compare):
+    app.command(no_args_is_help=True)(command)
 app.command()(demo)
 
 

@@ -56,6 +56,9 @@ BalanceFlag = Annotated[
         help="Whether rare classes count as much as common ones.",
     ),
 ]
+ApproximateFlag = Annotated[
+    bool, Option("--approximate", help="Search faster, for about 95% of the true neighbours.")
+]
 GroupFlag = Annotated[
     str | None,
     Option(
@@ -66,18 +69,13 @@ UnlabelledFlag = Annotated[
     list[str] | None,
     Option(metavar="TEXT", help="An answer that means 'not known'. Repeat it for others."),
 ]
-IdFlag = Annotated[
-    str | None, Option("--id", metavar="COLUMN", help="The column that names the rows.")
-]
-IgnoreFlag = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN", help="A column that is not a feature. Repeat it for others."),
-]
-EncodingFlag = Annotated[str, Option(metavar="NAME", help="The encoding of text files.")]
 OutputFlag = Annotated[
     Path | None,
     Option(
-        "--output", "-o", metavar="FILE", help="A .csv or .tsv file.  [default: standard output]"
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A .csv, .tsv, .xlsx, .parquet or .h5ad file.  [default: standard output]",
     ),
 ]
 
@@ -100,6 +98,9 @@ class AnswerFlags:
             )
         return column
 
+    def has_classes(self) -> bool:
+        return self.column() == self.label
+
 
 @dataclass(frozen=True)
 class ModelFlags:
@@ -113,6 +114,7 @@ class ModelFlags:
     metric: MetricFlag = "euclidean"
     weights: WeightsFlag = Weights.auto
     balance: BalanceFlag = None
+    approximate: ApproximateFlag = False
 
     def reference(self) -> "Reference":
         from nearfold.reference.reference import Reference

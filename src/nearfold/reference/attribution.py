@@ -42,7 +42,7 @@ def favouring_features(
     is_expression = recipe.prepare == "expression"
     # Terms do not depend on units, but a penalty does.
     standardize = recipe.prepare == "standardize" or not (is_plain or is_expression)
-    scaling = Scaling(examples.values, standardize)
+    scaling = Scaling(examples.values, standardize, examples.features)
 
     def prepare(rows: Matrix) -> Matrix:
         rows = scaling.transform(rows).astype(np.float64, copy=False)

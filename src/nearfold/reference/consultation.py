@@ -24,8 +24,8 @@ class Consultation:
     def __init__(self, library: Library, query: object, policy: Policy) -> None:
         self.library, has_classes = library, library.examples.has_classes
         policy.check(has_classes)
-        aside = tuple(str(name) for name in (library.group, policy.clusters) if name is not None)
-        table = read_query(query, library.table, library.column, ReadOptions(ignore=aside))
+        reading = ReadOptions().ignoring(library.group, policy.clusters)
+        table = read_query(query, library.table, library.column, reading)
         self.clusters = None if policy.clusters is None else table.column(str(policy.clusters))
         self.answers: Verdicts | Estimates
         with library.threads():

@@ -6,46 +6,61 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.data.names import listing
-from nearfold.data.sheet import numbered
-from nearfold.reference.expression import SCALED, contrast
-from nearfold.reference.features import unshared_names
+from nearfold.reference.encoding import Encoded
+from nearfold.reference.expression import (
+    GUESSED,
+    SCALED,
+    contrast,
+    looks_like_counts,
+    looks_like_logs,
+)
 from nearfold.reference.library import Meeting, Side
 from nearfold.reference.matrices import row_sums, stored, with_entries
 
 # One technology may have half the contrast of another. Normalising twice leaves about a quarter.
 _FLATTENED = 0.4
+# A query of fewer genes than this is a thin slice of a wide reference, even if all are shared.
+_FEW_GENES = 200
 # In fewer rows than this, a column may be blank by chance.
 _ROWS_FOR_A_PATTERN = 5
 
 
 def find_doubts(meeting: Meeting) -> Iterator[str]:
     """A sentence or two for each way in which the query's features look unlike the reference's."""
-    for check in (_lost_features, _few_features, _empty_rows, _unlike_columns, _unlike_values):
+    yield from _lost_features(meeting)
+    for check in (
+        _few_features,
+        _empty_rows,
+        _unseen_categories,
+        _unlike_columns,
+        _counts_beside_logs,
+        _unlike_values,
+    ):
         yield from check(meeting.reference, meeting.query)
 
 
-def _lost_features(reference: Side, query: Side) -> Iterator[str]:
+def _lost_features(meeting: Meeting) -> Iterator[str]:
     """Studies always differ in some genes, but any column of a table may be the one that counts."""
-    if reference.scale is not None or not (
-        lost := unshared_names(reference.table, reference.columns)
-    ):
-        return
-    spare = unshared_names(query.table, query.columns)
-    remedy = f" If they are among its {listing(spare, 6)}, name them alike." if spare else ""
-    yield (
-        f"{query.table.source} lacks {len(lost):,} of the {reference.table.values.shape[1]:,} "
-        f"features of {reference.table.source}, so the results do not use "
-        f"{listing(lost, 6)}.{remedy}"
-    )
+    reference, query, _, match = meeting
+    lost, spare = match.lost, match.spare
+    if lost and reference.scale is None:
+        remedy = f" If they are among its {listing(spare, 6)}, name them alike." if spare else ""
+        yield (
+            f"{query.table.source} lacks {len(lost):,} of the {len(match.reference) + len(lost):,} "
+            f"features of {reference.table.source}, so the results do not use "
+            f"{listing(lost, 6)}.{remedy}"
+        )
 
 
 def _few_features(reference: Side, query: Side) -> Iterator[str]:
     widths = [side.table.values.shape[1] for side in (reference, query)]
-    if reference.scale is not None and len(query.columns) < min(widths) / 4:
+    if reference.scale is not None and len(query.columns) < max(
+        min(widths) / 4, min(widths[0] / 4, _FEW_GENES)
+    ):
         yield (
             f"Only {len(query.columns):,} features are shared, of {widths[0]:,} in "
             f"{reference.table.source} and {widths[1]:,} in {query.table.source}. "
-            "Check that both use the same kind of names."
+            "That may be too few to tell the classes apart. Check that both use one kind of names."
         )
 
 
@@ -59,6 +74,15 @@ def _empty_rows(reference: Side, query: Side) -> Iterator[str]:
         yield (
             f"Rows of {query.table.source} with nothing in any shared feature: {is_empty.sum():,}, "
             f"the first with id {query.table.ids[is_empty.argmax()]}. Their results mean nothing."
+        )
+
+
+def _unseen_categories(reference: Side, query: Side) -> Iterator[str]:
+    counts = query.table.n_unseen if isinstance(query.table, Encoded) else {}
+    if odd := [name for name, count in counts.items() if 2 * count > len(query.table.ids)]:
+        yield (
+            f"Columns of {query.table.source} with most values in categories that "
+            f"{reference.table.source} lacks: {listing(odd, 6)}. Spell them alike in both."
         )
 
 
@@ -76,7 +100,7 @@ def _unlike_columns(reference: Side, query: Side) -> Iterator[str]:
     n_far = np.count_nonzero(
         (query.values < lowest - span) | (query.values > highest + span), axis=0
     )
-    names = query.table.feature_names or numbered(len(span))
+    names = query.names
     for is_odd, finding in (
         (
             (n_present == 0) & (span > 0) & (len(query.values) >= _ROWS_FOR_A_PATTERN),
@@ -87,8 +111,24 @@ def _unlike_columns(reference: Side, query: Side) -> Iterator[str]:
             "most values far outside the reference's range, as if in other units",
         ),
     ):
-        if odd := [names[query.columns[at][0]] for at in np.flatnonzero(is_odd)]:
+        if odd := [names[at] for at in np.flatnonzero(is_odd)]:
             yield f"Columns of {query.table.source} with {finding}: {listing(odd, 6)}."
+
+
+def _counts_beside_logs(reference: Side, query: Side) -> Iterator[str]:
+    """Unless the logarithms could be undone for certain, in which case nothing is amiss."""
+    for side, other in ((query, reference), (reference, query)):
+        ours, theirs = side.table.source, other.table.source
+        if side.scale is None and looks_like_logs(side.values) and looks_like_counts(other.values):
+            yield (
+                f"{theirs} seems to hold counts, and {ours} logarithms. If these are expression "
+                "data, use --prepare expression, which brings both to one scale."
+            )
+        elif side.scale == GUESSED and other.scale is not None and other.scale != GUESSED:
+            yield (
+                f"{theirs} holds {other.scale.words}, and {ours} logarithms whose base cannot be "
+                "told. They were undone as natural logarithms: if they are not, give its counts."
+            )
 
 
 def _unlike_values(reference: Side, query: Side) -> Iterator[str]:

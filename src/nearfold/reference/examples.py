@@ -1,7 +1,7 @@
 """The reference's rows with their answers, and the ways to deal them out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ class Examples:
     """`answers` are numbers or, if there are `classes`, positions in that array.
 
     `groups` are codes from 0 for the rows that must share a fold. `origins` says where each row
-    was before `in_canonical_order` moved it.
+    was before `in_canonical_order` moved it. `features` is `Scaling`'s, for categorical ones.
     """
 
     values: Matrix
@@ -23,6 +23,7 @@ class Examples:
     classes: Array | None
     groups: Array | None = None
     origins: Array | None = None
+    features: Array | None = None
 
     def __len__(self) -> int:
         return len(self.answers)
@@ -35,7 +36,13 @@ class Examples:
         groups, origins = (
             None if each is None else each[rows] for each in (self.groups, self.origins)
         )
-        return Examples(self.values[rows], self.answers[rows], self.classes, groups, origins)
+        return replace(
+            self,
+            values=self.values[rows],
+            answers=self.answers[rows],
+            groups=groups,
+            origins=origins,
+        )
 
     def count_classes(self) -> int:
         """The classes that have rows here."""
@@ -56,7 +63,10 @@ def in_canonical_order(examples: Examples) -> Examples:
         groups = np.argsort(_rank_by_content(groups, keys))[groups]
     order = np.lexsort((answers, keys) if groups is None else (groups, answers, keys))
     order = order[np.random.default_rng(0).permutation(len(keys))]
-    return Examples(examples.values, answers, classes, groups, np.arange(len(keys))).take(order)
+    origins = np.arange(len(keys))
+    return Examples(examples.values, answers, classes, groups, origins, examples.features).take(
+        order
+    )
 
 
 def folds(examples: Examples, count: int, seed: int) -> Iterator[tuple[Array, Array]]:

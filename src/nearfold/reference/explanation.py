@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from nearfold.data.sheet import numbered
 from nearfold.neighbors.candidates import find_candidates
 from nearfold.neighbors.vote import cast_ballots
 from nearfold.reference.attribution import favouring_features
@@ -28,8 +27,7 @@ def explain(meeting: Meeting, answers: Verdicts | Estimates) -> pd.DataFrame:
     classes, best, rivals = answers.classes, answers.best, answers.runners_up
     runner_up = features = None
     if rivals is not None:
-        all_names = reference.table.feature_names or numbered(len(reference.columns))
-        shared = [all_names[group[0]] for group in reference.columns]
+        shared = meeting.feature_names
         runner_up = classes[rivals[rows]]
         features = favouring_features(answers.model, examples, query.values, best, rivals, shared)
     return pd.DataFrame(

@@ -1,9 +1,12 @@
 """Expression values: what has been done to them, and how to bring them to one scale."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import minimize_scalar
 
 from nearfold.data.table import Table
 from nearfold.errors import InputError
@@ -22,7 +25,8 @@ _TOTAL = 10_000
 # The base-2 logarithm of a billion. No normalised value's logarithm is larger.
 _LARGEST_LOG = 30
 # Enough cells to see what their totals have in common.
-_SAMPLE_ROWS, _FEW_ROWS = 500, 10
+_SAMPLE_ROWS, _FEW_ROWS = 200, 10
+_BASES_TRIED = np.geomspace(1.25, 100, 12)
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,12 @@ class Scale:
 COUNTS = Scale("counts")
 LINEAR = Scale("normalised counts")
 SCALED = Scale("scaled values")
-_LOGS = (
+GUESSED = Scale("logarithms (base e is assumed)", np.e)
+_USUAL = (
     Scale("log-normalised values", np.e),
     Scale("log-normalised values (base 2)", 2),
     Scale("log-normalised values (base 10)", 10),
+    LINEAR,
 )
 
 
@@ -52,10 +58,17 @@ def detect_scale(values: Matrix) -> Scale:
         return COUNTS
     if (entries > _LARGEST_LOG).any():
         return LINEAR
-    # Normalising gives each cell the same total, which shows again once it is rightly undone.
-    sample = _sample(values).astype(np.float64)
-    fitting = (scale for scale in (*_LOGS, LINEAR) if _is_even(row_sums(_unlog(sample, scale))))
-    return next(fitting, _LOGS[0])
+    sample = sparse.csr_matrix(gaps_as_zeros(_sample(values)), dtype=np.float64)
+    sample = sample[row_sums(sample) > 0]
+    misfits = [partial(_unevenness, sample), partial(_misstep, _lowest_steps(sample))]
+    for misfit in misfits:
+        if misfit(best := min(_USUAL, key=misfit)) < 1:
+            return best
+    # A few cells could be made to fit by some base or other.
+    for misfit in misfits if sample.shape[0] >= _FEW_ROWS else ():
+        if misfit(best := _best_base(misfit)) < 1:
+            return best
+    return GUESSED
 
 
 def log_normalise(values: Matrix, columns: Columns, scale: Scale) -> Matrix:
@@ -79,9 +92,25 @@ def require_comparable(*sides: tuple[Table, Scale]) -> None:
         if scale == SCALED and other_scale != SCALED:
             raise InputError(
                 f"{table.source} has negative values, so it looks scaled, and {other.source} holds "
-                f"{other_scale.words}. Give counts or log-normalised values for both (often in "
-                ".raw or a layer) or, if these are not expression data, use --prepare standardize."
+                f"{other_scale.words}. Give counts or log-normalised values for both (--use raw "
+                "and --layer NAME read them from an .h5ad file) or, if these are not expression "
+                "data, use --prepare standardize."
             )
+
+
+def looks_like_counts(values: Matrix) -> bool:
+    """Whether a sample of the rows holds whole numbers, some too large to be logarithms."""
+    entries = stored(gaps_as_zeros(_sample(values)))
+    return bool(
+        entries.max(initial=0) > _LARGEST_LOG and (entries == np.abs(np.rint(entries))).all()
+    )
+
+
+def looks_like_logs(values: Matrix) -> bool:
+    """Whether a sample of the rows holds small numbers from 0 up, most of them fractions."""
+    entries = stored(gaps_as_zeros(_sample(values)))
+    is_small = ((entries >= 0) & (entries <= _LARGEST_LOG)).all()
+    return bool(is_small and 2 * np.count_nonzero(entries % 1) > np.count_nonzero(entries))
 
 
 def contrast(normalised: Matrix) -> float:
@@ -104,8 +133,44 @@ def _unlog(values: Matrix, scale: Scale) -> Matrix:
     return with_entries(values, np.expm1(stored(values) * float(np.log(scale.log_base))))
 
 
-def _is_even(totals: Array) -> bool:
-    """Whether cells have one total. A few may agree by chance, so theirs must be a power of ten."""
-    digits = np.log10(totals[totals > 0])
-    expected = np.round(digits) if len(digits) < _FEW_ROWS else digits[:1]
-    return bool(np.allclose(digits, expected, rtol=0, atol=2e-3))
+def _unevenness(cells: Matrix, scale: Scale) -> float:
+    """Below 1 if undoing `scale` gives the cells one total, as normalising did.
+
+    A few may agree by chance, so theirs must be a power of ten.
+    """
+    digits = np.log10(row_sums(_unlog(cells, scale)))
+    expected = np.round(digits) if len(digits) < _FEW_ROWS else digits[0]
+    return float(np.abs(digits - expected).max(initial=0) / 2e-3)
+
+
+def _lowest_steps(cells: Matrix) -> Array:
+    """The two lowest values of each cell in which they repeat, as counts of 1 and 2 do."""
+    steps = []
+    for entries in np.split(cells.data, cells.indptr[1:-1]):
+        levels, repeats = np.unique(entries[entries > 0], return_counts=True)
+        if len(levels) > 1 and repeats[0] > 1:
+            steps.append(levels[:2])
+    return np.reshape(steps, (-1, 2))
+
+
+def _misstep(steps: Array, scale: Scale) -> float:
+    """Below 1 if undoing `scale` makes a typical cell's second value twice its first.
+
+    This holds where totals differ: after size factors, or once some genes were dropped.
+    """
+    counts = _unlog(steps, scale)
+    return (
+        float(np.median(np.abs(counts[:, 1] / counts[:, 0] - 2)) / 1e-2) if len(steps) else np.inf
+    )
+
+
+def _best_base(misfit: Callable[[Scale], float]) -> Scale:
+    def logarithms(base: float) -> Scale:
+        return Scale(f"log-normalised values (base {base:.3g})", base)
+
+    def capped(base: float) -> float:
+        return min(misfit(logarithms(base)), np.finfo(np.float32).max.item())
+
+    nearest = int(np.argmin([capped(base) for base in _BASES_TRIED]))
+    bounds = _BASES_TRIED[np.clip([nearest - 1, nearest + 1], 0, len(_BASES_TRIED) - 1)]
+    return logarithms(float(minimize_scalar(capped, bounds=bounds, method="bounded").x))

@@ -1,7 +1,8 @@
 """Which features a reference and a query share."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,41 +16,62 @@ from nearfold.runtime.arrays import Matrix
 
 # For each shared feature, the columns of one table that hold it: several, if a name is repeated.
 Columns = tuple[tuple[int, ...], ...]
+_Pair = tuple[list[int], list[int]]
+
+_SPELLINGS: list[Callable[[str], str]] = [feature_key, fold, str]
+_ENSEMBL = re.compile(r"(ens[a-z]*g\d{11})(\.\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Match:
-    """The shared features, ordered by name so that the order of the columns does not matter."""
+    """The shared features, ordered by name so that the order of the columns does not matter.
+
+    `lost` and `spare` name the features that only the reference has, and only the query.
+    """
 
     reference: Columns
     query: Columns
     notes: tuple[str, ...] = ()
+    lost: Sequence[str] = ()
+    spare: Sequence[str] = ()
 
 
 def match_features(reference: Table, query: Table) -> Match:
     """Pair the columns by name or, if neither table has names, by position."""
     if reference.feature_names is None or query.feature_names is None:
         return _match_positions(reference, query)
-    ours, theirs = _columns_by_name(reference.feature_names), _columns_by_name(query.feature_names)
-    names = list(_pair_names(ours, theirs, [feature_key, fold, str]))
-    pairs = [(tuple(ours[our]), tuple(theirs[their])) for our, their in names]
-    respelled = [f"{their!r} as {our!r}" for our, their in names if our != their]
-    if not pairs:
-        raise InputError(
-            f"0 of {len(reference.feature_names):,} features of {reference.source} match by name "
-            f"in {query.source}. The first has {listing(reference.feature_names, 4)}, and the "
-            f"second {listing(query.feature_names, 4)}. Give the features the same names in both."
-        )
-    reference_columns, query_columns = zip(*pairs, strict=True)
+    our_names, their_names = reference.feature_names, query.feature_names
+    pairs = _pair_columns(our_names, their_names, _SPELLINGS, [])
+    pairs += _pair_columns(our_names, their_names, [_identifier_key, *_SPELLINGS], pairs)
+    respelled = [pair for pair in pairs if our_names[pair[0][0]] != their_names[pair[1][0]]]
+    aliased: list[_Pair] = []
+    for ours, theirs in (
+        (reference.feature_aliases, query.feature_aliases),
+        (reference.feature_aliases, their_names),
+        (our_names, query.feature_aliases),
+    ):
+        if ours and theirs:
+            aliased += _pair_columns(ours, theirs, [_identifier_key, fold, str], pairs + aliased)
+    if not pairs and not aliased:
+        raise _no_match(reference, query)
+
+    ours_shared, theirs_shared = _by_reference_name(pairs + aliased, our_names)
+    lost, spare = unshared_names(reference, ours_shared), unshared_names(query, theirs_shared)
     notes = [
-        *_absent(reference, reference_columns, query),
-        *_absent(query, query_columns, reference),
+        f"Not used, as {table.source} lacks them ({len(names):,}): {listing(names, 6)}."
+        for table, names in ((query, lost), (reference, spare))
+        if names
     ]
-    if respelled:
-        notes.append(
-            f"Names matched though spelled differently: {len(respelled):,}, such as {respelled[0]}."
-        )
-    return Match(reference_columns, query_columns, tuple(notes))
+    for found, how in (
+        (respelled, "Names matched though spelled differently"),
+        (aliased, "Genes matched through their other identifier"),
+    ):
+        if found:
+            (our, *_), (their, *_) = found[0]
+            notes.append(
+                f"{how}: {len(found):,}, such as {their_names[their]!r} as {our_names[our]!r}."
+            )
+    return Match(ours_shared, theirs_shared, tuple(notes), lost, spare)
 
 
 def all_columns(table: Table) -> Columns:
@@ -83,11 +105,45 @@ def take(values: Matrix, columns: Columns) -> Matrix:
     return taken
 
 
-def _columns_by_name(names: Iterable[str]) -> dict[str, list[int]]:
+def _columns_by_name(names: Iterable[str], without: Container[int] = ()) -> dict[str, list[int]]:
     columns = defaultdict(list)
     for at, name in enumerate(names):
-        columns[name].append(at)
+        if at not in without:
+            columns[name].append(at)
     return columns
+
+
+def _identifier_key(name: str) -> str:
+    """An Ensembl id without its version; or a name as R leaves it, where HLA-A becomes HLA.A."""
+    ensembl = _ENSEMBL.fullmatch(name)
+    return (ensembl[1] if ensembl else re.sub(r"[-_ ]", ".", name)).casefold()
+
+
+def _pair_columns(
+    our_names: Sequence[str],
+    their_names: Sequence[str],
+    keys: list[Callable[[str], str]],
+    found: list[_Pair],
+) -> list[_Pair]:
+    """Pairs among the columns that are not yet `found`. An empty identifier matches nothing."""
+    ours, theirs = (
+        _columns_by_name(names, without={at for pair in found for at in pair[side]})
+        for side, names in enumerate((our_names, their_names))
+    )
+    return [(ours[our], theirs[their]) for our, their in _pair_names(ours, theirs, keys) if our]
+
+
+def _by_reference_name(pairs: list[_Pair], names: Sequence[str]) -> tuple[Columns, Columns]:
+    """One shared feature for each of the reference's names, however its columns were paired."""
+    merged: dict[str, _Pair] = defaultdict(lambda: ([], []))
+    for ours, theirs in pairs:
+        merged[names[ours[0]]][0].extend(ours)
+        merged[names[ours[0]]][1].extend(theirs)
+    order = sorted(merged, key=lambda name: [key(name) for key in _SPELLINGS])
+    our_columns, their_columns = (
+        tuple(tuple(sorted(merged[name][side])) for name in order) for side in (0, 1)
+    )
+    return our_columns, their_columns
 
 
 def _pair_names(
@@ -105,11 +161,15 @@ def _pair_names(
             yield from _pair_names(our_names, their_names, keys[1:])
 
 
-def _absent(table: Table, columns: Columns, other: Table) -> list[str]:
-    names = unshared_names(table, columns)
-    if not names:
-        return []
-    return [f"Not used, as {other.source} lacks them ({len(names):,}): {listing(names, 6)}."]
+def _no_match(reference: Table, query: Table) -> InputError:
+    ours, theirs = reference.feature_names or (), query.feature_names or ()
+    remedy = "Give the features the same names in both."
+    if bool(_ENSEMBL.fullmatch(ours[0])) != bool(_ENSEMBL.fullmatch(theirs[0])):
+        remedy += " Symbols match Ensembl ids only if a file has both, as in var['gene_ids']."
+    return InputError(
+        f"0 of {len(ours):,} features of {reference.source} match by name in {query.source}. "
+        f"The first has {listing(ours, 4)}, and the second {listing(theirs, 4)}. {remedy}"
+    )
 
 
 def _match_positions(reference: Table, query: Table) -> Match:

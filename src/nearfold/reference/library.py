@@ -6,15 +6,19 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import sparse
 
+from nearfold.data.names import listing
+from nearfold.data.sheet import numbered
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.answers import read_examples
 from nearfold.reference.distance import check_discrete
+from nearfold.reference.encoding import Encoded, encode, features_of_columns
 from nearfold.reference.examples import in_canonical_order
 from nearfold.reference.expression import Scale, detect_scale, log_normalise, require_comparable
-from nearfold.reference.features import Columns, match_features, repeated_names, take
+from nearfold.reference.features import Columns, Match, match_features, repeated_names, take
 from nearfold.reference.fitted import Fitted
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.selection import choose_recipe
@@ -28,21 +32,38 @@ _WIDEST_DENSE = 50
 
 
 class Side(NamedTuple):
-    """A table, and its values of the shared features. `scale` is None unless these are cells."""
+    """A table with its categories encoded, and its values of the shared features.
+
+    `scale` is None unless these are cells.
+    """
 
     table: Table
     columns: Columns
     scale: Scale | None
     values: Matrix
 
+    @property
+    def names(self) -> list[str]:
+        """What the table calls each column of `values`."""
+        names = self.table.feature_names or numbered(self.table.values.shape[1])
+        return [names[at] for at, *_ in self.columns]
+
 
 class Meeting(NamedTuple):
-    """A query beside the reference, with the fit for the features that they share."""
+    """A query beside the reference, with the fit for the features that they share.
+
+    `match` is of the features as they were given, before any was encoded.
+    """
 
     reference: Side
     query: Side
     fitted: Fitted
-    notes: tuple[str, ...]
+    match: Match
+
+    @property
+    def feature_names(self) -> list[str]:
+        """What the reference calls each column of either side's `values`."""
+        return self.reference.names
 
 
 class Library:
@@ -66,13 +87,11 @@ class Library:
         self.unlabelled = tuple(unlabelled)
         self.examples, known = read_examples(table, column, has_classes, group, unlabelled)
         self.n_left_out = len(table.ids) - len(known)
-        self.table = replace(
-            table,
-            values=self.examples.values,
-            ids=table.ids[known],
-            annotations=table.annotations.iloc[known].reset_index(drop=True),
-        )
-        options.check_sizes(self.examples, table.source)
+        # The examples have already copied the values.
+        rest = replace(table, values=np.empty((len(table.ids), 0))).take(known)
+        self.table = replace(rest, values=self.examples.values)
+        self._encoded = encode(self.table)
+        options.check_sizes(replace(self.examples, values=self._encoded.values), table.source)
         # The choices that a saved model recorded, for a query that has all the features.
         self.settled: Recipe | None = None
         self._scale: Scale | None = None
@@ -95,19 +114,22 @@ class Library:
             yield
 
     def meet(self, query: Table) -> Meeting:
-        match = match_features(self.table, query)
+        """Pair the features, prepare the query's rows, and fit the reference if none fits yet."""
+        ours, match = self._encoded, match_features(self.table, query)
+        theirs = ours if query is self.table else encode(query, like=self.table)
+        columns = match if theirs is query else match_features(ours, theirs)
         our_scale, their_scale = self._scales(query)
-        values = shared_values(query, match.query, their_scale)
-        fitted = self._fit(match.reference, our_scale)
+        values = shared_values(theirs, columns.query, their_scale)
+        fitted = self._fit(columns.reference, our_scale)
         return Meeting(
-            Side(self.table, match.reference, our_scale, fitted.examples.values),
-            Side(query, match.query, their_scale, values),
+            Side(ours, columns.reference, our_scale, fitted.examples.values),
+            Side(theirs, columns.query, their_scale, values),
             fitted,
-            match.notes,
+            match,
         )
 
     def _scales(self, query: Table) -> tuple[Scale | None, Scale | None]:
-        holds_cells = self.table.holds_cells or query.holds_cells
+        holds_cells = (self.table.holds_cells or query.holds_cells) and not self.table.is_embedding
         if self.options.prepare != "expression" and not (
             self.options.prepare == "auto" and holds_cells
         ):
@@ -126,21 +148,28 @@ class Library:
             return fitted
 
     def _fit_anew(self, columns: Columns, scale: Scale | None) -> Fitted:
-        examples = in_canonical_order(
-            replace(self.examples, values=shared_values(self.table, columns, scale))
-        )
-        self.options.check_sizes(examples, self.table.source)
-        check_discrete(self.options.metric, examples.values, self.table.source)
+        table, options = self._encoded, self.options
+        values, features = shared_values(table, columns, scale), features_of_columns(table, columns)
+        examples = in_canonical_order(replace(self.examples, values=values, features=features))
+        options.check_sizes(examples, table.source)
+        check_discrete(options.metric, examples.values, table.source)
+        if table.is_embedding and options.prepare == "auto":
+            options = replace(options, prepare="none")
         recipe, is_expression = self.settled, scale is not None
-        is_whole = sum(map(len, columns)) == self.table.values.shape[1]
+        is_whole = sum(map(len, columns)) == table.values.shape[1]
         if recipe is None or not is_whole or (recipe.prepare == "expression") != is_expression:
-            recipe = choose_recipe(examples, self.options, is_expression)
-        return Fitted(examples, recipe, self.options.n_jobs)
+            recipe = choose_recipe(examples, options, is_expression)
+        return Fitted(examples, replace(recipe, approximate=options.approximate), options.n_jobs)
 
 
 def shared_values(table: Table, columns: Columns, scale: Scale | None) -> Matrix:
     """The preparation that needs nothing but the row itself."""
     if scale is not None:
+        if isinstance(table, Encoded) and features_of_columns(table, columns) is not None:
+            raise InputError(
+                f"Expression data are all numbers, and {table.source} has text in "
+                f"{listing(list(table.n_unseen), 6)}. Leave that out with --ignore."
+            )
         values = log_normalise(table.values, columns, scale)
     elif repeated := repeated_names(table, columns):
         raise InputError(

@@ -26,7 +26,7 @@ class Model:
 
     def __init__(self, examples: Examples, recipe: Recipe, n_jobs: int | None) -> None:
         self.recipe, self.classes, self.n_jobs = recipe, examples.classes, n_jobs
-        self.scaling = Scaling(examples.values, standardize=recipe.prepare == "standardize")
+        self.scaling = Scaling(examples.values, recipe.prepare == "standardize", examples.features)
         scaled = replace(examples, values=self.scaling.transform(examples.values))
         task = Task(scaled, recipe.prepare == "expression", n_jobs)
         self.project = SPACES[recipe.space].fit(task, recipe.setting)
@@ -35,7 +35,8 @@ class Model:
         try:
             parameters = metric_parameters(recipe.metric, self.positions)
             self.build_index = partial(build_index, metric=recipe.metric, metric_params=parameters)
-            self.index = self.build_index(self.positions)
+            algorithm = "approximate" if recipe.approximate else "auto"
+            self.index = self.build_index(self.positions, algorithm=algorithm)
         except ValueError as error:
             raise InputError(f"--metric {recipe.metric} cannot be used here: {error}") from None
         self.answers = answers = examples.answers
@@ -67,7 +68,7 @@ class Model:
         )
 
     def runners_up(self, values: Matrix, probabilities: Array) -> Array:
-        """Each row's second likeliest class or, if the others are all alike, the nearest of them."""
+        """Each row's second likeliest class or, if the others are level, the nearest of them."""
         winners, others = probabilities.argmax(axis=1), probabilities.copy()
         others[np.arange(len(others)), winners] = -1
         second: Array = others.argmax(axis=1)

@@ -22,6 +22,7 @@ class Recipe:
     metric: str
     balance: bool
     rule: Rule
+    approximate: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Options:
     weights: str
     balance: bool | None
     n_jobs: int | None
+    approximate: bool = False
 
     def check(self, has_classes: bool) -> None:
         """Refuse what no data could make right."""
@@ -52,6 +54,8 @@ class Options:
             raise InputError(f"--penalty must be a number above 0, not {penalty!r}.")
         if self.balance not in (None, True, False):
             raise InputError(f"balance must be True, False or None, not {self.balance!r}.")
+        if self.approximate not in (True, False):
+            raise InputError(f"approximate must be True or False, not {self.approximate!r}.")
         if self.n_jobs is not None and not (_is_number(self.n_jobs, Integral) and self.n_jobs):
             raise InputError(f"n_jobs must be a count, or None for all cores, not {self.n_jobs!r}.")
         if not has_classes:

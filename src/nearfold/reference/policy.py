@@ -19,7 +19,7 @@ class Policy:
     clusters: str | None = None
     coverage: float | None = None
 
-    def check(self, has_classes: bool) -> None:
+    def check(self, has_classes: bool, with_probabilities: bool = False) -> None:
         """Refuse what does not apply, or is out of range."""
         if self.adapt not in (True, False):
             raise InputError(f"adapt must be True or False, not {self.adapt!r}.")
@@ -28,6 +28,8 @@ class Policy:
                 "--coverage sets the interval round a number (--target), and this reference has "
                 "classes. Drop it."
             )
+        if with_probabilities:
+            require_classes("--probabilities", has_classes)
         for name in _FOR_CLASSES:
             if getattr(self, name) is not None and getattr(self, name) is not False:
                 require_classes(flag(name), has_classes)

@@ -1,5 +1,6 @@
 """`Reference`: rows with known answers, ready to answer for new rows."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Self
@@ -16,6 +17,7 @@ from nearfold.reference.consultation import Consultation, own_summary
 from nearfold.reference.library import Library
 from nearfold.reference.options import Options
 from nearfold.reference.policy import Policy, require_classes
+from nearfold.reference.saved import save_library
 
 
 class Reference:
@@ -44,6 +46,8 @@ class Reference:
         Whether nearer neighbours count for more.
     balance : bool, optional
         Whether to divide each vote by the size of its class. On by default for expression data.
+    approximate : bool, default=False
+        Whether to search faster for about 95% of the true neighbours, where that saves time.
     n_jobs : int, optional
         Threads to use; all that are allowed by default.
     """
@@ -59,6 +63,7 @@ class Reference:
         metric: str = "euclidean",
         weights: str = "auto",
         balance: bool | None = None,
+        approximate: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self.space = space
@@ -69,6 +74,7 @@ class Reference:
         self.metric = metric
         self.weights = weights
         self.balance = balance
+        self.approximate = approximate
         self.n_jobs = n_jobs
 
     def fit(
@@ -105,7 +111,7 @@ class Reference:
             )
         options = Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
         options.check(has_classes=label is not None)
-        reading = ReadOptions(ignore=() if group is None else (group,))
+        reading = ReadOptions().ignoring(group)
         table = read_table(data, annotations=[column], name="the reference", options=reading)
         blanks = [] if unlabelled is None else list(map(spelling, np.ravel(unlabelled)))
         self._library = Library(table, column, label is not None, options, group, blanks)
@@ -173,6 +179,10 @@ class Reference:
         if query is None:
             return own_summary(library)
         return Consultation(library, query, policy).summary()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, which contains the reference's rows. `nearfold.load` reads it."""
+        save_library(self._fitted_library(), path)
 
     def _consult(self, query: Any, policy: Policy) -> Consultation:
         consultation = Consultation(self._fitted_library(), query, policy)

@@ -8,14 +8,23 @@ from nearfold.runtime.arrays import Array, Matrix
 
 
 class Scaling:
-    """Gives rows the reference's layout (dense or CSR), its means for gaps, and its units."""
+    """Gives rows the reference's layout (dense or CSR), its means for gaps, and its units.
 
-    def __init__(self, values: Matrix, standardize: bool) -> None:
+    Columns with one number in `features` are the categories of one feature. They are standardised
+    together, so that it weighs what a numeric feature does and a rare category is not magnified.
+    """
+
+    def __init__(self, values: Matrix, standardize: bool, features: Array | None = None) -> None:
         self.is_sparse = sparse.issparse(values)
         self.means = matrices.column_means(values)
         self.factors = None
         if standardize:
-            self.factors = matrices.reciprocal(matrices.column_spreads(self._fill(values)))
+            spreads = matrices.column_spreads(self._fill(values))
+            if features is not None:
+                pooled = np.zeros(features.max() + 1)
+                np.hypot.at(pooled, features, spreads)
+                spreads = np.where(spreads > 0, pooled[features], 0)
+            self.factors = matrices.reciprocal(spreads)
 
     @property
     def kept(self) -> Array:

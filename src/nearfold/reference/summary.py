@@ -3,16 +3,20 @@
 import numpy as np
 
 from nearfold.data.names import listing
+from nearfold.reference.encoding import features_of_columns
 from nearfold.reference.examples import Examples
-from nearfold.reference.expression import SCALED
+from nearfold.reference.expression import SCALED, looks_like_counts
 from nearfold.reference.features import repeated_names
 from nearfold.reference.learned import describe_metric
 from nearfold.reference.library import Library, Meeting, Side
-from nearfold.reference.matrices import count_missing
+from nearfold.reference.matrices import count_missing, stored
+from nearfold.reference.model import Model
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.spaces import SPACES
 from nearfold.reference.validation import FOLDS, HeldOut, losses
 
+# More than the pixels of a small image, which are also whole numbers and mostly 0.
+_MANY_FEATURES = 1_000
 _PREPARATIONS = {
     "none": "none, the values as they are",
     "standardize": "standardize, by the reference's means and standard deviations",
@@ -24,15 +28,16 @@ def describe(library: Library, meeting: Meeting) -> list[str]:
     """The summary's lines. Where the reference meets itself, there is no query to speak of."""
     reference, query, fitted = meeting.reference, meeting.query, meeting.fitted
     sides = [reference] if query.table is reference.table else [reference, query]
-    shared, width = len(reference.columns), reference.table.values.shape[1]
+    shared, width = len(meeting.match.reference), library.table.values.shape[1]
     return [
         *_describe_rows(library),
         *(f"Query: {s.table.source}, {counted(len(s.table.ids), 'row')}." for s in sides[1:]),
         f"Shared features: {shared:,} of the reference's {width:,}.",
-        *meeting.notes,
+        *meeting.match.notes,
         *(line for side in sides for line in describe_values(side, "the reference's means")),
         *_describe_choices(fitted.recipe, library.options, fitted.examples.has_classes),
-        *describe_metric(fitted.model, library.table, reference.columns),
+        *_describe_search(fitted.model),
+        *describe_metric(fitted.model, reference.table, reference.columns),
         _describe_error(fitted.held_out(), fitted.examples, library.group),
     ]
 
@@ -61,10 +66,24 @@ def describe_values(side: Side, filling: str) -> list[str]:
         )
     if repeated := repeated_names(side.table, side.columns):
         lines.append(f"Summed under a repeated name in {source}: {listing(repeated, 6)}.")
-    if missing := count_missing(side.values):
+    if side.scale is None and _looks_like_cells(side):
+        lines.append(f"If {source} holds counts of genes, use --prepare expression.")
+    # A missing category is one value, though it is missing in several columns.
+    features = features_of_columns(side.table, side.columns)
+    firsts = None if features is None else np.unique(features, return_index=True)[1]
+    if missing := count_missing(side.values if firsts is None else side.values[:, firsts]):
         filled = counted(missing, "missing value")
         lines.append(f"Filled with {filling}: {filled} in {source}.")
     return lines
+
+
+def _looks_like_cells(side: Side) -> bool:
+    n_rows, width = side.values.shape
+    if width < _MANY_FEATURES or side.table.holds_cells:
+        return False
+    return 2 * np.count_nonzero(stored(side.values)) < n_rows * width and looks_like_counts(
+        side.values
+    )
 
 
 def describe_choice(option: str, value: object, given: object) -> str:
@@ -84,6 +103,13 @@ def _describe_choices(recipe: Recipe, options: Options, has_classes: bool) -> li
         describe_choice(name, value, getattr(options, name)) for name, value in choices.items()
     ]
     return [*lines, f"Metric: {recipe.metric}."]
+
+
+def _describe_search(model: Model) -> list[str]:
+    if not model.recipe.approximate:
+        return []
+    recall = model.index.recall(model.recipe.rule.k)
+    return [f"Search: approximate; it found {recall:.1%} of the true neighbours in a sample."]
 
 
 def _describe_error(held_out: HeldOut | None, examples: Examples, group: str | None) -> str:
