@@ -36,8 +36,14 @@ def pca(library, n_components=50, repeats=1, **options):
     return fit
 
 
-def lda(library):
-    return lambda X, y: library.LinearDiscriminantAnalysis().fit(X, y).coef_
+def lda(library, repeats=1):
+    def fit(X, y):
+        for _ in range(repeats):
+            model = library.LinearDiscriminantAnalysis().fit(X, y)
+            model.predict(X[:150])
+        return model.coef_
+
+    return fit
 
 
 def close(ours, theirs):
@@ -81,5 +87,13 @@ CASES = [
         {OURS: lda(nearfold), "scikit-learn": lda(discriminant_analysis)},
         close,
         [faster(10), leaner(1 / 3, "scikit-learn")],
+    ),
+    Case(
+        "lda-small",
+        "LDA, 150 x 4, fitted and applied 500 times",
+        lambda small: load_iris(return_X_y=True),
+        {OURS: lda(nearfold, 500), "scikit-learn": lda(discriminant_analysis, 500)},
+        close,
+        [faster(1)],
     ),
 ]

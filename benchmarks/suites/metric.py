@@ -185,6 +185,14 @@ CASES = [
         [faster(20, "scikit-learn"), no_worse_than("scikit-learn"), large_nca],
     ),
     Case(
+        "nca-small",
+        "NCA on 150 x 4, then 5-NN accuracy on the same rows",
+        lambda small: datasets.load_iris(return_X_y=True) * 2,
+        {OURS: nca(nearfold, 1), "scikit-learn": nca(neighbors, 1)},
+        side_by_side,
+        [faster(1)],
+    ),
+    Case(
         "itml",
         "k-means on wine with 20 noise features: adjusted Rand index",
         noisy_wine,

@@ -13,7 +13,12 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils._param_validation import (
+    HasMethods,
+    Interval,
+    StrOptions,
+    validate_parameter_constraints,
+)
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -21,6 +26,7 @@ from nearfold.embedding.chunks import forget_fit
 from nearfold.embedding.class_moments import ClassMoments, class_moments_of, merge_class_moments
 from nearfold.embedding.discriminant_routes import Route, Solution
 from nearfold.embedding.discriminants import Classes
+from nearfold.embedding.float_rows import FLOATS, float_rows
 from nearfold.embedding.on_access import OnAccessMixin
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.moments import group_means, in_safe_units
@@ -28,8 +34,6 @@ from nearfold.linalg.projection import project
 from nearfold.linalg.shrinkage import FactoredCovariance
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
-
-_FLOATS = [np.float64, np.float32]
 
 
 class LinearDiscriminantAnalysis(
@@ -206,7 +210,7 @@ class LinearDiscriminantAnalysis(
         return self
 
     def _route(self) -> Route:
-        self._validate_params()
+        validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
         if self.solver == "svd" and self.shrinkage is not None:
             raise NotImplementedError("shrinkage not supported with 'svd' solver. Use 'eigen'.")
         if self.covariance_estimator is not None and self.solver == "svd":
@@ -219,9 +223,11 @@ class LinearDiscriminantAnalysis(
         return Route(*(getattr(self, name) for name in Route._fields))
 
     def _check_rows(self, X: Matrix, y: Any, reset: bool, least: int) -> tuple[Matrix, Array]:
-        checks = {"dtype": _FLOATS, "accept_sparse": "csr", "ensure_all_finite": False}
+        checks = {"dtype": FLOATS, "accept_sparse": "csr", "ensure_all_finite": False}
         X, y = validate_data(self, X, y, reset=reset, ensure_min_samples=least, **checks)
-        check_classification_targets(y)
+        # Whole numbers and text are always classes, and the check takes as long as a small fit.
+        if y.dtype.kind not in "biuU":
+            check_classification_targets(y)
         return X, y
 
     def _check_axes(self, most: int) -> None:
@@ -295,7 +301,7 @@ class LinearDiscriminantAnalysis(
 
     def _check_query(self, X: Matrix) -> tuple[Matrix, np.dtype]:
         check_is_fitted(self, "coef_")
-        X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", reset=False)
+        X = float_rows(self, X)
         return X, np.result_type(X.dtype, self.coef_.dtype)
 
     def _class_scores(self, X: Matrix) -> tuple[Array, np.dtype]:

@@ -15,10 +15,11 @@ from sklearn.utils._param_validation import (
     StrOptions,
     validate_parameter_constraints,
 )
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from nearfold.embedding.chunks import forget_fit
 from nearfold.embedding.dimension import count_for_share, most_likely_count
+from nearfold.embedding.float_rows import FLOATS, float_rows
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.deviations import Deviations
 from nearfold.linalg.moments import in_safe_units
@@ -27,7 +28,6 @@ from nearfold.linalg.projection import project
 from nearfold.linalg.running import Moments, merge_moments, moments_of
 from nearfold.runtime.arrays import Array, Matrix
 
-_FLOATS = [np.float64, np.float32]
 _SPARSE_SOLVERS = ("auto", "arpack", "covariance_eigh")
 
 
@@ -134,7 +134,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Map projected rows back to the original features."""
         check_is_fitted(self)
-        scores = check_array(X, dtype=_FLOATS, input_name="X")
+        scores = check_array(X, dtype=FLOATS, input_name="X")
         axes = self.components_ * self._spreads()[:, None] if self.whiten else self.components_
         return np.asarray(scores @ axes + self.mean_)
 
@@ -202,9 +202,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 'PCA only support sparse inputs with the "arpack" and "covariance_eigh" solvers, '
                 f'while "{self.svd_solver}" was passed. Pass svd_solver="auto".'
             )
-        return validate_data(
-            self, X, dtype=_FLOATS, accept_sparse="csr", ensure_all_finite=False, reset=reset
-        )
+        return float_rows(self, X, reset, check_finite=False)
 
     def _store(
         self, means: Array, spectrum: Spectrum, unit: float, n_rows: int, dtype: np.dtype
@@ -247,7 +245,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _check_query(self, X: Matrix) -> Matrix:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", reset=False)
+        return float_rows(self, X)
 
     def _project(self, X: Matrix) -> Array:
         axes = self.components_.T

@@ -78,6 +78,9 @@ def group_means_and_residues(X: Matrix, groups: Array) -> tuple[Array, Array]:
 
     def group_sums(block: Array, rows: slice) -> Array:
         size = len(block)
+        # Building a sparse matrix takes longer than a small dense product.
+        if len(counts) * block.size < 10**6:
+            return np.asarray((groups[rows] == np.arange(len(counts))[:, None]) @ block)
         entries = np.ones(size), groups[rows], np.arange(size + 1)
         return np.asarray(sparse.csc_array(entries, shape=(len(counts), size)) @ block)
 

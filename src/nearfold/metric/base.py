@@ -8,10 +8,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from nearfold.embedding.float_rows import FLOATS, float_rows
 from nearfold.linalg.projection import project
 from nearfold.runtime.arrays import Array, Matrix
-
-FLOATS = [np.float64, np.float32]
 
 
 class LinearMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -22,7 +21,7 @@ class LinearMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def transform(self, X: Matrix) -> Array:
         """Map X to where the learned distance is Euclidean: `X @ components_.T`."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=FLOATS)
+        X = float_rows(self, X)
         return project(X, np.zeros(X.shape[1]), self.components_.T)
 
     def get_mahalanobis_matrix(self) -> Array:

@@ -12,8 +12,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import validate_data
 
+from nearfold.embedding.float_rows import FLOATS
 from nearfold.kernels.bregman import project_in_turn
-from nearfold.metric.base import FLOATS, LinearMetric
+from nearfold.metric.base import LinearMetric
 from nearfold.metric.pairs import checked_pairs, draw_pairs, require_consistent
 from nearfold.metric.standard import standardise
 from nearfold.runtime.arrays import Array, Matrix
