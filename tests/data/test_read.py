@@ -13,15 +13,6 @@ from nearfold.data.read import ReadOptions, read_pair, read_table
 X = [0.5, 2.5, 1.5, 9.0, 4.0]
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(text, name="t.csv"):
-        (tmp_path / name).write_text(text)
-        return tmp_path / name
-
-    return save
-
-
 @pytest.mark.parametrize(
     ("name", "cells", "reason"),
     [

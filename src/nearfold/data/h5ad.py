@@ -24,7 +24,7 @@ def h5ad_cells(path: Path, use: str | None, is_whole: bool) -> Iterator[Cells]:
     """All the rows at once or, where the layout allows it, some at a time."""
     source = str(path)
     with reading_as(_KIND, path), h5py.File(path, "r") as file:
-        if is_old_layout(file):
+        if _is_old_layout(file):
             yield cells_of_anndata(read_old_layout(path), source, use)
             return
         name = choose_matrix(use, _matrices(file), source)
@@ -53,7 +53,7 @@ def matrices_in(path: Path) -> list[str]:
         return _matrices(file)
 
 
-def is_old_layout(file: h5py.File) -> bool:
+def _is_old_layout(file: h5py.File) -> bool:
     """Before anndata 0.7, `obs` was one array of records."""
     return isinstance(file["obs"], h5py.Dataset)
 

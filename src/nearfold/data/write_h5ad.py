@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import IO, Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearfold.data.h5ad import is_old_layout, read_old_layout
+from nearfold.data.h5ad import read_old_layout
 from nearfold.data.sheet import numbered
 from nearfold.data.table import Table
 from nearfold.runtime.arrays import Array
@@ -24,22 +24,56 @@ def write_h5ad(frames: Iterable[pd.DataFrame], file: IO[bytes], query: Iterable[
     tables = iter(query)
     first = next(tables)
     is_copied = first.h5ad is not None and _copy(first, file)
-    with h5py.File(file, "r+" if is_copied else "w") as out:
-        if first.h5ad is None:
-            _write_query(out, first, tables)
-        elif not is_copied:
-            from anndata.io import write_elem
+    guarded = _Guarded(file)
+    try:
+        with h5py.File(guarded, "r+" if is_copied else "w") as out:
+            if first.h5ad is None:
+                _write_query(out, first, guarded.between(tables))
+            elif not is_copied:
+                from anndata.io import write_elem
 
-            write_elem(out, "/", read_old_layout(first.h5ad))
-        del first, tables
-        _add_result(out, frames)
+                write_elem(out, "/", read_old_layout(first.h5ad))
+            del first, tables
+            _add_result(out, guarded.between(frames))
+    finally:
+        guarded.check()
+
+
+class _Guarded:
+    """A file that keeps its first error for later: HDF5 crashes if a write fails as it closes."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._error: BaseException | None = None
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method = getattr(self._file, name)
+
+        def call(*arguments: Any) -> Any:
+            try:
+                return 0 if self._error else method(*arguments)
+            except (OSError, KeyboardInterrupt) as error:
+                self._error = error
+                return 0
+
+        return call
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
+
+    def between(self, parts: Iterable[Any]) -> Iterator[Any]:
+        """The parts, for as long as all has been written."""
+        for part in parts:
+            self.check()
+            yield part
 
 
 def _copy(table: Table, file: IO[bytes]) -> bool:
     """Copy the bytes of the table's file, unless its layout is too old to add to."""
     assert table.h5ad is not None
     with h5py.File(table.h5ad, "r") as original:
-        if is_old_layout(original):
+        if original["obs"].attrs.get("encoding-version", "0.1.0") == "0.1.0":
             return False
     with table.h5ad.open("rb") as content:
         shutil.copyfileobj(content, file, 2**22)

@@ -1,0 +1,160 @@
+"""Categories, chosen features, transposed tables and labels in a second file."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from nearfold import InputError
+from nearfold.data.read import ReadOptions, read_data, read_pair, read_table
+
+UPRIGHT = "id,x,y,label\np,1.5,2,a\nq,3,4.5,b\nr,5,9,a\n"
+TURNED = "id,p,q,r\nx,1.5,3,5\ny,2,4.5,9\nlabel,a,b,a\n"
+VALUES = [[1.5, 2], [3, 4.5], [5, 9]]
+
+
+@pytest.fixture
+def read(save):
+    def read(text, label=None, **options):
+        return read_data(save(text), "features", label, ReadOptions(**options))
+
+    return read
+
+
+def texts(table, at):
+    return [
+        None if np.isnan(code) else table.categories[at][int(code)] for code in table.values[:, at]
+    ]
+
+
+def test_words_are_categories_and_gaps_are_missing(read):
+    table = read("x,pain\n1,None\n2, low\n3,NA\n7,\n5,low\n")
+    assert texts(table, 1) == ["None", "low", None, None, "low"]
+    assert "'pain'" in table.notes[0]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("top", ["", "cap,stem,label\n", "Fungi\n\ncap,stem,label\n"])
+def test_a_table_of_words_alone(read, delimiter, top):
+    text = top + "dark red,long,yes\ndark red,short,no\npale,long,yes\n"
+    table = read(text.replace(",", delimiter), "label" if top else "3")
+    assert texts(table, 0) == ["dark red", "dark red", "pale"]
+
+
+def test_numbers_among_words_need_the_flag(read):
+    text = "x,doors\n1,2\n7,5more\n3,2\n"
+    with pytest.raises(InputError, match=r"row 3, column 'doors'.*--categorical 'doors'"):
+        read(text)
+    assert texts(read(text, categorical=("Doors",)), 1) == ["2", "5more", "2"]
+
+
+def test_remarks_and_dates_are_left_out(read):
+    rows = "".join(f"{at % 3},2024-01-0{1 + at % 2},note {at}\n" for at in range(6))
+    table = read("x,day,remark\n" + rows)
+    assert (table.feature_names, len(table.notes)) == (("x",), 2)
+
+
+def test_a_rising_first_column_is_mentioned(read):
+    assert "--id" in read("patient,x\n3,1\n5,0\n8,1\n9,0\n12,1\n").notes[0]
+
+
+@pytest.mark.parametrize(("top", "label"), [("grade,x,label\n", "label"), ("", "3")])
+def test_a_query_has_the_categories_of_its_reference(save, top, label):
+    reference = save(top + "A,0.5,u\nB,1,v\nA,7,u\n")
+    for cell in "C", "1":
+        query = save(top.replace(",label", "") + f"{cell},0.5\n", "q.csv")
+        assert texts(read_pair(reference, query, label, ReadOptions())[1], 0) == [cell]
+    query = save(top.replace(",label", "") + "A,4\nA,big\n", "q.csv")
+    with pytest.raises(InputError, match="'big' is not a number"):
+        read_pair(reference, query, label, ReadOptions())
+
+
+def test_a_frame_declares_its_categories():
+    table = read_table(pd.DataFrame({"x": [0.5, 2, 1], "zip": pd.Categorical([10, None, 9.0])}))
+    assert texts(table, 1) == ["10", None, "9"]
+
+
+def test_features_and_lists_of_names(read, save):
+    text = 'a,"b,c",b,c,note\n1,2,3,4,x\n5,6,7,8,9\n'
+    assert read(text, features=("C, a",)).feature_names == ("a", "c")
+    assert read(text, features=("b,c",)).feature_names == ("b,c",)
+    assert read(text, ignore=("b,c", "a,note")).feature_names == ("b", "c")
+    table = read(text, features=(str(save("b\nz\n", "genes.txt")),))
+    assert (table.feature_names, "'z'" in table.notes[0]) == (("b",), True)
+    for flag in "features", "ignore":
+        with pytest.raises(InputError, match="no column 'd'"):
+            read(text, **{flag: ("note,d",)})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TURNED,
+        TURNED.replace("id", ""),
+        TURNED.replace("id,", ""),
+        "A title\n" + TURNED.replace(",", ";").replace(".", ","),
+        ",p,q,r\nlabel,a,b,a\nx,1.5,3,5\ny,2,4.5,9\n",
+        "label,a,b,a\nx,1.5,3,5\ny,2,4.5,9\nid,p,q,r\n",
+    ],
+)
+def test_transposed(read, text):
+    table = read(text, "label", transpose=True)
+    assert (table.feature_names, list(table.ids)) == (("x", "y"), list("pqr"))
+    assert_array_equal(table.values, VALUES)
+    assert list(table.column("label")) == list("aba")
+
+
+def test_genes_in_rows_may_have_two_names(read):
+    table = read("gene_id,symbol,c1,c2\nE1,A,1,2\nE2,B,3,4\n", transpose=True)
+    assert (table.feature_names, table.feature_aliases) == (("E1", "E2"), ("A", "B"))
+    with pytest.raises(InputError, match="row 'E2', column 3: 'x'"):
+        read("gene,c1,c2\nE1,1,2\nE2,3,x\n", transpose=True)
+
+
+@pytest.mark.parametrize("texts", [(TURNED, TURNED), (TURNED, UPRIGHT), (UPRIGHT, TURNED)])
+def test_transpose_finds_the_input_that_needs_it(save, texts):
+    paths = save(texts[0]), save(texts[1], "q.csv")
+    for table in read_pair(*paths, "label", ReadOptions(transpose=True)):
+        assert_array_equal(table.values, VALUES)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "cell,label\nr,a\nzz,c\nq,b\np,a\n",
+        "Label;n;barcode\na;1;r\nb;2;q\na;3;p\na;4;p\n",
+        "label\np,a\nq,b\nr,a\n",
+        "q\tb\np\ta\nr\ta\n",
+        "label\na\nb\na\n",
+        "a\nb\na\n",
+    ],
+)
+def test_labels_are_joined_by_id(read, save, labels):
+    table = read("id,x\np,1\nq,2\nr,5\n", "label", labels=save(labels, "labels.csv"))
+    assert list(table.column("label")) == list("aba")
+
+
+@pytest.mark.parametrize("labels", [",label\n1,b\n0,a\n2,c\n", "n,label\n2,b\n1,a\n3,c\n"])
+def test_rows_without_ids_are_joined_by_number(read, save, labels):
+    table = read("x\n1\n7\n5\n", "label", labels=save(labels, "labels.csv"))
+    assert list(table.column("label")) == list("abc")
+
+
+def test_joined_numbers_keep_their_notation_and_gaps_are_counted(read, save):
+    table = read("id,x\nA-1,1.5\nB-1,2\n", "y", labels=save("id;y\nB.1;2,5\n", "labels.csv"))
+    assert_array_equal(table.numbers("y"), [np.nan, 2.5])
+    assert "lacks 1 of the 2" in table.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ("id,label\nu,a\nv,b\n", "none of the ids"),
+        ("id,label\np,a\nq,b\np,c\n", "row 4: the id 'p'"),
+        ("id,lable\np,a\nq,b\n", "Did you mean 'lable'"),
+        ("label\na\nb\nc\n", "2 rows.* 3"),
+    ],
+)
+def test_labels_that_cannot_be_joined(read, save, labels, message):
+    with pytest.raises(InputError, match=message):
+        read("id,x\np,1\nq,2\n", "label", labels=save(labels, "labels.csv"))
