@@ -16,7 +16,7 @@ POINTS = pd.DataFrame({"x": np.random.default_rng(0).uniform(size=40)})
     ("column", "answers", "unlabelled"),
     [
         ("label", ["NA"] * 4 + ["a", "b"] * 18, "NA"),
-        ("label", ["?", " ? ", "tbd", ""] + ["a", "b"] * 18, ["?", "tbd"]),
+        ("label", ["?", "?", " tbd ", ""] + ["a", "b"] * 18, ["?", "tbd"]),
         ("label", [-1] * 4 + [0, 1] * 18, -1),
         ("label", [-1.0, -1.0, np.nan, np.nan] + [0.0, 1.0] * 18, "-1"),
         ("target", [-999.0] * 4 + list(np.arange(36) / 2), "-999"),

@@ -83,12 +83,16 @@ def test_raw_counts_are_normalised():
     assert "the query: counts" in fit().summary(COUNTS)
 
 
-@pytest.mark.filterwarnings("ignore:Most of the query is novel")
+def warnings_of(model, query):
+    with pytest.warns(NearfoldWarning) as caught:
+        model.predict(query)
+    return "\n".join(str(each.message) for each in caught)
+
+
 def test_values_normalised_twice_get_a_warning():
-    with pytest.warns(NearfoldWarning, match="the query .* normalised twice"):
-        fit().predict(normalise(QUERY))
-    with pytest.warns(NearfoldWarning, match="of the reference are much flatter"):
-        fit(normalise(normalise(KNOWN))).predict(COUNTS)
+    assert "of the query are much flatter" in warnings_of(fit(), normalise(QUERY))
+    twice = fit(normalise(normalise(KNOWN)))
+    assert "of the reference are much flatter" in warnings_of(twice, COUNTS)
 
 
 def test_scaled_values_meet_only_scaled_values():
@@ -144,12 +148,10 @@ def test_logarithms_of_unknown_base_get_a_warning():
         assert list(fit(KNOWN).predict(blurred)["best_label"]) == list(TYPES)
 
 
-@pytest.mark.filterwarnings("ignore:Most of the query", "ignore:Columns of the query")
 @pytest.mark.parametrize(("known", "new"), [(KNOWN, QUERY), (normalise(KNOWN), COUNTS)])
 def test_plain_tables_of_counts_and_of_logarithms_get_a_warning(known, new):
     model = Reference(space="none", k=3).fit(known.assign(ct=TYPES), label="ct")
-    with pytest.warns(NearfoldWarning, match="seems to hold counts, .* --prepare expression"):
-        model.predict(new)
+    assert "logarithms. If these are expression data, use --prepare" in warnings_of(model, new)
 
 
 def test_the_querys_own_labels_are_kept_and_only_compared():
@@ -162,9 +164,7 @@ def test_the_querys_own_labels_are_kept_and_only_compared():
 
 def test_a_few_genes_of_a_wide_reference_get_a_warning():
     model = Reference().fit(simulate(50, 200, 2), label="ct")
-    with pytest.warns(NearfoldWarning) as caught:
-        model.predict(simulate(20, 200, 3)[:, :40])
-    assert "Only 40 features are shared" in str(caught[0].message)
+    assert "Only 40 features are shared" in warnings_of(model, simulate(20, 200, 3)[:, :40])
 
 
 def test_text_among_expression_data_is_refused():

@@ -4,6 +4,7 @@ import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from nearfold import InputError, NearfoldWarning, Reference
 from nearfold.data.table import Table
 from nearfold.reference import library
 from nearfold.runtime.progress import listening
+from nearfold.search.build import build_index
 
 SPACES = ["auto", "none", "pca", "lda", "ridge"]
 PLAIN = {"space": "none", "prepare": "standardize", "k": 5, "weights": "uniform"}
@@ -368,6 +370,8 @@ def test_names_that_differ_only_in_case_are_not_confused():
         ({"k": 2.5}, {"label": "y"}, "--k must be"),
         ({"k": 125}, {"label": "y"}, "has 124 rows"),
         ({"penalty": float("nan")}, {"label": "y"}, "--penalty must"),
+        ({"recall": 0.9}, {"label": "y"}, "--recall goes with --approximate"),
+        ({"approximate": True, "recall": 95}, {"label": "y"}, "--recall must"),
         ({"n_jobs": 0}, {"label": "y"}, "n_jobs must"),
         ({"space": "none", "dims": 2}, {"label": "y"}, "--dims goes with"),
         ({"space": "pca", "penalty": 2}, {"label": "y"}, "--penalty with"),
@@ -380,6 +384,26 @@ def test_names_that_differ_only_in_case_are_not_confused():
 def test_fit_refuses_what_cannot_work(wine, options, columns, message):
     with pytest.raises(InputError, match=message):
         Reference(**options).fit(wine[0], **columns)
+
+
+def test_an_approximate_search_is_asked_for_and_reported(wine, monkeypatch):
+    asked = []
+
+    def build(points, **options):
+        asked.append((options.get("algorithm"), options.get("recall")))
+        return build_index(points, **options)
+
+    monkeypatch.setattr("nearfold.reference.model.build_index", build)
+    assert "Search" not in Reference(**PLAIN).fit(wine[0], label="y").summary()
+    assert set(asked) == {(None, None)}
+    model = Reference(**PLAIN, approximate=True, recall=0.8).fit(wine[0], label="y")
+    assert "Search: approximate; it found 100.0%" in model.summary()
+    assert ("approximate", 0.8) in asked
+
+
+def test_an_existing_embedding_is_not_rescaled(wine):
+    table = replace(unnamed(features(wine[0]).to_numpy(), wine[0].y.to_numpy()), is_embedding=True)
+    assert "Prepare: none" in Reference(space="none").fit(table, label="y").summary()
 
 
 def test_predict_needs_a_fit(wine):

@@ -98,6 +98,7 @@ def _fit(
 def _load(
     path: Path, query: Path, answers: AnswerFlags, choices: ModelFlags, reading: ReadOptions
 ) -> tuple["Reference", "Table"]:
+    from nearfold.data.flags import check_inputs
     from nearfold.data.read import read_query
     from nearfold.models import load_reference
 
@@ -108,6 +109,7 @@ def _load(
                 f"{path} is a model, whose --{name} was settled when it was fitted. "
                 "Drop the flag, or give it to `nearfold fit`."
             )
+    check_inputs([query], reading)
     model = load_reference(path, answers.label, answers.target)
     library = model._fitted_library()
     new = read_query(query, library.table, library.column, reading.ignoring(library.group))

@@ -57,7 +57,13 @@ BalanceFlag = Annotated[
     ),
 ]
 ApproximateFlag = Annotated[
-    bool, Option("--approximate", help="Search faster, for about 95% of the true neighbours.")
+    bool, Option("--approximate", help="Find most neighbours, faster on large data.")
+]
+RecallFlag = Annotated[
+    float | None,
+    Option(
+        metavar="X", help="The share of the true neighbours that it must find.  [default: 0.95]"
+    ),
 ]
 GroupFlag = Annotated[
     str | None,
@@ -115,6 +121,7 @@ class ModelFlags:
     weights: WeightsFlag = Weights.auto
     balance: BalanceFlag = None
     approximate: ApproximateFlag = False
+    recall: RecallFlag = None
 
     def reference(self) -> "Reference":
         from nearfold.reference.reference import Reference

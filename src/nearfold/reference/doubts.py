@@ -124,7 +124,7 @@ def _counts_beside_logs(reference: Side, query: Side) -> Iterator[str]:
                 f"{theirs} seems to hold counts, and {ours} logarithms. If these are expression "
                 "data, use --prepare expression, which brings both to one scale."
             )
-        elif side.scale == GUESSED and other.scale is not None and other.scale != GUESSED:
+        elif side.scale == GUESSED and other.scale is not None and other.scale.log_base != np.e:
             yield (
                 f"{theirs} holds {other.scale.words}, and {ours} logarithms whose base cannot be "
                 "told. They were undone as natural logarithms: if they are not, give its counts."

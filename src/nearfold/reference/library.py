@@ -159,7 +159,7 @@ class Library:
         is_whole = sum(map(len, columns)) == table.values.shape[1]
         if recipe is None or not is_whole or (recipe.prepare == "expression") != is_expression:
             recipe = choose_recipe(examples, options, is_expression)
-        return Fitted(examples, replace(recipe, approximate=options.approximate), options.n_jobs)
+        return Fitted(examples, replace(recipe, recall=options.least_recall()), options.n_jobs)
 
 
 def shared_values(table: Table, columns: Columns, scale: Scale | None) -> Matrix:

@@ -35,8 +35,12 @@ class Model:
         try:
             parameters = metric_parameters(recipe.metric, self.positions)
             self.build_index = partial(build_index, metric=recipe.metric, metric_params=parameters)
-            algorithm = "approximate" if recipe.approximate else "auto"
-            self.index = self.build_index(self.positions, algorithm=algorithm)
+            if recipe.recall is None:
+                self.index = self.build_index(self.positions)
+            else:
+                self.index = self.build_index(
+                    self.positions, algorithm="approximate", recall=recipe.recall
+                )
         except ValueError as error:
             raise InputError(f"--metric {recipe.metric} cannot be used here: {error}") from None
         self.answers = answers = examples.answers

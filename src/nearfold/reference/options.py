@@ -11,6 +11,8 @@ from nearfold.reference.distance import DISCRETE, check_metric
 from nearfold.reference.examples import Examples
 from nearfold.reference.spaces import SPACES
 
+_RECALL = 0.95
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -22,7 +24,8 @@ class Recipe:
     metric: str
     balance: bool
     rule: Rule
-    approximate: bool = False
+    # The share of the true neighbours that is enough, if the search is approximate.
+    recall: float | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Options:
     balance: bool | None
     n_jobs: int | None
     approximate: bool = False
+    recall: float | None = None
 
     def check(self, has_classes: bool) -> None:
         """Refuse what no data could make right."""
@@ -54,8 +58,7 @@ class Options:
             raise InputError(f"--penalty must be a number above 0, not {penalty!r}.")
         if self.balance not in (None, True, False):
             raise InputError(f"balance must be True, False or None, not {self.balance!r}.")
-        if self.approximate not in (True, False):
-            raise InputError(f"approximate must be True or False, not {self.approximate!r}.")
+        self._check_search()
         if self.n_jobs is not None and not (_is_number(self.n_jobs, Integral) and self.n_jobs):
             raise InputError(f"n_jobs must be a count, or None for all cores, not {self.n_jobs!r}.")
         if not has_classes:
@@ -100,6 +103,20 @@ class Options:
             and given <= {space.option}
             and (has_classes or not space.needs_classes)
         ]
+
+    def least_recall(self) -> float | None:
+        """None for an exact search."""
+        return (self.recall or _RECALL) if self.approximate else None
+
+    def _check_search(self) -> None:
+        if self.approximate not in (True, False):
+            raise InputError(f"approximate must be True or False, not {self.approximate!r}.")
+        if self.recall is None:
+            return
+        if not self.approximate:
+            raise InputError("--recall goes with --approximate. Add that, or drop it.")
+        if not (_is_number(self.recall, Real) and 0 < self.recall <= 1):
+            raise InputError(f"--recall must be above 0 and at most 1, not {self.recall!r}.")
 
     def _check_for_numbers(self) -> None:
         if self.space != "auto" and SPACES[self.space].needs_classes:

@@ -47,7 +47,9 @@ class Reference:
     balance : bool, optional
         Whether to divide each vote by the size of its class. On by default for expression data.
     approximate : bool, default=False
-        Whether to search faster for about 95% of the true neighbours, where that saves time.
+        Whether to find only most of the true neighbours, which is faster on large data.
+    recall : float, optional
+        The share of them that an approximate search must find, 0.95 by default.
     n_jobs : int, optional
         Threads to use; all that are allowed by default.
     """
@@ -64,6 +66,7 @@ class Reference:
         weights: str = "auto",
         balance: bool | None = None,
         approximate: bool = False,
+        recall: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.space = space
@@ -75,6 +78,7 @@ class Reference:
         self.weights = weights
         self.balance = balance
         self.approximate = approximate
+        self.recall = recall
         self.n_jobs = n_jobs
 
     def fit(

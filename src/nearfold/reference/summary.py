@@ -106,7 +106,7 @@ def _describe_choices(recipe: Recipe, options: Options, has_classes: bool) -> li
 
 
 def _describe_search(model: Model) -> list[str]:
-    if not model.recipe.approximate:
+    if model.recipe.recall is None:
         return []
     recall = model.index.recall(model.recipe.rule.k)
     return [f"Search: approximate; it found {recall:.1%} of the true neighbours in a sample."]
