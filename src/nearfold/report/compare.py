@@ -65,6 +65,7 @@ def compare_page(comparison: Comparison, origin: Origin) -> Page:
     return render(
         "compare",
         origin,
+        [comparison.source],
         comparison.summary,
         data,
         comparison=comparison,

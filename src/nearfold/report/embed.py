@@ -59,10 +59,10 @@ def fit_page(
     return render(
         "embed",
         origin,
+        [table.source],
         summary,
         data,
         [chart for charts in portrait.charts for chart in charts(fit)],
-        source=table.source,
         n_rows=len(coordinates),
         dims=coordinates.shape[1],
         method=portrait,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from nearfold.data.names import find_column
 from nearfold.data.table import Table
@@ -15,13 +16,16 @@ from nearfold.reference.library import Meeting
 from nearfold.reference.matrices import column_spreads, dense
 from nearfold.reference.model import Model
 from nearfold.reference.quiet import trial_fits
+from nearfold.reference.ridge import solve_ridge
 from nearfold.report.page import compact, percent, short
+from nearfold.report.thinning import thin
 from nearfold.report.votes import Votes
 from nearfold.runtime.arrays import Array, Matrix
 
 # A wider space could be turned to part any classes, by chance.
 _MOST_AXES, _ROWS_TO_AN_AXIS = 50, 5
-_MOST_CLASSES_PARTED, _PENALTY = 300, 1e-3
+_MOST_KNOTS, _ROWS_TO_A_KNOT = 600, 5
+_MOST_CLASSES_PARTED, _PENALTY, _REACH, _CURVED_SHARE = 300, 1e-2, 0.4, 0.8
 
 
 def own_coordinates(reference: Table, name: str) -> Array:
@@ -114,24 +118,40 @@ def _principal(values: Matrix, most: int) -> tuple[Callable[[Matrix], Array], fl
 
 
 def _parting(positions: Matrix, classes: Array) -> Callable[[Matrix], Array]:
-    """A linear map that sends each class as near as it can to a place of its own.
+    """A smooth map that sends each class towards a place of its own.
 
     Principal axes would lay most classes on top of one another. The places come from MDS of the
     class means, on the roots of their distances so that like classes are near but not hidden.
+    A linear regression on to them keeps each class's shape, and one on radial functions parts
+    the classes that no straight view can.
     """
     reduce = _principal(positions, np.clip(len(classes) // _ROWS_TO_AN_AXIS, 2, _MOST_AXES))[0]
     scores, (_, classes) = reduce(positions), np.unique(classes, return_inverse=True)
-    scores = scores.astype(np.float64)
     sizes = np.bincount(classes)
     means = np.column_stack([np.bincount(classes, axis) / sizes for axis in scores.T])
-    gaps = np.sqrt(np.linalg.norm(means[:, None] - means, axis=2))
+    gaps = np.sqrt(cdist(means, means))
     if not gaps.any():
         return lambda rows: reduce(rows)[:, :2]
     with trial_fits():
         places = MDS(2, metric="precomputed", init="classical_mds").fit_transform(gaps)
-    centre = means.mean(axis=0)
-    weighted = (scores - centre).T / sizes[classes]
-    moments = weighted @ (scores - centre)
-    moments += _PENALTY * np.trace(moments) / len(moments) * np.eye(len(moments))
-    slopes = np.linalg.solve(moments, weighted @ places[classes])
-    return lambda rows: (reduce(rows) - centre) @ slopes
+    knots = scores[thin(classes, np.clip(len(classes) // _ROWS_TO_A_KNOT, 1, _MOST_KNOTS))]
+    reach = cdist(scores, knots, "sqeuclidean").mean() * _REACH
+
+    def nearness(points: Array) -> Array:
+        return np.asarray(np.exp(-cdist(points, knots, "sqeuclidean") / reach))
+
+    straight = _regression(scores, places[classes], 1 / sizes[classes])
+    curved = _regression(nearness(scores), places[classes], 1 / sizes[classes])
+
+    def flatten(rows: Matrix) -> Array:
+        points = reduce(rows)
+        return (1 - _CURVED_SHARE) * straight(points) + _CURVED_SHARE * curved(nearness(points))
+
+    return flatten
+
+
+def _regression(inputs: Array, outputs: Array, weights: Array) -> Callable[[Array], Array]:
+    weights = weights / weights.mean()
+    penalty = _PENALTY * len(inputs) * inputs.var(axis=0, dtype=np.float64).mean()
+    slopes, offsets = solve_ridge(inputs.astype(np.float64), outputs, weights, penalty, None)
+    return lambda rows: np.asarray(rows @ slopes + offsets)

@@ -14,7 +14,7 @@ from nearfold.report.palette import BLUE, RED
 from nearfold.report.thinning import thin
 from nearfold.runtime.arrays import Array
 
-_MOST_ROWS, _LISTED, _MOST_COLUMNS, _DARKEST = 10_000, 5, 42, 2.5
+_MOST_ROWS, _LISTED, _MOST_COLUMNS, _DARKEST = 10_000, 5, 42, 5.0
 # In standard deviations. Cohen calls this much a small effect.
 _LEAST_EFFECT = 0.2
 # Added to variances, so that a feature that is nearly constant on both sides does not lead.
@@ -63,9 +63,10 @@ class Markers:
             [f"{feature} in {name}: {gap:+.1f}" for feature, gap in zip(features, row, strict=True)]
             for name, row in zip(names, effects, strict=True)
         ]
+        limit = min(_DARKEST, np.abs(effects).max())
         key = {"thickness": 9, "outlinewidth": 0, "lenmode": "pixels", "len": 120, "nticks": 5}
         cells = charts.heatmap(
-            effects, hover, (RED, "#f7f8fa", BLUE), zmin=-_DARKEST, zmax=_DARKEST
+            effects, hover, (RED, "#f7f8fa", BLUE), zmin=-limit, zmax=limit
         )
         left, below = (6 * max(len(short(x, 22)) for x in words) for words in (names, features))
         return Chart(

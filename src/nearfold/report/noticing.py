@@ -14,7 +14,7 @@ from nearfold.runtime.progress import progress
 
 # One part in this many is held out, to calibrate each refitted model.
 _PARTS = 4
-_OUTCOMES = (("Novel", "#111"), ("Ambiguous", ORANGE), ("Passed as ok", GREY))
+_OUTCOMES = (("Novel", "#39434f"), ("Ambiguous", ORANGE), ("Passed as ok", GREY))
 
 
 def noticing(trial: Examples, verdicts: Verdicts, classes: Array, names: list[str]) -> Chart | None:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,20 +44,22 @@ class Page(NamedTuple):
 def render(
     name: str,
     origin: Origin,
+    sources: Sequence[str],
     summary: Sequence[str],
     data: dict[str, Any],
     charts: Iterable[Chart | None] = (),
     **context: Any,
 ) -> Page:
-    """The page `name`. Its scripts get `data`, and its template `context` and the charts by id."""
+    """The page `name`. Its scripts get `data`, and its template `context` and the charts by id.
+
+    `sources` are what messages call the inputs, which the template can have in `brief`.
+    """
     drawn = {chart.id: chart for chart in charts if chart}
     figures = {id: {"data": chart.data, "layout": chart.layout} for id, chart in drawn.items()}
     template = _environment().get_template(f"{name}.html")
-    return Page(
-        template.render(
-            data=data | {"charts": figures}, charts=drawn, origin=origin, summary=summary, **context
-        )
-    )
+    context |= {"origin": origin, "sources": sources, "brief": partial(_without_folders, sources)}
+    data = data | {"charts": figures}
+    return Page(template.render(data=data, charts=drawn, summary=summary, **context))
 
 
 def compact(numbers: Array) -> list[Any]:
@@ -84,6 +86,15 @@ def percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%")
 
 
+def _without_folders(paths: Sequence[str], text: str) -> str:
+    """`text` with each of `paths` cut to its last part, if that still tells them apart."""
+    names = {path: Path(path).name or path for path in sorted(paths, key=len, reverse=True)}
+    if len(set(names.values())) == len(names):
+        for path, name in names.items():
+            text = text.replace(path, name)
+    return text
+
+
 def _figure(number: float) -> str:
     """To three digits, and with no exponent at everyday sizes."""
     return f"{float(f'{number:.3g}'):,.12g}"
@@ -91,7 +102,7 @@ def _figure(number: float) -> str:
 
 def _as_fact(line: str) -> tuple[str, str]:
     """A line of a summary as its subject, if it has one, and the rest."""
-    match = re.fullmatch(r"([^:]{1,70}): (.*?)\.?", line, re.DOTALL)
+    match = re.fullmatch(r"([^:]{1,90}): (.*?)\.?", line, re.DOTALL)
     return (match[1], match[2]) if match else ("", line)
 
 

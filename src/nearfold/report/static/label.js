@@ -1,7 +1,8 @@
 // The label page's map: the reference, the query among it, and lines from a row to its neighbours.
 "use strict";
 
-const MOST_CLASSES_NAMED = 30;
+// This map is for finding rows, not for measuring, so it may stretch to fill its frame.
+const MOST_CLASSES_NAMED = 30, MOST_STRETCH = 1.9;
 const mapNode = byId("map");
 const state = { map: DATA.maps[0], coloring: DATA.colorings[0], focus: null, row: null, views: 0 };
 
@@ -48,7 +49,7 @@ function classNames(view) {
     const [x, y] = state.map.reference.map((axis) => median(pick(axis, rows)));
     return { text: name, x, y };
   });
-  return placeNames(places, view, 9, { bgcolor: "rgba(255,255,255,0.85)", borderpad: 2 });
+  return placeNames(places, view, 9, { weight: 600, bgcolor: "rgba(255,255,255,0.9)", bordercolor: BLANK, borderpad: 2 });
 }
 
 /** Shapes, not traces, so that a click does not draw thousands of points again. */
@@ -71,7 +72,7 @@ function links() {
 
 function mapFigure(isSaved) {
   const { reference, query } = state.map;
-  const view = frame(mapNode, [0, 1].map((axis) => reference[axis].concat(query[axis])), 24);
+  const view = frame(mapNode, [0, 1].map((axis) => reference[axis].concat(query[axis])), 20, MOST_STRETCH);
   const layout = { ...view.layout, annotations: classNames(view), shapes: links(), uirevision: `view ${state.views}` };
   if (!isSaved) return { data: traces(), layout };
   return withLegend({ data: traces(), layout: asViewed(layout, mapNode) }, mapNode, queryColoring(), KEYS.map(({ style, ...key }) => key));

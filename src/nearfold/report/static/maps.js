@@ -86,20 +86,21 @@ function withLegend({ data, layout }, node, coloring, keys = []) {
   };
 }
 
-/** Axes of one scale round the points, and `toPixels` for that view of `node`. */
-function frame(node, [x, y], room = 14) {
+/** Axes round the points, of one scale but for `stretch`; and `toPixels` for that view of `node`. */
+function frame(node, [x, y], room, stretch = 1) {
   const size = [node.clientWidth, node.clientHeight].map((length) => length - 2 * MAP_MARGIN);
   const ends = [x, y].map((axis) => [axis.reduce((a, b) => Math.min(a, b)), axis.reduce((a, b) => Math.max(a, b))]);
-  const unit = Math.max(...ends.map(([low, high], at) => (high - low) / (size[at] - 2 * room))) || 1;
-  const ranges = ends.map(([low, high], at) => [-1, 1].map((side) => (low + high + side * unit * size[at]) / 2));
+  const least = ends.map(([low, high], at) => (high - low) / (size[at] - 2 * room));
+  const unit = Math.max(...least) || 1, units = least.map((each) => Math.max(each, unit / stretch));
+  const ranges = ends.map(([low, high], at) => [-1, 1].map((side) => (low + high + side * units[at] * size[at]) / 2));
   const axis = (range) => ({ range, visible: false, fixedrange: !CAN_HOVER });
   return {
     size,
     unit,
-    toPixels: (...point) => point.map((value, at) => (value - ranges[at][0]) / unit),
+    toPixels: (...point) => point.map((value, at) => (value - ranges[at][0]) / units[at]),
     layout: {
       xaxis: axis(ranges[0]),
-      yaxis: { ...axis(ranges[1]), scaleanchor: "x" },
+      yaxis: { ...axis(ranges[1]), scaleanchor: "x", scaleratio: units[0] / units[1] },
       margin: { l: MAP_MARGIN, r: MAP_MARGIN, t: MAP_MARGIN, b: MAP_MARGIN },
       // On a touch screen, a drag should scroll the page.
       dragmode: CAN_HOVER ? "zoom" : false,
@@ -111,9 +112,9 @@ const SIDES = [[0, 1], [1, 0], [-1, 0], [0, -1], [0.8, 0.8], [-0.8, 0.8], [0.8, 
 const ruler = element("canvas", {}).getContext("2d");
 
 /** Annotations for `places` ({text, x, y}), each on the side of its point where it covers least. */
-function placeNames(places, view, gap, style = {}) {
+function placeNames(places, view, gap, { weight = 400, ...style } = {}) {
   const size = view.size[0] < 500 ? 10.5 : 12.5;
-  ruler.font = `${size}px ${FONT}`;
+  ruler.font = `${weight} ${size}px ${FONT}`;
   const boxes = places.map(({ x, y }) => [...view.toPixels(x, y), 8, 8]);
   const shared = (a, b, at) => Math.max(0, Math.min(a[at + 2], b[at + 2], (a[at + 2] + b[at + 2]) / 2 - Math.abs(a[at] - b[at])));
   const overlap = (a, b) => shared(a, b, 0) * shared(a, b, 1);
@@ -130,7 +131,7 @@ function placeNames(places, view, gap, style = {}) {
   }
   return places.map(({ x, y }, at) => {
     const [xshift, yshift] = [0, 1].map((axis) => boxes[places.length + at][axis] - boxes[at][axis]);
-    return { text: names[at], x, y, xshift, yshift, showarrow: false, font: { size }, ...style };
+    return { text: names[at], x, y, xshift, yshift, showarrow: false, font: { size, weight }, ...style };
   });
 }
 

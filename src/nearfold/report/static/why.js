@@ -19,11 +19,11 @@ function voteBars(votes) {
 function reasonsForClass(row) {
   const best = LEVELS[QUERY.values[row]].name, rival = LEVELS[QUERY.runner_up[row]]?.name;
   const isNovel = QUERY.status[row] === "novel";
-  const sureness = `confidence ${percent(QUERY.confidence[row])}, novelty ${QUERY.novelty[row].toFixed(2)}.`;
+  const sureness = `confidence ${percent(QUERY.confidence[row])} and novelty ${QUERY.novelty[row].toFixed(2)}.`;
   const features = QUERY.features[row].map((words) => element("span", { className: "chip" }, words));
   return [
     element("p", { className: "answer" }, isNovel ? "unassigned" : best, " ", statusOf(row)),
-    element("p", { className: "note" }, isNovel ? `Like none of the classes. The nearest is ${best}, with ${sureness}` : `With ${sureness}`),
+    element("p", { className: "note" }, isNovel ? `Like none of the classes. The nearest is ${best}, with ${sureness}` : `Labelled with ${sureness}`),
     element("h4", {}, "The vote"),
     voteBars(QUERY.votes[row]),
     ...(features.length ? [element("h4", {}, "The features"), element("p", { className: "note" }, `Why ${best} rather than ${rival}:`), element("p", { id: "features" }, features)] : []),
