@@ -56,10 +56,11 @@ def test_the_figures_are_those_of_a_pipeline(compare):
 
 def test_learners_do_not_see_the_held_out_classes(compare):
     X, y = np.random.default_rng(0).normal(size=(120, 150)), np.arange(120) % 2
-    result, rows = compare(table_of(X, kind=y), "lda nca", label="kind")
-    for name in ("lda", "nca"):
+    result, rows = compare(table_of(X, kind=y), "nca lmnn", label="kind")
+    for name in ("nca", "lmnn"):
         assert KNeighborsClassifier().fit(result.maps[name], y).score(None, y) > 0.8
         assert rows.loc[name, "accuracy"] < 0.65
+    assert "no method clearly beats guessing" in result.recommendation
 
 
 def test_groups_stay_in_one_fold(compare):
@@ -146,7 +147,7 @@ def test_bounds_that_a_method_beats_are_called_too_high(compare):
 
 def test_the_simpler_of_near_equals_is_recommended():
     table = pd.DataFrame({"method": ["pca", "mds", "nca"], "dims": 2})
-    line = recommend(table.assign(accuracy=[0.8, 0.895, 0.9]), 0.95)
+    line = recommend(table.assign(accuracy=[0.8, 0.895, 0.9]), 0.95, np.arange(100) % 2)
     assert line.startswith("Recommendation: mds")
     assert "within a point" in line
-    assert "larger --dims" in line
+    assert line.endswith("so try a larger --dims.")

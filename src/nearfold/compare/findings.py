@@ -8,12 +8,15 @@ from nearfold.reference.examples import count_distinct
 from nearfold.reference.job import Job
 from nearfold.reference.methods import METHODS
 from nearfold.reference.summary import counted
+from nearfold.runtime.arrays import Array
 
 _NEIGHBORS = 10
 # Normal noise passes these at about 20 and 10 dimensions.
 _CONCENTRATED, _MANY_HUBS = 0.15, 1.0
 # A method within this of the best score is as good, and the simpler one is chosen.
 _AS_GOOD = 0.01
+# By luck alone, the best of ten methods may be this many standard errors above guessing.
+_LUCKY_ERRORS = 2.5
 
 
 def diagnose(job: Job, table: pd.DataFrame) -> list[str]:
@@ -60,7 +63,7 @@ def _errors(job: Job, table: pd.DataFrame) -> list[str]:
     ]
 
 
-def recommend(table: pd.DataFrame, plain_accuracy: float | None) -> str:
+def recommend(table: pd.DataFrame, plain_accuracy: float | None, classes: Array | None) -> str:
     """`table` has the methods that worked, simplest first."""
     scores = table["neighbors_kept" if plain_accuracy is None else "accuracy"]
     chosen = table[scores >= scores.max() - _AS_GOOD].iloc[0]
@@ -68,12 +71,16 @@ def recommend(table: pd.DataFrame, plain_accuracy: float | None) -> str:
     lead = (
         f"Recommendation: {chosen['method']}, which in {counted(int(chosen['dims']), 'dimension')}"
     )
-    if plain_accuracy is None:
+    if plain_accuracy is None or classes is None:
         rival = table.loc[table["stress"].idxmin()]
         is_better = rival["stress"] < chosen["stress"] - _AS_GOOD
         other = f"; for the overall distances, {rival['method']}" if is_better else ""
         return f"{lead} keeps {chosen['neighbors_kept']:.1%} of the neighbours, {rank}{other}."
     advice = ", so try a larger --dims" if plain_accuracy > scores.max() + _AS_GOOD else ""
+    sizes = np.bincount(classes[classes >= 0])
+    guessing = sizes.max() / sizes.sum()
+    if scores.max() <= guessing + _LUCKY_ERRORS * np.sqrt(guessing * (1 - guessing) / sizes.sum()):
+        advice += f"; no method clearly beats guessing the commonest class ({guessing:.1%})"
     return (
         f"{lead} labels {chosen['accuracy']:.1%} of held-out rows rightly, {rank}; with no "
         f"embedding it is {plain_accuracy:.1%}{advice}."

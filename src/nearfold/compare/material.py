@@ -8,7 +8,7 @@ import numpy as np
 from nearfold.data.table import Table
 from nearfold.embedding.landmarks import choose_landmarks
 from nearfold.errors import InputError
-from nearfold.reference.answers import read_examples
+from nearfold.reference.answers import class_codes, read_examples
 from nearfold.reference.examples import Examples, count_distinct, folds, in_canonical_order
 from nearfold.reference.job import Job
 from nearfold.reference.preparation import prepare_job
@@ -69,26 +69,25 @@ def gather(table: Table, plan: Plan) -> Material:
     if plan.label is None:
         return Material(broad, broad.take(chosen), kept[chosen], None, [], summary)
 
-    examples, known = read_examples(table, plan.label, True, plan.group, plan.unlabelled)
-    assert examples.classes is not None
-    codes = np.full(len(kept), -1)
-    codes[known] = examples.answers
+    codes, classes = class_codes(table.column(plan.label), plan.unlabelled)
     broad = broad._replace(classes=codes)
-    job, is_chosen = broad.take(chosen), np.isin(known, chosen)
-    if not 1 < job.n_classes < is_chosen.sum():
+    job, n_known = broad.take(chosen), int(np.sum(codes[chosen] >= 0))
+    if not 1 < job.n_classes < n_known:
         raise InputError(
             f"Column {plan.label!r} of {table.source} has "
             f"{counted(job.n_classes, 'class', 'classes')} in the "
-            f"{counted(is_chosen.sum(), 'row')} compared. Name one with two classes or more, "
+            f"{counted(n_known, 'row')} compared. Name one with two classes or more, "
             "that rows share, or drop --label."
         )
-    if n_unknown := len(chosen) - is_chosen.sum():
+    if n_unknown := len(chosen) - n_known:
         summary.append(f"Placed but not scored: {counted(n_unknown, 'row')} with no class.")
+    examples, known = read_examples(table, plan.label, True, plan.group, plan.unlabelled)
+    is_chosen = np.isin(known, chosen)
     examples = replace(examples, values=broad.values[known]).take(np.flatnonzero(is_chosen))
     splits = _splits(examples, np.searchsorted(chosen, known[is_chosen]))
     if not splits:
         raise InputError(f"The sample holds one group of {plan.group!r}. Use a larger --sample.")
-    labels = np.array([*map(str, examples.classes), ""], dtype=object)[codes[chosen]]
+    labels = np.array([*map(str, classes), ""], dtype=object)[codes[chosen]]
     return Material(broad, job, kept[chosen], labels, splits, summary)
 
 

@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
         text = numbers.to_string(
             index=False,
             na_rep="",
-            float_format="{:.3f}".format,
+            float_format="{:.4f}".format,
             formatters={"dims": "{:.0f}".format},
         )
         notes = zip(self.table["method"], self.table["note"], strict=True)

@@ -47,7 +47,7 @@ def compare_methods(table: Table, plan: Plan) -> Comparison:
         maps=maps,
         summary=[*material.summary, *_describe(bench, plan)],
         diagnostics=diagnose(material.broad, worked),
-        recommendation=recommend(worked, plain_accuracy),
+        recommendation=recommend(worked, plain_accuracy, material.job.classes),
     )
 
 
