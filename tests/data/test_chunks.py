@@ -12,7 +12,7 @@ from nearfold.data import delimited, sizes
 from nearfold.data.read import Chunks, read_query, read_table
 from nearfold.data.write import write_table
 
-REFERENCE = read_table(pd.DataFrame({"x": [0.5, 1], "y": [3, 1], "colour": ["red", "red"]}))
+REFERENCE = read_table(pd.DataFrame({"x": [0.5, 1], "y": [3, 1], "colour": ["red", "blue"]}))
 
 
 @pytest.fixture(autouse=True)

@@ -133,6 +133,8 @@ def test_no_header(read, column):
         ("a b,c d\n1, 2\n3, 4\n", ("a b", "c d"), [[1, 2], [3, 4]]),
         ("a;b\n1,234;5\n2,500;6\n", ("a", "b"), [[1.234, 5], [2.5, 6]]),
         ("a,b,label\n1,2,x;y\n3,4,x;z\n", ("a", "b"), [[1, 2], [3, 4]]),
+        ('a,b\n12%,"$1,200.5"\n50%,-$3\n', ("a", "b"), [[0.12, 1200.5], [0.5, -3]]),
+        ("a;b\n12,5 %;1.200,5\u00a0€\n;-3 €\n", ("a", "b"), [[0.125, 1200.5], [np.nan, -3]]),
         ("长,宽,label\n1,2,是\n", ("长", "宽"), [[1, 2]]),
     ],
 )
@@ -158,7 +160,9 @@ def test_headers_and_delimiters_are_told_from_data(read, text, names, values):
         ('a,label\n1,x\n2,"y\n3,z\n', "row 3: a double quote opens"),
         ("a\tb\n1,234\t5\n", "row 2, column 'a'.*decimals or thousands"),
         ("a;b\n1,5;2,5\n3,5;4.5\n", "row 3, column 'b': '4.5'"),
-        ("a,b\n12%,1\n15%,2\n", "row 2, column 'a': '12%'"),
+        ("a,b\n12%,1\n15,2\n", "row 2, column 'a': '12%'"),
+        ("a,b\n$12,1\n€15,2\n", r"row 2, column 'a': '\$12'"),
+        ("a,b\n12 cm,1\n15 cm,2\n", "row 2, column 'a': '12 cm'"),
         ("a,Label,LABEL\n1,x,y\n", "2 columns called 'label'"),
         ("a,,b\n1,2,3\n", "column 2 has no name"),
         ("a,b,lable\n1,2,x\n3,4,5\n", "no column 'label'. Did you mean 'lable'"),
@@ -168,6 +172,13 @@ def test_headers_and_delimiters_are_told_from_data(read, text, names, values):
 def test_unusable_files_get_the_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_the_decimal_mark_can_be_given(read):
+    assert read("a\tb\n1,234\t5\n", decimal=".").values[0, 0] == 1234
+    assert read("a\tb\n1,234\t5\n", decimal=",").values[0, 0] == 1.234
+    assert read("a;b\n1.234;5\n", decimal=",").values[0, 0] == 1234
+    assert "--decimal" in read("a;b\n1.234;5\n").notes[0]
 
 
 def test_a_target_honours_the_decimal_mark(read):

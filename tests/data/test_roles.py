@@ -49,9 +49,15 @@ def test_numbers_among_words_need_the_flag(read):
 
 
 def test_remarks_and_dates_are_left_out(read):
-    rows = "".join(f"{at % 3},2024-01-0{1 + at % 2},note {at}\n" for at in range(6))
-    table = read("x,day,remark\n" + rows)
-    assert (table.feature_names, len(table.notes)) == (("x",), 2)
+    rows = "".join(f"{at % 3},2024-01-0{1 + at % 2},note {at},ok\n" for at in range(6))
+    table = read("x,day,remark,state\n" + rows)
+    assert (table.feature_names, len(table.notes)) == (("x",), 3)
+
+
+def test_names_give_the_ids_from_any_column(read):
+    assert list(read("x,sample\n" + "".join(f"1,{name}\n" for name in "pqrst")).ids) == list(
+        "pqrst"
+    )
 
 
 def test_a_rising_first_column_is_mentioned(read):
@@ -67,6 +73,13 @@ def test_a_query_has_the_categories_of_its_reference(save, top, label):
     query = save(top.replace(",label", "") + "A,4\nA,big\n", "q.csv")
     with pytest.raises(InputError, match="'big' is not a number"):
         read_pair(reference, query, label, ReadOptions())
+
+
+def test_a_matrix_may_have_remarks_and_respaced_names(save):
+    path = save(",New York,Rome,note\nNewYork,0,7,far\nRome,7,0,\n")
+    table = read_data(path, "distances", None, ReadOptions())
+    assert_array_equal(table.values, [[0, 7], [7, 0]])
+    assert "'note'" in table.notes[0]
 
 
 def test_a_frame_declares_its_categories():

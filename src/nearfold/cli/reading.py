@@ -56,7 +56,12 @@ def _read_options(
     encoding: Annotated[
         list[str] | None, _flag("NAME", "The encoding of text files.  [default: utf-8]")
     ] = None,
+    decimal: Annotated[
+        list[str] | None, _flag(".|,", "The decimal mark, where a file does not show it.")
+    ] = None,
 ) -> ReadOptions:
+    if not set(decimal or ()) <= {".", ","}:
+        raise BadParameter("--decimal must be . or ,")
     if layer and use:
         raise BadParameter("Give either --layer or --use. A layer is also --use layers/NAME.")
     by_input: dict[str, list[Any] | None] = {
@@ -65,6 +70,7 @@ def _read_options(
         "use": use or [f"layers/{name}" for name in layer or ()],
         "genome": genome,
         "encoding": encoding,
+        "decimal": decimal,
     }
     given = {name: values for name, values in by_input.items() if values}
     for name, values in given.items():

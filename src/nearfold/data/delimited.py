@@ -34,7 +34,7 @@ def read_delimited(
     with open_text(path, options) as text:
         held: list[Sheet] = []
         n_cells = 0
-        for sheet in _blocks(text, expected):
+        for sheet in _blocks(text, expected, options.decimal):
             if not is_whole and n_cells >= len(sheet.names) * rows_in_chunk(len(sheet.names)):
                 n_cells = 0
                 yield _drain(held)
@@ -65,7 +65,8 @@ def _drain(held: list[Sheet]) -> Sheet:
     return whole
 
 
-def _blocks(text: Text, expected: Collection[str]) -> Iterator[Sheet]:
+def _blocks(text: Text, expected: Collection[str], shown: str | None) -> Iterator[Sheet]:
+    """`shown` is the decimal mark, once it is known."""
     source, block = text.source, text.block(_BLOCK_BYTES_RANGE[0], SAMPLE_ROWS)
     layout = find_layout(block, expected)
     if layout is None:
@@ -80,8 +81,8 @@ def _blocks(text: Text, expected: Collection[str]) -> Iterator[Sheet]:
     others = [at for at, name in enumerate(names) if fold(name) not in asked]
     size = int(np.clip(layout.width * _BLOCK_BYTES_PER_COLUMN, *_BLOCK_BYTES_RANGE))
 
-    block, rows_above, shown = block[layout.offset :], layout.rows_above, None
-    decimal: str | None = "."
+    block, rows_above = block[layout.offset :], layout.rows_above
+    decimal: str | None = shown or "."
     while block:
         body = _body(block, layout)
         columns, rows, n_lines = _split(body, layout, source, rows_above)
@@ -93,6 +94,10 @@ def _blocks(text: Text, expected: Collection[str]) -> Iterator[Sheet]:
         elif shown is None and b"." in body:
             shown = decimal_mark([columns[at][:_ROWS_ASKED] for at in others])
             decimal = shown or decimal
+            is_doubtful = shown is None and layout.delimiter == ";" and sheet.start == 0
+            if is_doubtful and re.search(rb"\d\.\d{3}\b", body):
+                note = f"{source}: took points for decimal marks. For thousands, give --decimal ,"
+                sheet = replace(sheet, notes=(*sheet.notes, note))
         if len(rows):
             yield replace(sheet, columns=columns, notation=Notation(decimal, rows))
             sheet = replace(sheet, start=sheet.start + len(rows))

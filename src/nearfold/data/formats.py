@@ -43,6 +43,11 @@ def read_parts(
 def require_readable(path: Path) -> None:
     if str(path) != "-" and not path.exists():
         raise InputError(f"{path} does not exist.")
+    if path.suffix.lower() == ".nearfold":
+        raise InputError(
+            f"{path} is a model, not a table. Give it as the REFERENCE of `nearfold label`, or to "
+            "`nearfold embed --model`."
+        )
     if path.suffix.lower() in _UNREADABLE:
         raise InputError(
             f"{path} is a {path.suffix.lower()} file. Save the table as CSV, Excel, Parquet, .npy "

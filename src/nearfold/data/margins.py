@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nearfold.data.layout import is_word
-from nearfold.data.names import fold, listing, tidy
+from nearfold.data.names import feature_key, fold, listing, tidy
 from nearfold.data.numbers import looks_numeric
 from nearfold.data.ragged import Row
 from nearfold.errors import InputError
@@ -53,9 +53,18 @@ def names_come_last(rows: list[Row], header: list[str] | None) -> bool:
     return last > 0 and all(_is_name(cell) and fold(cell) in names for cell in cells)
 
 
+def remarks_come_last(rows: list[Row], header: list[str]) -> bool:
+    """Whether the last column is words, under a heading that is no row's name."""
+    last = len(header) - 1
+    cells = [cell for row in rows if (cell := row.cell(last))]
+    is_other = fold(header[last]) not in {fold(row.cell(0)) for row in rows}
+    is_words = bool(cells) and all(map(_is_name, cells)) and max(map(len, rows)) == len(header)
+    return last > 1 and is_other and is_words and not names_come_last(rows, header)
+
+
 def pair_names(rows: list[str], columns: list[str], source: str) -> tuple[list[str], Array, Array]:
     """Every name once, with the position among them of each row and of each column."""
-    keys: tuple[Callable[[str], str], ...] = (tidy, as_r_writes)
+    keys: tuple[Callable[[str], str], ...] = (tidy, as_r_writes, feature_key)
     for key in keys:
         down, across = list(map(key, rows)), list(map(key, columns))
         if down == across:

@@ -20,9 +20,12 @@ Column: TypeAlias = Any
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?")
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _SPACES = " \u00a0\u202f'’"
-_LIKE_A_NUMBER = re.compile(rf"[+\-−]?[.,]?\d[\d.,{_SPACES}]*(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE)
+_SIGNS = "$€£¥%"
+_LIKE_A_NUMBER = re.compile(
+    rf"[+\-−]?[$€£¥]?[.,]?\d[\d.,{_SPACES}]*(e[+-]?\d+|[{_SIGNS}])?|[+-]?inf", re.IGNORECASE
+)
 # 1,234 is a little over one in some countries and over a thousand in others.
-_EITHER_WAY = r"^\s*[+\-−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+_EITHER_WAY = rf"^[\s{_SIGNS}+\-−]*[1-9]\d{{0,2}}[.,]\d{{3}}[{_SPACES}\s{_SIGNS}]*$"
 _CELLS_ASKED = 200_000
 
 
@@ -64,7 +67,10 @@ def decimal_mark(columns: Sequence[Column]) -> str | None:
     counts = {}
     for mark, other in (".,", ",."):
         marked = cells.filter(pc.match_substring(cells, mark))[:_CELLS_ASKED]
-        pattern = rf"^\s*[+\-−]?[\d{other}{_SPACES}]*[{mark}]\d+([eE][+-]?\d+)?\s*$"
+        pattern = (
+            rf"^[\s{_SIGNS}+\-−]*[\d{other}{_SPACES}]*[{mark}]\d+([eE][+-]?\d+)?"
+            rf"[{_SPACES}\s{_SIGNS}]*$"
+        )
         numbers = marked.filter(pc.match_substring_regex(marked, pattern))
         counts[mark] = len(
             numbers.filter(pc.invert(pc.match_substring_regex(numbers, _EITHER_WAY)))
@@ -83,11 +89,24 @@ def parse_numbers(column: Column, decimal: str | None) -> tuple[Array, Array]:
     with suppress(pa.ArrowInvalid):
         return _with_point(column, decimal).cast(pa.float64()).to_numpy(), no_rows
 
+    column, sign = _without_sign(column)
     cells = _respell(column, decimal)
     is_number = pc.match_substring_regex(cells, _PLAIN)
     is_known = pc.or_(is_number, pc.is_in(cells, pa.array(MISSING)))
     numbers = pc.if_else(is_number, cells, "nan").cast(pa.float64())
-    return numbers.to_numpy(), np.flatnonzero(~is_known.to_numpy())
+    return numbers.to_numpy() / (100 if sign == "%" else 1), np.flatnonzero(~is_known.to_numpy())
+
+
+def _without_sign(cells: Column) -> tuple[Column, str]:
+    """The cells less the currency or percent sign that all their numbers have, and that sign."""
+    for sign in _SIGNS:
+        is_signed = pc.match_substring(cells, sign)
+        if pc.any(is_signed).as_py():
+            is_bare = pc.match_substring_regex(cells.filter(pc.invert(is_signed)), r"\d")
+            if not pc.any(is_bare).as_py():
+                pattern = rf"^(\s*[+\-−]?)[{sign}]|[{sign}]\s*$"
+                return pc.replace_substring_regex(cells, pattern, r"\1", max_replacements=1), sign
+    return cells, ""
 
 
 def _respell(cells: Column, decimal: str | None) -> Column:
@@ -122,7 +141,7 @@ def require_numbers(
         if notation.decimal is None and re.match(_EITHER_WAY, cell):
             raise InputError(
                 f"{place}: nothing shows whether the comma in {cell!r} marks decimals or "
-                "thousands. Save the numbers with a decimal point and no thousands separator."
+                "thousands. Give --decimal , for the first or --decimal . for the second."
             )
         raise InputError(f"{place}: {cell[:60]!r} is not a number. {remedy}")
     if (is_infinite := np.isinf(numbers)).any():

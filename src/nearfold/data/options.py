@@ -18,6 +18,8 @@ class ReadOptions:
     categorical: tuple[str, ...] = ()
     transpose: bool = False
     encoding: str = "utf-8"
+    # The decimal mark, "." or ",", if it is not left to the file to show.
+    decimal: str | None = None
     sheet: str | None = None
     # Which matrix of an AnnData: X, raw, layers/NAME or obsm/KEY.
     use: str | None = None

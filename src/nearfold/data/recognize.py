@@ -65,6 +65,8 @@ def why_not_categories(sheet: Sheet, at: int) -> str | None:
     if _mostly(_DATE, cells):
         return "holds dates or times"
     n_distinct = cells.nunique()
+    if n_distinct == 1:
+        return "holds one text throughout"
     if (
         n_distinct > max(_FEW_CATEGORIES, len(cells) / 2)
         or n_distinct == sheet.n_rows >= _COUNTER_ROWS
@@ -110,6 +112,10 @@ def find_identifiers(sheet: Sheet, free: list[int], doubtful: set[int]) -> dict[
     counters = [at for at in rest if _counts_rows(sheet, at, is_first=at == rest[0])]
     if len(counters) < len(rest):
         reasons |= dict.fromkeys(counters, "counts the rows")
+    if sheet.n_rows >= _COUNTER_ROWS and len(rest) > 1:
+        # Elsewhere than first, a name is told from a remark by having no spaces.
+        named = [at for at in rest if " " not in sheet.cell(at, 0) and _holds_names(sheet, at)]
+        reasons |= dict.fromkeys(named, "names each row")
     return {at: reason for at, reason in reasons.items() if at in doubtful}
 
 

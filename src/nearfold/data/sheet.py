@@ -55,11 +55,15 @@ class Sheet:
 
     def labels(self, at: int) -> pd.Series:
         """Like `series`, but cells of a file that look the same on a screen are the same."""
-        cells = self.series(at)
         if isinstance(self.columns[at], pd.Series):
-            return cells
-        same = {cell: normalize("NFC", cell).replace("\u00a0", " ") for cell in set(cells) if cell}
-        return pd.Series([same.get(cell) for cell in cells], dtype=object)
+            return self.series(at)
+        cells = self.columns[at]
+        distinct = pc.unique(cells)
+        same = [
+            normalize("NFC", cell.strip()).replace("\u00a0", " ") for cell in distinct.to_pylist()
+        ]
+        labels = np.array([cell or None for cell in same], dtype=object)
+        return pd.Series(labels[pc.index_in(cells, distinct).to_numpy()], dtype=object)
 
 
 def sheet_of_frame(frame: pd.DataFrame, source: str, start: int = 0) -> Sheet:

@@ -16,6 +16,7 @@ from nearfold.data.margins import (
     has_row_names,
     names_come_last,
     pair_names,
+    remarks_come_last,
 )
 from nearfold.data.names import find_column, fold, no_such_column
 from nearfold.data.numbers import Notation, looks_numeric, parse_numbers, require_numbers
@@ -58,13 +59,16 @@ def read_square(path: Path, purpose: Purpose) -> Square:
     options = purpose.among(header or []).options
     columns = options.columns if options.labels else (*purpose.annotations, *options.columns)
     aside, rows, header = _set_aside(rows, header, columns, source)
+    while header and remarks_come_last(rows, header):
+        notes.append(f"{source}: column {header[-1]!r} holds text, so it is left out.")
+        rows, header = [row.without(len(header) - 1) for row in rows], header[:-1]
     down, rows, header = _take_names(rows, header, aside.get(options.id or ""))
     if down is not None and "" in down:
         raise InputError(
             f"{source}, row {rows[down.index('')].number} has no name. Name it, or remove it."
         )
 
-    decimal = find_decimal([row.cells for row in rows[:_ROWS_ASKED]], delimiter)
+    decimal = options.decimal or find_decimal([row.cells for row in rows[:_ROWS_ASKED]], delimiter)
     lines = [_numbers(row, header, source, decimal) for row in rows]
     names, row_at, column_at = _places(lines, down, header, source)
     size = 1 + max(row_at.max(), column_at.max())
