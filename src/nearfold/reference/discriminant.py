@@ -19,14 +19,10 @@ class ClassRidge:
         self.penalty, self.is_expression, self.n_jobs = penalty, is_expression, n_jobs
 
     def fit(self, values: Matrix, classes: Array) -> Self:
-        _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
-        indicators = (classes[:, None] == np.arange(len(sizes))).astype(np.float64)
-        # Halfway to equal classes: rare ones are heard, and their noise is not taken for signal.
-        weights = sizes[classes] ** -0.5
-        weights /= weights.mean()
+        indicators, weights = class_indicators(classes)
         if self.is_expression:
             self.gene_weights = gene_weights(values, indicators, weights)
-        rows = self._rows(values)
+        rows = self.rows(values)
         penalty = self.penalty * (1.0 if self.is_expression else _total_variance(rows))
         self.coefficients, self.intercepts = solve_ridge(
             rows, indicators, weights, penalty, self.n_jobs
@@ -34,11 +30,12 @@ class ClassRidge:
         return self
 
     def transform(self, values: Matrix) -> Array:
-        scores: Array = self._rows(values) @ self.coefficients + self.intercepts
+        scores: Array = self.rows(values) @ self.coefficients + self.intercepts
         # Cells of another study score lower all round, so only the direction is compared.
         return matrices.unit_rows(scores) if self.is_expression else scores
 
-    def _rows(self, values: Matrix) -> Matrix:
+    def rows(self, values: Matrix) -> Matrix:
+        """What the regression sees of the values."""
         if not self.is_expression:
             return values.astype(np.float64, copy=False)
         return matrices.unit_rows(matrices.scale_columns(values, self.gene_weights))
@@ -71,6 +68,22 @@ class NumberRidge:
     def _rows(self, values: Matrix) -> Matrix:
         rows = values.astype(np.float64, copy=False)
         return matrices.unit_rows(rows) if self.is_expression else rows
+
+
+def class_indicators(classes: Array) -> tuple[Array, Array]:
+    """A column for each class that has rows, and a weight for each row."""
+    _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    # Halfway to equal classes: rare ones are heard, and their noise is not taken for signal.
+    weights = sizes[classes] ** -0.5
+    return (classes[:, None] == np.arange(len(sizes))).astype(np.float64), weights / weights.mean()
+
+
+def members(classes: Array, most: int) -> dict[int, Array]:
+    """The first rows of each class that has any. A reference's rows are shuffled."""
+    order = np.argsort(classes, kind="stable")
+    codes, starts = np.unique(classes[order], return_index=True)
+    groups = np.split(order, starts[1:])
+    return {int(code): rows[:most] for code, rows in zip(codes, groups, strict=True)}
 
 
 def gene_weights(values: Matrix, indicators: Array, weights: Array) -> Array:
