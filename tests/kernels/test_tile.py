@@ -53,7 +53,9 @@ def test_every_score_is_within_its_bound(form, p, width):
     points = rng.normal(size=(640, width)) * 10 ** rng.uniform(-0.3 if whole else -5, 0, (640, 1))
     queries = points[:48] * (1 + rng.normal(size=(48, width)) * 10 ** rng.uniform(-9, -1, (48, 1)))
     index = build_index(points, "minkowski", {"p": p}, "brute")
-    packed, probe = index._packed(whole), index._probe(frozen(queries), form)
+    layout = index._layout()
+    probe = layout.scorer.probe(frozen(queries), form)
+    packed = layout.packed(probe)
     scores = all_scores(form, float(p), probe.groups, packed.panels, packed.biases)
     scores = scores.transpose(0, 2, 1, 3).reshape(48, 640)
 
@@ -74,7 +76,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from nearfold.kernels.tile import ROWS
 from nearfold.search.build import build_index
-points = np.random.default_rng(0).normal(size=(500, 9))
+points = np.random.default_rng(0).normal(size=(1000, 9))
 for p in (1, 2, 3, np.inf):
     rows = build_index(points, "minkowski", {"p": p}, "brute").nearest(points[:31], 5)[1]
     print((rows == cdist(points[:31], points, "minkowski", p=p).argsort(axis=1)[:, :5]).all())

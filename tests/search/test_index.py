@@ -8,10 +8,16 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from nearfold.search.build import build_index
+from nearfold.search.scan import _scattered
 
 R = np.random.default_rng
 BACK_ENDS = ["brute", "kd_tree", "sparse"]
 ORDERS = [2, 1, np.inf, 3, 1.5, 0.5, 40]
+
+
+@pytest.fixture(autouse=True)
+def scanning_even_few_rows(monkeypatch):
+    monkeypatch.setattr("nearfold.search.scan._FEW_VALUES", 0)
 
 
 def oracle(queries, points, p):
@@ -182,3 +188,34 @@ def test_a_result_that_cannot_fit_is_refused_at_once():
 def test_auto_takes_the_tree_for_few_dimensions_only():
     assert build_index(normal(R(0), 20_000, 3)).method == "kd_tree"
     assert build_index(normal(R(0), 20_000, 30)).method == "brute"
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+def test_many_copies_of_a_row_give_its_first_copies(metric):
+    points = normal(R(0), 6000)
+    points[R(1).random(6000) < 0.7] = points[5]
+    queries = np.vstack([points[:60], points[5] + normal(R(2), 40) / 100])
+    order = np.argsort(cdist(queries, points, metric), axis=1, kind="stable")
+    index = build_index(points, metric, algorithm="brute")
+    for k in (3, 30, 2):
+        np.testing.assert_array_equal(index.nearest(queries, k)[1], order[:, :k])
+    assert len(index._thinnest(30).order) < 2000
+    assert len(index.within(points[5:6], 0).rows) == (points == points[5]).all(axis=1).sum()
+
+
+@pytest.mark.parametrize("misleading", [False, True])
+def test_guessed_limits_lose_no_neighbour(misleading):
+    points, queries = normal(R(0), 20_000, 40), normal(R(1), 8, 40)
+    if misleading:  # The rows scanned first are the nearest, so the guesses are far too low.
+        points[_scattered(20_000)[:150]] = queries[0] + normal(R(2), 150, 40) / 10
+    assert_nearest(build_index(points).nearest(queries, 200), cdist(queries, points), 200)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "chebyshev"])
+def test_the_first_queries_get_the_same_answers_without_packing(metric):
+    points = normal(R(0), 3000, 20)
+    points[7] = 0
+    index = build_index(points, metric)
+    early = index.nearest(points[6:9], 2999)
+    assert index._all_rows is None
+    np.testing.assert_array_equal(early, [part[6:9] for part in index.nearest(points[:20], 2999)])

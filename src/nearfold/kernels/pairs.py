@@ -1,6 +1,7 @@
 """Every distance between two sets of rows, as the search engine defines it."""
 
 from nearfold.kernels.norm import Norm, row_distance
+from nearfold.kernels.ranking import offer
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.jit import kernel
 
@@ -10,3 +11,15 @@ def all_distances(queries: Array, points: Array, norm: Norm, distances: Array) -
     for query in range(len(queries)):
         for row in range(len(points)):
             distances[query, row] = row_distance(queries, query, points, row, norm)
+
+
+@kernel
+def offer_rows(
+    queries: Array, points: Array, chosen: Array, norm: Norm, best: Array, rows: Array
+) -> None:
+    """Offer every query's heap the `chosen` rows of `points`."""
+    for query in range(len(queries)):
+        for row in chosen:
+            distance = row_distance(queries, query, points, row, norm)
+            if distance <= best[query, 0]:
+                offer(best, rows, query, distance, row)

@@ -46,6 +46,8 @@ def _tile_shape() -> tuple[int, int, int]:
 
 QUERIES, _VECTORS, _LANES = _tile_shape()
 ROWS = _VECTORS * _LANES
+# Hits are reported for this many panels at a time: a query's hits in them fill one 64-bit mask.
+STRIP = 64 // ROWS
 # x86 multiplies and adds pairs of 16-bit integers at up to twice the rate of float32.
 HAS_WHOLE_DOT = "+avx2" in _FEATURES
 
@@ -144,13 +146,13 @@ def _accumulate(
     together = {LARGEST: 3, POWERS: 1}.get(form, QUERIES)
     cells = [(query, vector) for query in range(together) for vector in range(_VECTORS)]
     sums = {cell: cgutils.alloca_once(builder, _FLOATS) for cell in cells}
-    with _rolled_loop(builder, _WHOLE(0), _WHOLE(QUERIES // together)) as part:
+    with _rolled_loop(builder, _WHOLE(QUERIES // together)) as part:
         for (_, vector), total in sums.items():
             start = (
                 emit.load(bias, vector) if form in (DOT, MAXIMA, WHOLE_DOT) else emit.constant(0)
             )
             builder.store(start, total)
-        with _rolled_loop(builder, _WHOLE(0), width) as feature:
+        with _rolled_loop(builder, width) as feature:
             of_rows = [emit.load(emit.at(rows, feature, ROWS), v) for v in range(_VECTORS)]
             of_queries = emit.at(emit.at(queries, feature, QUERIES), part, together)
             for query in range(together):
@@ -167,9 +169,9 @@ def _accumulate(
 
 
 @contextmanager
-def _rolled_loop(builder: Any, start: Any, stop: Any) -> Iterator[Any]:
+def _rolled_loop(builder: Any, count: Any) -> Iterator[Any]:
     """A loop that LLVM may not unroll, as that would push sums out of their registers."""
-    with cgutils.for_range(builder, stop, start) as loop:
+    with cgutils.for_range(builder, count) as loop:
         yield loop.index
         latch = builder.block
     rolled = builder.module.add_metadata(
@@ -181,7 +183,7 @@ def _rolled_loop(builder: Any, start: Any, stop: Any) -> Iterator[Any]:
 
 
 def _sweep(module: Any, form: int) -> Any:
-    """The function that scores panels until one has a hit. Apart, it has every register."""
+    """The function that scores strips until one has a hit. Apart, it has every register."""
     pointers = [_FLOAT.as_pointer()] * 5 + [_WHOLE.as_pointer()]
     signature = ir.FunctionType(_WHOLE, [_FLOAT, _WHOLE, _WHOLE, _WHOLE, *pointers])
     function = ir.Function(module, signature, module.get_unique_name(f"sweep{form}"))
@@ -194,20 +196,38 @@ def _sweep(module: Any, form: int) -> Any:
     def bits(flags: Any) -> Any:
         return builder.zext(builder.bitcast(flags, ir.IntType(_LANES)), _WHOLE)
 
-    def passing(query: int, vector: int) -> Any:
+    def passing(tile: Any, query: int) -> list[Any]:
         limit = emit.spread(builder.load(emit.at(limits, query)))
-        return builder.fcmp_ordered("<=", emit.load(scores, query * _VECTORS + vector), limit)
+        vectors = (emit.load(tile, query * _VECTORS + vector) for vector in range(_VECTORS))
+        return [builder.fcmp_ordered("<=", vector, limit) for vector in vectors]
 
-    with _rolled_loop(builder, start, stop) as panel:
-        rows, bias = emit.at(panels, builder.mul(panel, width), ROWS), emit.at(biases, panel, ROWS)
-        _accumulate(emit, form, emit.spread(p), width, queries, rows, bias, scores)
-        flags = [[passing(q, vector) for vector in range(_VECTORS)] for q in range(QUERIES)]
-        anywhere = reduce(builder.or_, chain(*flags))
-        with builder.if_then(cgutils.is_not_null(builder, bits(anywhere)), likely=False):
-            for query, vectors in enumerate(flags):
-                parts = [builder.shl(bits(f), _WHOLE(v * _LANES)) for v, f in enumerate(vectors)]
-                builder.store(reduce(builder.or_, parts), emit.at(masks, query))
-            builder.ret(panel)
+    def include(pointer: Any, more: Any) -> None:
+        builder.store(builder.or_(builder.load(pointer), more), pointer)
+
+    anywhere = cgutils.alloca_once_value(builder, _WHOLE(0))
+    strips = builder.sdiv(builder.add(builder.sub(stop, start), _WHOLE(STRIP - 1)), _WHOLE(STRIP))
+    with _rolled_loop(builder, strips) as strip:
+        first = builder.add(start, builder.mul(strip, _WHOLE(STRIP)))
+        left = builder.sub(stop, first)
+        count = builder.select(builder.icmp_signed("<", left, _WHOLE(STRIP)), left, _WHOLE(STRIP))
+        with _rolled_loop(builder, count) as part:
+            panel, tile = builder.add(first, part), emit.at(scores, part, QUERIES * ROWS)
+            rows = emit.at(panels, builder.mul(panel, width), ROWS)
+            bias = emit.at(biases, panel, ROWS)
+            _accumulate(emit, form, emit.spread(p), width, queries, rows, bias, tile)
+            flags = chain(*(passing(tile, query) for query in range(QUERIES)))
+            include(anywhere, bits(reduce(builder.or_, flags)))
+        with builder.if_then(cgutils.is_not_null(builder, builder.load(anywhere)), likely=False):
+            found = [cgutils.alloca_once_value(builder, _WHOLE(0)) for _ in range(QUERIES)]
+            with _rolled_loop(builder, count) as part:
+                tile, shift = emit.at(scores, part, QUERIES * ROWS), builder.mul(part, _WHOLE(ROWS))
+                for query, mask in enumerate(found):
+                    vectors = enumerate(passing(tile, query))
+                    parts = [builder.shl(bits(f), _WHOLE(v * _LANES)) for v, f in vectors]
+                    include(mask, builder.shl(reduce(builder.or_, parts), shift))
+            for query, mask in enumerate(found):
+                builder.store(builder.load(mask), emit.at(masks, query))
+            builder.ret(first)
     builder.ret(stop)
     return function
 
@@ -244,9 +264,9 @@ def _next_hit(
     scores: Any,
     masks: Any,
 ) -> Any:
-    """The first of `panels[start:stop]` with a score within the limit of a query in the group.
+    """Where the first strip of `panels[start:stop]` begins that has a score within a limit.
 
-    Its tile is left in `scores`, and `masks` gets a bit for each row that passed, query by query.
+    Its tiles are left in `scores`, and `masks` gets a bit for each row that passed, query by query.
     Where there is none, the answer is `stop`.
     """
     whole = types.int64

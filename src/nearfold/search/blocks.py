@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,6 +20,9 @@ _LEAST_CYCLES, _MOST_CYCLES = 1e6, 1.5e9
 # Kernels that serve both kinds of search are given these for the kind that is not wanted.
 NO_RADII = np.empty(0)
 NO_HEAPS = (np.empty((0, 0)), np.empty((0, 0), np.intp))
+
+# Which of the queries make a block.
+Chosen = slice | Array
 
 
 class BlockIndex(Index):
@@ -44,18 +48,11 @@ class BlockIndex(Index):
         return None
 
     def _nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Array, Array]:
+        def rank(chosen: Chosen, distances: Array, rows: Array) -> None:
+            self._rank_block(queries[chosen], distances, rows)
+
         count, order = queries.shape[0], self._query_order(queries, n_jobs)
-        distances, rows = np.empty((count, k)), np.empty((count, k), np.intp)
-
-        def search(block: slice) -> None:
-            chosen, shape = block if order is None else order[block], (block.stop - block.start, k)
-            heaps = np.full(shape, np.inf), np.full(shape, NO_ROW)
-            self._rank_block(queries[chosen], *heaps)
-            put_in_order(*heaps)
-            distances[chosen], rows[chosen] = heaps
-
-        map_blocks(search, count, self._block_size(count, k, n_jobs), n_jobs, _TITLE)
-        return distances, rows
+        return rank_in_blocks(rank, count, k, self._block_size(count, k, n_jobs), n_jobs, order)
 
     def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
         def search(block: slice) -> Neighborhoods:
@@ -79,6 +76,33 @@ class BlockIndex(Index):
             even = count / (threads * math.ceil(count / (threads * size)))
             size = min(size, max(even, _LEAST_CYCLES / cycles))
         return math.ceil(size)
+
+
+def rank_in_blocks(
+    rank: Callable[[Chosen, Array, Array], object],
+    count: int,
+    k: int,
+    size: int,
+    n_jobs: int | None = None,
+    order: Array | None = None,
+    title: str | None = _TITLE,
+) -> tuple[Array, Array]:
+    """Have `rank` fill the heaps of `count` queries, `size` at a time in `order`, and sort them."""
+    distances, rows = np.empty((count, k)), np.empty((count, k), np.intp)
+
+    def search(block: slice) -> None:
+        chosen = block if order is None else order[block]
+        heaps = empty_heaps(block.stop - block.start, k)
+        rank(chosen, *heaps)
+        put_in_order(*heaps)
+        distances[chosen], rows[chosen] = heaps
+
+    map_blocks(search, count, size, n_jobs, title)
+    return distances, rows
+
+
+def empty_heaps(count: int, k: int) -> tuple[Array, Array]:
+    return np.full((count, k), np.inf), np.full((count, k), NO_ROW)
 
 
 def sorted_neighborhoods(owners: Array, rows: Array, distances: Array, count: int) -> Neighborhoods:

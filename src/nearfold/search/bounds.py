@@ -10,7 +10,7 @@ sizes; the 4 pays for rounding the inputs and the bias.
 
 import numpy as np
 
-from nearfold.kernels.scan import Probe
+from nearfold.kernels.shortlists import Probe
 from nearfold.kernels.tile import (
     DOT,
     EXP2_ERROR,

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from nearfold.kernels.norm import PLAIN
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.search.approximate import ApproximateIndex
 from nearfold.search.general import PairwiseIndex, PrecomputedIndex
 from nearfold.search.geometry import Geometry
 from nearfold.search.index import Index
@@ -19,6 +20,8 @@ from nearfold.search.tree import TreeIndex
 
 # Above this share of stored values, scanning dense shards beats following shared features.
 _DENSE_ENOUGH = 0.25
+# With fewer rows, sorting them into lists takes as long as searching all of them.
+_WORTH_APPROXIMATING = 5000
 
 
 def build_index(
@@ -46,7 +49,7 @@ def build_index(
         assert not isinstance(measure, Geometry)
         return PairwiseIndex(points, measure, threaded=False)
     if not sparse.issparse(points):
-        return _dense_index(points, measure, algorithm, leaf_size)
+        return _dense_index(points, measure, algorithm, leaf_size, recall)
     thin = points.nnz < _DENSE_ENOUGH * points.shape[0] * points.shape[1]
     if isinstance(measure, Geometry) and measure.keeps_zeros and thin:
         return SparseIndex(points, measure)
@@ -54,7 +57,11 @@ def build_index(
 
 
 def _dense_index(
-    points: Array, measure: Geometry | Pairwise, algorithm: str, leaf_size: int = 30
+    points: Array,
+    measure: Geometry | Pairwise,
+    algorithm: str,
+    leaf_size: int = 30,
+    recall: float = 1,
 ) -> Index:
     if not isinstance(measure, Geometry):
         return PairwiseIndex(points, measure)
@@ -64,6 +71,8 @@ def _dense_index(
     )
     if tree_applies and tree_wanted:
         return TreeIndex(points, measure, leaf_size)
+    if algorithm == "approximate" and recall < 1 and len(points) >= _WORTH_APPROXIMATING:
+        return ApproximateIndex(points, measure, recall)
     return ScanIndex(points, measure)
 
 

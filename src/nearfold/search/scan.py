@@ -2,29 +2,38 @@
 
 import math
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from nearfold.kernels.norm import PLAIN
+from nearfold.kernels.pairs import all_distances, offer_rows
 from nearfold.kernels.ranking import NO_ROW
-from nearfold.kernels.scan import Packed, Probe, empty_shortlists, scan_nearest, scan_within
-from nearfold.kernels.tile import DOT, HAS_WHOLE_DOT, POWERS, QUERIES, ROWS, SQUARES, WHOLE_DOT
+from nearfold.kernels.scan import scan_nearest, scan_within
+from nearfold.kernels.shortlists import Probe, empty_shortlists
+from nearfold.kernels.tile import DOT, POWERS, QUERIES
 from nearfold.runtime.arrays import Array, Matrix, frozen
 from nearfold.runtime.memory import block_rows, require_memory
-from nearfold.search.blocks import BlockIndex
-from nearfold.search.bounds import WHOLE_LENGTH, bounded_probe, form_for, packed_reach, whole_probe
-from nearfold.search.frame import Frame
+from nearfold.runtime.threads import default_jobs
+from nearfold.search.blocks import BlockIndex, rank_in_blocks
+from nearfold.search.bounds import form_for
+from nearfold.search.copies import earlier_copies
 from nearfold.search.geometry import Geometry
+from nearfold.search.index import Neighborhoods
+from nearfold.search.scorer import Layout, Scorer
+
+# Packing the rows costs about as much as measuring all of them for this many queries.
+_PACKING_QUERIES = 4
+# For so few values in queries times rows, packing the queries costs more than it saves.
+_FEW_VALUES = 200_000
+
+# Fills the heaps from a layout, or says False: it met over so many rows that it could not rule out.
+Attempt = Callable[[Layout, Probe, float], bool]
 
 
 class ScanIndex(BlockIndex):
-    """Scores in the quickest form that can tell the rows apart. Every form gives the same answer.
-
-    For Euclidean distances that is a dot product: of integers where the processor has them and no
-    outlier coarsens their steps, else of floats. Neither resolves a tight cluster far from the
-    centre, so a search that rules out too few rows starts again with squared differences.
-    """
+    """Packs its rows once enough queries have come to pay for that, and measures them till then."""
 
     def __init__(self, points: Array, geometry: Geometry) -> None:
         super().__init__(points)
@@ -33,82 +42,104 @@ class ScanIndex(BlockIndex):
             f"Indexing {len(points):,} rows of {points.shape[1]:,} features",
             "Use fewer rows, or reduce the features with PCA first.",
         )
-        self._geometry, self._form = geometry, form_for(geometry.p)
-        self._placed = geometry.place(points)
-        self._frame = Frame(self._placed, geometry)
-        reach, lengths = self._frame.measure(self._placed)
-        # These two hold what goes with floats under False, and with integers under True.
-        self._scales = {False: self._frame.scale_for(reach, packed_reach(geometry.p))}
-        self._packs: dict[bool, Packed] = {}
-        longest, typical = lengths.max(), lengths[:: len(lengths) // 100 + 1].mean()
-        if self._form == DOT and HAS_WHOLE_DOT and 1e-100 < longest < min(1e100, 10 * typical):
-            self._scales[True] = self._frame.scale_for(longest, WHOLE_LENGTH)
-        self._packing = threading.Lock()
-        self._packed(whole=True in self._scales)
+        self._geometry, self._norm, self._placed = geometry, geometry.norm, geometry.place(points)
         self._largest_block = min(480, max(48, block_rows(32 * self._placed.shape[1])))
+        self._lock = threading.Lock()
+        self._queries_seen = 0
+        self._all_rows: Layout | None = None
+        # A number of copies, and the layout that holds no more than that of any row.
+        self._thinned: tuple[int, Layout] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The panels' shape depends on the processor, so they are packed anew on loading.
         return type(self), (self.points, self._geometry)
 
     def _cycles(self, k: int) -> float:
-        return self._placed.size * (1 if self._form == POWERS else 1 / 16) + 500 * k
+        return self._placed.size * (1 if form_for(self._norm.p) == POWERS else 1 / 16) + 500 * k
 
     def _block_size(self, count: int, k: int, n_jobs: int | None) -> int:
         return math.ceil(super()._block_size(count, k, n_jobs) / QUERIES) * QUERIES
 
+    def _nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Array, Array]:
+        count = queries.shape[0]
+        self._queries_seen += count
+        early = self._all_rows is None and self._queries_seen <= _PACKING_QUERIES
+        if not early and count * self._placed.size > _FEW_VALUES:
+            self._layout(n_jobs)
+            return super()._nearest(queries, k, n_jobs)
+        placed, everything = frozen(self._geometry.place(queries), np.float64), np.arange(len(self))
+
+        def measure(chosen: Any, distances: Array, rows: Array) -> None:
+            offer_rows(placed[chosen], self._placed, everything, self._norm, distances, rows)
+
+        return rank_in_blocks(measure, count, k, max(count, 1), title=None)
+
+    def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
+        self._layout(n_jobs)
+        return super()._within(queries, radii, n_jobs)
+
     def _rank_block(self, queries: Matrix, distances: Array, rows: Array) -> None:
-        placed, k = self._geometry.place(queries), rows.shape[1]
-        patience = len(rows) * (len(self) / 100 + 200 + 8 * k) if self._form == DOT else np.inf
-        for form, most in ((self._first_form(placed), patience), (SQUARES, np.inf)):
-            packed, probe = self._packed(form == WHOLE_DOT), self._probe(placed, form)
-            if scan_nearest(empty_shortlists(probe, k), packed, probe, most, distances, rows):
-                return
+        def attempt(layout: Layout, probe: Probe, patience: float) -> bool:
+            lists, guess = empty_shortlists(probe, rows.shape[1]), patience < np.inf
+            return scan_nearest(
+                lists, layout.packed(probe), probe, patience, guess, distances, rows
+            )
+
+        self._persist(attempt, self._geometry.place(queries), distances, rows)
+
+    def _persist(self, attempt: Attempt, placed: Array, distances: Array, rows: Array) -> None:
+        """Rows that scores cannot rule out are copies of each other, or need finer scores."""
+        (count, k), scorer = rows.shape, self._layout().scorer
+        patience = count * (len(self) / 200 + 100 + 4 * k) + len(self)
+        layout, probe = self._thinnest(k), scorer.quickest_probe(placed)
+        while not attempt(layout, probe, patience):
             distances[:], rows[:] = np.inf, NO_ROW
+            tried, layout = layout, self._thin(k)
+            if len(layout.order) == len(tried.order):
+                probe, patience = scorer.finest_probe(placed), np.inf
+        if len(scorer.strays):
+            offer_rows(probe.queries, self._placed, scorer.strays, self._norm, distances, rows)
 
     def _gather_block(self, queries: Matrix, radii: Array) -> Array:
-        placed = self._geometry.place(queries)
-        probe = self._probe(placed, self._first_form(placed))
-        if self._form == DOT:
+        placed, layout = self._geometry.place(queries), self._layout()
+        probe, strays = layout.scorer.quickest_probe(placed), layout.scorer.strays
+        if layout.scorer.form == DOT:
             length = np.median(radii) ** (1 if self._geometry.report == PLAIN else 0.5)
             if np.median(probe.slacks) ** (1 / probe.exponent) > probe.scale * length / 10:
-                probe = self._probe(placed, SQUARES)
-        packed = self._packed(probe.form == WHOLE_DOT)
-        return scan_within(empty_shortlists(probe, 0), packed, probe, radii)
+                probe = layout.scorer.finest_probe(placed)
+        found = scan_within(empty_shortlists(probe, 0), layout.packed(probe), probe, radii)
+        if not len(strays):
+            return found
+        distances = np.empty((len(radii), len(strays)))
+        all_distances(probe.queries, frozen(self._placed[strays]), self._norm, distances)
+        owners, near = np.nonzero(distances <= radii[:, None])
+        return np.vstack([found, np.column_stack([owners, strays[near], distances[owners, near]])])
 
-    def _first_form(self, placed: Array) -> int:
-        if True not in self._scales:
-            return self._form
-        longest = self._frame.measure(placed)[1].max() * self._scales[True]
-        return WHOLE_DOT if longest < 1.9 * WHOLE_LENGTH else DOT
+    def _layout(self, n_jobs: int | None = None) -> Layout:
+        with self._lock:
+            if self._all_rows is None:
+                with default_jobs(n_jobs):
+                    scorer, order = Scorer(self._placed, self._geometry), _scattered(len(self))
+                    if len(scorer.strays):
+                        order = order[~np.isin(order, scorer.strays)]
+                    self._all_rows = Layout(scorer, self._placed, order, self._norm)
+            return self._all_rows
 
-    def _packed(self, whole: bool) -> Packed:
-        """The reference's panels, made when they are first needed."""
-        with self._packing:
-            if whole not in self._packs:
-                order = _scattered(len(self))
-                panels, sums = self._frame.pack(
-                    self._placed, order, ROWS, self._scales[whole], whole
-                )
-                if whole:
-                    biases = (sums[:, 1] / 2).astype(np.int32).view(np.float32)
-                else:
-                    biases = (sums[:, 1] if self._form == DOT else -sums[:, 0] / 2).astype(
-                        np.float32
-                    )
-                self._packs[whole] = Packed(
-                    self._placed, order, panels, biases, self._geometry.norm
-                )
-            return self._packs[whole]
+    def _thinnest(self, k: int) -> Layout:
+        """The smallest layout yet made that holds any query's `k` nearest rows."""
+        thinned = self._thinned
+        return thinned[1] if thinned is not None and thinned[0] >= k else self._layout()
 
-    def _probe(self, placed: Array, form: int) -> Probe:
-        whole, exact = form == WHOLE_DOT, frozen(placed, np.float64)
-        scale, order = self._scales[whole], np.arange(len(placed))
-        # Integers are packed negated, as their form needs.
-        groups, sums = self._frame.pack(placed, order, QUERIES, -scale if whole else scale, whole)
-        if whole:
-            return whole_probe(scale, exact, groups, sums[:, 1].ravel()[: len(placed)])
-        return bounded_probe(form, self._geometry.p, scale, exact, groups)
+    def _thin(self, k: int) -> Layout:
+        """Equal distances go by row, so only the first `k` copies of a row can be found."""
+        layout = self._layout()
+        with self._lock:
+            if self._thinned is None or self._thinned[0] < k:
+                order = layout.order[earlier_copies(self._placed)[layout.order] < k]
+                if len(order) < len(layout.order):
+                    layout = Layout(layout.scorer, self._placed, order, self._norm)
+                self._thinned = k, layout
+            return self._thinned[1]
 
 
 def _scattered(count: int) -> Array:
