@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.cluster import KMeans
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -157,6 +157,20 @@ def test_a_great_penalty_keeps_the_start(kind):
     np.testing.assert_allclose(
         kind(init=start, penalty=1e9).fit(X, y).components_, start, atol=1e-4
     )
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+def test_itml_converges_by_default(load):
+    assert ITML(random_state=0).fit(*load(return_X_y=True)).n_iter_ < 200
+
+
+def test_pairs_may_come_as_any_collection():
+    X = one_telling_feature()[0]
+    listed = ITML(random_state=0).fit(X, must_link=[(0, 2)], cannot_link=[(0, 1), (2, 3)])
+    other = ITML(random_state=0).fit(
+        X, must_link={(0, 2)}, cannot_link=zip([0, 2], [1, 3], strict=True)
+    )
+    np.testing.assert_array_equal(other.components_, listed.components_)
 
 
 def test_pairs_help_clustering():

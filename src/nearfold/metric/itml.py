@@ -93,7 +93,7 @@ class ITML(LinearMetric):
         limits = _near_and_far(data.rows, random)
         gaps = _differences(data.rows, np.vstack([near, far]))
         sizes = [len(near), len(far)]
-        matrix = self._solve(gaps, np.repeat([1.0, -1.0], sizes), np.repeat(limits, sizes))
+        matrix = self._solve(gaps, np.repeat([1.0, -1.0], sizes), np.repeat(limits, sizes), random)
 
         values, vectors = np.linalg.eigh(matrix)
         self.components_ = (vectors * np.sqrt(values.clip(0))) @ vectors.T * data.factors
@@ -122,13 +122,18 @@ class ITML(LinearMetric):
             raise ValueError("must_link and cannot_link are both empty. Give at least one pair.")
         return X, near, far
 
-    def _solve(self, gaps: Array, signs: Array, bounds: Array) -> Array:
+    def _solve(
+        self, gaps: Array, signs: Array, bounds: Array, random: np.random.RandomState
+    ) -> Array:
         matrix, duals, give = np.eye(gaps.shape[1]), np.zeros(len(gaps)), float(self.penalty)
         size = block_rows(matrix.size, 10**9)  # short enough for Ctrl-C
         blocks = [slice(start, start + size) for start in range(0, len(gaps), size)]
         with progress("Learning a metric", self.max_iter) as advance:
             for sweep in range(self.max_iter):
                 self.n_iter_, before = sweep + 1, matrix.copy()
+                # In a fixed order, pairs that pull against each other take thousands of sweeps.
+                order = random.permutation(len(gaps))
+                gaps, signs, bounds, duals = gaps[order], signs[order], bounds[order], duals[order]
                 for at in blocks:
                     project_in_turn(matrix, gaps[at], signs[at], bounds[at], duals[at], give)
                 advance(1)

@@ -46,7 +46,7 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
     verbose : int, default=0
         Print a line for each iteration, and warn if L-BFGS does not converge.
     random_state : int or RandomState, optional
-    penalty : float, default=0.5
+    penalty : float, default=2.0
         How firmly the map is held near its start. 0 gives the textbook loss.
     batch_size : int, "auto" or None, default="auto"
         Rows in a mini-batch. None minimises the exact loss, as "auto" does up to 2,000 rows.
@@ -81,7 +81,7 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
         callback: Callable[[Array, int], Any] | None = None,
         verbose: int = 0,
         random_state: int | np.random.RandomState | None = None,
-        penalty: float = 0.5,
+        penalty: float = 2.0,
         batch_size: int | str | None = "auto",
     ) -> None:
         self.n_components = n_components

@@ -1,5 +1,6 @@
 """Pairs of row numbers that should be near or far: the user's, or drawn from classes."""
 
+from collections.abc import Iterator, Set
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from nearfold.runtime.arrays import Array
 
 
 def checked_pairs(pairs: Any, name: str, n_rows: int) -> Array:
-    array = np.asarray([] if pairs is None else pairs)
-    if array.size == 0:
+    array = np.asarray(list(pairs) if isinstance(pairs, Set | Iterator) else pairs)
+    if pairs is None or array.size == 0:
         return np.empty((0, 2), np.intp)
     if array.ndim != 2 or array.shape[1] != 2 or array.dtype.kind not in "iu":
         raise ValueError(f"{name} must be pairs of whole row numbers, such as [(0, 5), (2, 3)].")
