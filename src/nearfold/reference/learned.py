@@ -40,9 +40,7 @@ def scaled_names(table: Table, columns: Columns, scaling: Scaling) -> tuple[str,
     """What to call each of the features that `scaling` keeps."""
     names = table.feature_names
     called = [repr(names[at]) if names else f"feature {at + 1}" for at, *_ in columns]
-    if scaling.factors is None or not scaling.factors.any():
-        return tuple(called)
-    return tuple(called[at] for at in np.flatnonzero(scaling.factors))
+    return tuple(called[at] for at in scaling.kept)
 
 
 def describe_weights(shares: Array, names: tuple[str, ...]) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from nearfold.neighbors.vote import Rule, balancing_weights
 from nearfold.reference.distance import DISCRETE
 from nearfold.reference.examples import Examples, folds, sample
+from nearfold.reference.model import Model
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.spaces import SPACES, Task
 from nearfold.reference.validation import FOLDS, HeldOut, fit_fold, losses
@@ -19,6 +20,8 @@ _K_FOR_EXPRESSION = 15
 # Candidates are compared on a sample, of fewer rows if they are wide.
 _MOST_ROWS, _MOST_ENTRIES, _FEWEST_ROWS = 5_000, 2_000_000, 300
 _ROWS_FOR_SLOW_SPACES = 1_000
+# The winner's vote is chosen again, among up to this many rows for each in that sample.
+_VOTERS_A_ROW = 8
 # A small reference is dealt into folds several times, until about this many rows were held out.
 _STEADY_ROWS, _MOST_DEALS = 1_000, 3
 # A candidate within this many standard errors of the best is as good, and wins if it comes first.
@@ -43,7 +46,27 @@ def choose_recipe(examples: Examples, options: Options, is_expression: bool) -> 
             finalists.append(replace(recipe, rule=rules[best]))
             their_losses.append(by_rule[best])
             advance(1)
-    return finalists[first_near_best(np.array(their_losses))]
+    winner = finalists[first_near_best(np.array(their_losses))]
+    if is_quick and len(rules) > 1 and len(examples) >= 2 * size:
+        return replace(winner, rule=_rule_at_scale(examples, winner, rules, size, options.n_jobs))
+    return winner
+
+
+def _rule_at_scale(
+    examples: Examples, recipe: Recipe, rules: list[Rule], size: int, n_jobs: int | None
+) -> Rule:
+    """The best k grows with the rows, so more of them vote here, in a space fitted to a sample."""
+    split = next(folds(examples, FOLDS, seed=1), None)
+    if split is None:
+        return recipe.rule
+    voters = sample(examples.take(split[0]), _VOTERS_A_ROW * size)
+    asked = sample(examples.take(split[1]), size)
+    place = fit_fold(sample(voters, size), recipe, n_jobs).place
+    placed = Examples(place(voters.values), voters.answers, voters.classes)
+    model = fit_fold(placed, replace(recipe, prepare="none", space="none"), n_jobs)
+    by_rule = _losses_by_rule(model, replace(asked, values=place(asked.values)), rules)
+    weights = balancing_weights(asked.answers) if recipe.balance else 1
+    return rules[first_near_best(by_rule * weights)]
 
 
 def first_near_best(row_losses: Array) -> int:
@@ -106,7 +129,10 @@ def held_out_losses(
     for seed in range(1, 1 + deals):
         for train, test in folds(examples, FOLDS, seed):
             model, held_out = fit_fold(examples.take(train), recipe, n_jobs), examples.take(test)
-            for at, votes in enumerate(model.vote_each(held_out.values, rules)):
-                outcome = HeldOut(held_out.answers, votes)
-                total[at, test] += losses(outcome, examples.has_classes) / deals
+            total[:, test] += _losses_by_rule(model, held_out, rules) / deals
     return total * balancing_weights(examples.answers) if recipe.balance else total
+
+
+def _losses_by_rule(model: Model, asked: Examples, rules: list[Rule]) -> Array:
+    outcomes = (HeldOut(asked.answers, votes) for votes in model.vote_each(asked.values, rules))
+    return np.array([losses(outcome, asked.has_classes) for outcome in outcomes])
