@@ -7,7 +7,6 @@ from nearfold.errors import InputError
 from nearfold.reference import saved, saved_embedding
 from nearfold.reference.placing import TableEmbedding
 from nearfold.reference.reference import Reference
-from nearfold.storage.archive import is_model as is_model
 from nearfold.storage.estimators import estimator_of, record_of_estimator
 from nearfold.storage.record import PathLike, Record, parts_of, read_record, write_record
 

@@ -1,8 +1,10 @@
 """`nearfold embed --save` and `--model`."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,14 +92,19 @@ def test_cells_stay_in_place_as_logarithms_and_nearly_so_with_fewer_genes(method
     cells(slice(60)).write_h5ad("t.h5ad")
     new = cells(slice(60, None))
     new.write_h5ad("all.h5ad")
-    new[:, 18:].write_h5ad("few.h5ad")
+    new[:, 18:].copy().write_h5ad("few.h5ad")
     new.X = np.log1p(new.X.toarray() / new.X.toarray().sum(axis=1, keepdims=True) * 1e4)
     new.write_h5ad("logs.h5ad")
     run(f"t.h5ad --method {method} --save m.nearfold")
     whole, few, logs = (dims(f"{name}.h5ad --model m.nearfold") for name in ("all", "few", "logs"))
     assert np.linalg.norm(logs - whole) < 1e-4 * np.linalg.norm(whole)
-    # The genes' means in their place would leave about 0.3.
-    assert np.linalg.norm(few - whole) < 0.18 * np.linalg.norm(whole)
+    model = nf.load("m.nearfold")
+    means_only = model.completion._replace(loadings=np.empty((0, 60)))
+    nf.save(replace(model, completion=means_only), "means.nearfold")
+    by_means = dims("few.h5ad --model means.nearfold")
+    assert np.linalg.norm(few - whole) < min(
+        np.linalg.norm(by_means - whole), np.linalg.norm(whole) / 4
+    )
 
 
 def test_chunks_are_placed_as_the_whole_is():
@@ -119,6 +126,26 @@ def test_categories_are_matched_by_their_text_and_may_be_new_or_absent():
     assert not np.allclose(placed[2], own[1])
     assert "soil=chalk" in run("q.csv --model m.nearfold").stderr
     assert "lacks 1 of the model's 5 columns: 'soil'" in run("new.csv --model m.nearfold").stderr
+
+
+def test_a_long_file_is_placed_in_chunks_with_its_ids_running_on():
+    run("t.csv --label kind --save m.nearfold")
+    table(np.tile(NEW, (12_501, 1))).to_parquet("long.parquet")
+    assert "in chunks of" in run("long.parquet --model m.nearfold -o out.parquet").stderr
+    placed = pd.read_parquet("out.parquet")
+    np.testing.assert_array_equal(placed["id"], np.arange(1, 100_009))
+    np.testing.assert_allclose(placed.iloc[-8:, 1:], dims("new.csv --model m.nearfold"))
+
+
+def test_cells_get_their_coordinates_in_a_copy_of_their_file_beside_a_report():
+    cells(slice(60)).write_h5ad("t.h5ad")
+    run("t.h5ad --label kind --save m.nearfold --report r.html -o own.h5ad")
+    run("t.h5ad --model m.nearfold -o placed.h5ad")
+    own, placed = (
+        anndata.read_h5ad(f"{name}.h5ad").obsm["X_nearfold"] for name in ("own", "placed")
+    )
+    np.testing.assert_allclose(placed, own, atol=1e-5)
+    assert "Variance kept" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_new_rows_are_placed_by_their_distances_from_the_named_training_rows():

@@ -44,14 +44,13 @@ def test_a_model_labels_as_its_reference_does_without_choosing_again(kind, flags
     direct = run(f"label r.{kind} q.{kind} {flags} --explain direct.csv")
     assert "Cross-validated" in run(f"fit r.{kind} {flags} -o m.nearfold").stderr
     Path(f"r.{kind}").unlink()
-    if "--space" not in flags:
-        monkeypatch.setattr(library, "choose_recipe", None)
+    monkeypatch.setattr(library, "choose_recipe", None)
     assert run(f"label m.nearfold q.{kind} --explain saved.csv").stdout == direct.stdout
     assert Path("saved.csv").read_text() == Path("direct.csv").read_text()
 
 
 def test_a_query_that_lacks_features_is_labelled_as_from_the_reference_and_told_so():
-    cells(slice(60, None))[:, 18:].write_h5ad("q.h5ad")
+    cells(slice(60, None))[:, 18:].copy().write_h5ad("q.h5ad")
     run("fit r.h5ad --label kind -o m.nearfold")
     result = run("label m.nearfold q.h5ad")
     assert result.stdout == run("label r.h5ad q.h5ad --label kind").stdout

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
 
-from nearfold.cli.options import Method, Prepare, PrepareFlag
+from nearfold.cli.options import ApproximateFlag, Method, Prepare, PrepareFlag, RecallFlag
 from nearfold.errors import InputError
 
 if TYPE_CHECKING:
@@ -57,12 +57,8 @@ class MethodFlags:
         None
     )
     metric: Annotated[str | None, _flag("NAME", "cmds, mds, nmds, isomap: the distance.")] = None
-    approximate: Annotated[
-        bool, Option("--approximate", help="isomap, lle: find most neighbours, faster.")
-    ] = False
-    recall: Annotated[
-        float | None, _flag("X", "The share that --approximate must find.  [default: 0.95]")
-    ] = None
+    approximate: ApproximateFlag = False
+    recall: RecallFlag = None
     kernel: Annotated[Kernel | None, Option(case_sensitive=False, help="kpca: the kernel.")] = None
     gamma: Annotated[str | None, _flag("X|median", "kpca: the kernel's scale.")] = None
     degree: Annotated[int | None, _flag("N", "kpca: the polynomial's degree.", min=1)] = None

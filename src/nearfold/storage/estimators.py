@@ -22,10 +22,10 @@ _COMMON = {
 
 
 def record_of_estimator(estimator: Any) -> Record:
-    name = type(estimator).__name__
-    if name not in FORMS or FORMS[name].cls is not type(estimator):
+    cls, name = type(estimator), type(estimator).__name__
+    if name not in FORMS or FORMS[name].cls is not cls:
         raise InputError(
-            f"A model file cannot hold a {type(estimator).__module__}.{name}. It holds one of "
+            f"A model file cannot hold a {cls.__module__}.{name}. It holds one of "
             f"nearfold's own: Reference, {', '.join(FORMS)}."
         )
     check_is_fitted(estimator)

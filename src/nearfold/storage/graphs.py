@@ -67,6 +67,7 @@ def _graph_of(network: Network) -> Matrix:
 def _complete_isomap(isomap: Any, found: Quantities, sizes: Sizes) -> None:
     graph, geodesics = found["graph"], found["landmark_geodesics"]
     require(sizes["axes"], "it has no axes")
+    _check_count(isomap.n_neighbors)
     require_ascending(found, "landmarks")
     if geodesics is None:
         require_size(sizes, "landmarks", like="rows")
@@ -85,8 +86,14 @@ def _complete_isomap(isomap: Any, found: Quantities, sizes: Sizes) -> None:
 
 
 def _complete_lle(lle: Any, found: Quantities, sizes: Sizes) -> None:
+    _check_count(lle.n_neighbors)
     lle._index_rows(found["rows"])
     lle.embedding_ = found["coordinates"][found["copies"]]
+
+
+def _check_count(n_neighbors: Any) -> None:
+    # To scikit-learn's checks, True is an integer.
+    require(not isinstance(n_neighbors, bool), "'n_neighbors' is not a count")
 
 
 FORMS = (
