@@ -140,7 +140,7 @@ class LinearDiscriminantAnalysis(
             forget_fit(self, "coef_")
             self._listed = None
         X, y = self._check_rows(X, y, reset=self._seen is None, least=1)
-        listed = self._listed if classes is None else unique_labels(classes)
+        listed: Any = self._listed if classes is None else unique_labels(classes)
         if self._listed is not None and not np.array_equal(listed, self._listed):
             raise InputError(f"classes={listed} is not the same as on last call, {self._listed}.")
         fourths = self.shrinkage == "auto"

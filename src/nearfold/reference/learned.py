@@ -1,7 +1,8 @@
 """What is particular to a learned metric: how well it sorts classes, and by which features."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,8 @@ _ROWS_MEASURED, _ROWS_FOR_DIMS = 10_000, 1_500
 _DIMS_TRIED, _SLIGHT_LOSS = (1, 2, 3, 5, 10, 20, 50), 0.01
 
 
-class WeighedPlacer(NamedTuple):
+@dataclass(frozen=True)
+class WeighedPlacer:
     """Places rows, and knows each feature's share of the weight."""
 
     place: Callable[[Matrix], Matrix]

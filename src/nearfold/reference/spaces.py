@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from nearfold.embedding.discriminant_routes import Route
+from nearfold.embedding.lda import LinearDiscriminantAnalysis
 from nearfold.linalg.moments import in_safe_units
 from nearfold.reference.discriminant import ClassRidge, NumberRidge
 from nearfold.reference.examples import Examples, count_distinct
@@ -50,6 +52,20 @@ class Space(NamedTuple):
     needs_classes: bool = False
     is_quick: bool = True
     worth_trying: Callable[[Task], bool] = lambda task: True
+
+
+class _MeansLDA(LinearDiscriminantAnalysis):
+    """Finds its axes from the class means, as the route of "lsqr" does.
+
+    "eigen" takes one shrunk covariance from another, which on wide data leaves mostly noise.
+    """
+
+    def _route(self) -> Route:
+        return super()._route()._replace(solver="lsqr")
+
+
+def _means_lda(job: Job, dims: int) -> Any:
+    return _MeansLDA("eigen", "auto", n_components=dims)
 
 
 def _unchanged(values: Matrix) -> Matrix:
@@ -135,7 +151,7 @@ def _fit_ridge(task: Task, penalty: float) -> Placer:
 # Simplest first, which is the order that near-ties are settled in.
 SPACES = {
     "none": Space(lambda task, setting: _unchanged),
-    "lda": _space_of(METHODS["lda"]),
+    "lda": _space_of(METHODS["lda"]._replace(build=_means_lda)),
     "ridge": Space(_fit_ridge, "penalty", _penalties),
     "pca": _space_of(METHODS["pca"])._replace(settings=_component_counts),
     "nca": _space_of(METHODS["nca"])._replace(worth_trying=_can_teach_a_metric),
