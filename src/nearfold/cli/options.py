@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -126,5 +126,7 @@ class ModelFlags:
     def reference(self) -> "Reference":
         from nearfold.reference.reference import Reference
 
-        words = {name: str(flag) for name, flag in vars(self).items() if isinstance(flag, StrEnum)}
+        words: dict[str, Any] = {
+            name: str(flag) for name, flag in vars(self).items() if isinstance(flag, StrEnum)
+        }
         return Reference(**vars(self) | words)

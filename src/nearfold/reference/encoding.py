@@ -7,6 +7,7 @@ A missing category is missing in all its columns, so `Scaling` fills it with the
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def encode(table: Table, like: Table | None = None) -> Table:
         places = _places(table.categories[at], texts)[own]
         values[is_given, block] = places[:, None] == np.arange(len(texts))
         titles[block] = [f"{name}={text}" for text in texts]
-        n_unseen[name] = np.count_nonzero(places < 0)
+        n_unseen[name] = int(np.count_nonzero(places < 0))
         examples += [f"{name}={table.categories[at][code]}" for code in np.unique(own[places < 0])]
 
     notes = list(table.notes)
@@ -68,7 +69,7 @@ def encode(table: Table, like: Table | None = None) -> Table:
             f"{sum(n_unseen.values()):,} ({listing(examples, 6)}). They count as unlike all others."
         )
     aliases = table.feature_aliases
-    changes = {
+    changes: dict[str, Any] = {
         "values": values,
         "feature_names": table.feature_names and tuple(titles),
         "feature_aliases": aliases and tuple("" if at in plans else aliases[at] for at in origins),

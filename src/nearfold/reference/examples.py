@@ -115,7 +115,9 @@ def _fingerprints(values: Matrix) -> Array:
     """A number for each row that depends on its values alone: a fixed, random projection."""
     values = gaps_as_zeros(values)
     lowest, highest = column_ranges(values)
-    direction = np.random.default_rng(0).normal(size=len(lowest)) * reciprocal(highest - lowest)
+    # Constant columns draw no number, so that adding one changes no fold.
+    direction = reciprocal(highest - lowest)
+    direction[direction != 0] *= np.random.default_rng(0).normal(size=np.count_nonzero(direction))
     if sparse.issparse(values):
         return np.asarray(values @ direction)
     # Not a BLAS product, whose rounding varies with a row's position.

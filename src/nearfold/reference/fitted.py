@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nearfold.reference.calibration import Calibration, Witness
+from nearfold.reference.calibration import Calibration, Evidence, Witness
 from nearfold.reference.examples import Examples
 from nearfold.reference.model import Model
 from nearfold.reference.options import Recipe
@@ -41,5 +41,5 @@ class Fitted:
             return witness, Calibration(None, None)
         # A row whose class its fold lacked is novel there, and says nothing of what is usual.
         known = held_out.is_known
-        evidence = held_out.evidence._make(part[known] for part in held_out.evidence)
+        evidence = Evidence(*(part[known] for part in held_out.evidence))
         return witness, Calibration(evidence, held_out.answers[known])

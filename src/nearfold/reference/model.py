@@ -13,7 +13,6 @@ from nearfold.reference.distance import metric_parameters
 from nearfold.reference.examples import Examples
 from nearfold.reference.matrices import stored
 from nearfold.reference.options import Recipe
-from nearfold.reference.rivals import nearest_rivals
 from nearfold.reference.scaling import Scaling
 from nearfold.reference.spaces import SPACES, Task
 from nearfold.runtime.arrays import Array, Matrix
@@ -70,23 +69,3 @@ class Model:
         return vote_each(
             self.index, self.place(values), self.question, rules, self.row_weights, self.n_jobs
         )
-
-    def runners_up(self, values: Matrix, probabilities: Array) -> Array:
-        """Each row's second likeliest class or, if the others are level, the nearest of them."""
-        winners, others = probabilities.argmax(axis=1), probabilities.copy()
-        others[np.arange(len(others)), winners] = -1
-        second: Array = others.argmax(axis=1)
-        if others.shape[1] == 2:
-            return second
-        unanimous = np.flatnonzero(others.max(axis=1) == probabilities.min(axis=1))
-        if len(unanimous):
-            queries = self.place(values[unanimous])
-            second[unanimous] = nearest_rivals(
-                self.positions,
-                self.answers,
-                queries,
-                winners[unanimous],
-                self.build_index,
-                self.n_jobs,
-            )
-        return second

@@ -1,5 +1,6 @@
 """What the user asks of one query's answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 
@@ -7,6 +8,11 @@ from nearfold.errors import InputError
 from nearfold.reference.settings import flag
 
 _FOR_CLASSES = ("adapt", "novel_above", "ambiguous_below", "clusters")
+_RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
+    "novel_above": (lambda value: value >= 0, "from 0 up"),
+    "ambiguous_below": (lambda value: 0 <= value <= 1, "from 0 to 1"),
+    "coverage": (lambda value: 0 < value < 1, "between 0 and 1, such as 0.9"),
+}
 
 
 @dataclass(frozen=True)
@@ -33,14 +39,10 @@ class Policy:
         for name in _FOR_CLASSES:
             if getattr(self, name) is not None and getattr(self, name) is not False:
                 require_classes(flag(name), has_classes)
-        for name, allowed, words in (
-            ("novel_above", lambda value: value >= 0, "from 0 up"),
-            ("ambiguous_below", lambda value: 0 <= value <= 1, "from 0 to 1"),
-            ("coverage", lambda value: 0 < value < 1, "between 0 and 1, such as 0.9"),
-        ):
+        for name, (is_allowed, words) in _RANGES.items():
             value = getattr(self, name)
             is_number = isinstance(value, Real) and not isinstance(value, bool)
-            if value is not None and not (is_number and allowed(value)):
+            if value is not None and not (is_number and is_allowed(value)):
                 raise InputError(f"{flag(name)} must be a number {words}, not {value!r}.")
 
 

@@ -35,7 +35,7 @@ class HeldOut(NamedTuple):
 
 def cross_validate(examples: Examples, recipe: Recipe, n_jobs: int | None) -> HeldOut | None:
     """Refit everything in each fold. A reference of one row has nothing to hold out."""
-    splits = _enough_folds(examples)
+    splits = enough_folds(examples)
     if not splits:
         return None
     votes, evidence, is_known = [], [], []
@@ -56,7 +56,8 @@ def cross_validate(examples: Examples, recipe: Recipe, n_jobs: int | None) -> He
     return HeldOut(examples.answers[rows], whole.votes, rows, whole, np.concatenate(is_known))
 
 
-def _enough_folds(examples: Examples) -> list[tuple[Array, Array]]:
+def enough_folds(examples: Examples) -> list[tuple[Array, Array]]:
+    """Rows to fit and rows to hold out, for as many folds as it takes to measure the error."""
     # Not the folds that chose the recipe, which it suits by luck as well as by merit.
     splits = list(folds(examples, FOLDS, seed=0))
     if examples.groups is not None:

@@ -1,7 +1,6 @@
 """Classes for a query's rows, each with how far to believe it."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,7 @@ class Verdicts:
     def __init__(
         self, fitted: Fitted, values: Matrix, policy: Policy, adapted: Model | None = None
     ) -> None:
-        self.values, self.model = values, adapted or fitted.model
+        self.model = adapted or fitted.model
         self.classes = np.asarray(fitted.examples.classes)
         self.novel_above = NOVEL_ABOVE if policy.novel_above is None else policy.novel_above
         self.ambiguous_below = (
@@ -41,13 +40,10 @@ class Verdicts:
 
         self.best = self.probabilities.argmax(axis=1)
         self.confidence = self.probabilities.max(axis=1)
+        has_rivals = len(self.classes) > 1
+        self.runners_up = _seconds(self.probabilities, evidence.closeness) if has_rivals else None
         self.is_novel = self.novelty > self.novel_above
         self.is_ambiguous = ~self.is_novel & (self.confidence < self.ambiguous_below)
-
-    @cached_property
-    def runners_up(self) -> Array | None:
-        has_rivals = len(self.classes) > 1
-        return self.model.runners_up(self.values, self.probabilities) if has_rivals else None
 
     def columns(self) -> dict[str, Array | None]:
         return {
@@ -127,3 +123,10 @@ class Verdicts:
     def _labels(self, codes: Array, is_novel: Array) -> Array:
         labels: Array = self.classes[codes]
         return np.where(is_novel, UNASSIGNED, labels.astype(object)) if is_novel.any() else labels
+
+
+def _seconds(probabilities: Array, closeness: Array) -> Array:
+    """Each row's second likeliest class or, of several that are level, the nearest."""
+    others = probabilities.copy()
+    others[np.arange(len(others)), probabilities.argmax(axis=1)] = -1
+    return np.asarray(np.where(others == others.max(axis=1)[:, None], closeness, -1).argmax(axis=1))

@@ -7,11 +7,10 @@ import numpy as np
 from nearfold.errors import InputError
 from nearfold.reference.answers import target_numbers
 from nearfold.reference.consultation import Consultation
-from nearfold.reference.examples import Examples
 from nearfold.reference.fitted import Fitted
 from nearfold.reference.intervals import Estimates
-from nearfold.reference.selection import K_VALUES, held_out_losses
-from nearfold.reference.validation import HeldOut
+from nearfold.reference.selection import K_VALUES
+from nearfold.reference.validation import HeldOut, enough_folds, fit_fold, losses
 from nearfold.report import charts
 from nearfold.report.charts import PERCENTS, axis, named_axis
 from nearfold.report.page import Chart, compact, percent, short
@@ -19,8 +18,9 @@ from nearfold.report.palette import BLUE, INK, ORANGE, RED
 from nearfold.report.tally import THRESHOLDS, Counts
 from nearfold.report.thinning import thin
 from nearfold.runtime.arrays import Array
+from nearfold.runtime.progress import progress
 
-_MOST_DOTS, _MOST_NUMBERED = 2_000, 30
+_MOST_DOTS, _MOST_NUMBERED, _TALL = 2_000, 30, 380
 # An error rate among fewer rows than this is noise.
 _FEWEST_KEPT = 10
 
@@ -33,31 +33,50 @@ class Scores(NamedTuple):
     f1: Array
 
 
-def error_against_k(fitted: Fitted, trial: Examples) -> Chart:
-    recipe, chosen = fitted.recipe, fitted.recipe.rule.k
-    counts = np.array(sorted({chosen, *(k for k in K_VALUES if k < len(trial))}))
-    rules = [recipe.rule._replace(k=int(k)) for k in counts]
-    errors = held_out_losses(trial, recipe, rules, fitted.model.n_jobs).mean(axis=1)
-    if trial.has_classes:
-        words = list(map(percent, errors))
-        scale = axis("Error, classes counted equally" if recipe.balance else "Error", **PERCENTS)
+def error_against_k(fitted: Fitted) -> Chart:
+    """In the folds that gave the expected error, so that the marked point is that figure."""
+    examples, recipe, chosen = fitted.examples, fitted.recipe, fitted.recipe.rule.k
+    counts = sorted({chosen, *(k for k in K_VALUES if k < len(examples))})
+    rules, splits, by_fold = (
+        [recipe.rule._replace(k=k) for k in counts],
+        enough_folds(examples),
+        [],
+    )
+    with progress("Trying other k", len(splits)) as advance:
+        for train, test in splits:
+            model, asked = (
+                fit_fold(examples.take(train), recipe, fitted.model.n_jobs),
+                examples.take(test),
+            )
+            outcomes = (
+                HeldOut(asked.answers, each) for each in model.vote_each(asked.values, rules)
+            )
+            by_fold.append([losses(outcome, examples.has_classes) for outcome in outcomes])
+            advance(1)
+    errors = np.hstack(by_fold).mean(axis=1)
+    if examples.has_classes:
+        words, scale = list(map(percent, errors)), axis("Error", **PERCENTS)
     else:
         errors = np.sqrt(errors)
-        words, scale = [f"{error:.4g}" for error in errors], axis("RMSE", rangemode="tozero")
+        words, scale = [f"{error:.4g}" for error in errors], axis("RMSE")
     hover = [f"k = {k}: {error}" for k, error in zip(counts, words, strict=True)]
-    places = np.arange(len(counts))
-    rows = f"a sample of {len(trial):,}" if len(trial) < len(fitted.examples) else "the"
+    top = compact(1.15 * errors.max(keepdims=True))[0] or 0.01
     return Chart(
         "error-by-k",
         "Error against the number of neighbours",
-        f"Cross-validated on {rows} reference rows, in other folds than the expected error above. "
-        "Where the line is flat, k matters little.",
-        [charts.line(places, errors, hover, mode="lines+markers")],
+        "Where the line is flat, k matters little. The k in use was not chosen on these folds, so "
+        "it need not be the lowest point.",
+        [
+            charts.line(
+                np.arange(len(counts)), errors, hover, mode="lines+markers", cliponaxis=False
+            )
+        ],
         {
             "xaxis": named_axis(list(map(str, counts)), title={"text": "Neighbours, k"}),
-            "yaxis": scale | {"range": [0, 1.15 * errors.max() or 0.01]},
-            **charts.marked(counts.tolist().index(chosen), f"k = {chosen}, as used"),
+            "yaxis": scale | {"range": [0, top]},
+            **charts.marked(counts.index(chosen), f"k = {chosen}, as used"),
         },
+        height=290 if examples.has_classes else _TALL,
     )
 
 
@@ -67,7 +86,9 @@ def threshold_trade(fitted: Fitted, held_out: HeldOut, counts: Counts, threshold
     is_wrong = probabilities.argmax(axis=1) != held_out.answers
     is_kept = probabilities.max(axis=1) >= THRESHOLDS[:, None]
     n_kept = is_kept.sum(axis=1)
-    errors = np.where(n_kept >= _FEWEST_KEPT, is_wrong @ is_kept.T.astype(float), np.nan) / n_kept
+    errors = np.where(
+        n_kept >= _FEWEST_KEPT, is_wrong @ is_kept.T.astype(float), np.nan
+    ) / np.maximum(n_kept, 1)
     lost = 1 - counts.reaching / max(counts.reaching[0], 1)
     hover = [
         f"At {at:.2f}, {percent(cost)} of the query's labels are ambiguous,\n"
@@ -78,7 +99,7 @@ def threshold_trade(fitted: Fitted, held_out: HeldOut, counts: Counts, threshold
         "threshold",
         "Raising the confidence threshold",
         "The cost is more of the query's labels set aside as ambiguous. The gain is fewer wrong "
-        "labels among the held-out rows that pass. --ambiguous-below sets it.",
+        "labels among the held-out rows that pass.",
         [
             charts.line(THRESHOLDS, lost, hover, ORANGE),
             charts.line(THRESHOLDS, errors, hover, BLUE, yaxis="y2"),
@@ -169,7 +190,7 @@ def predicted_against_observed(
         f"{len(held_out.answers):,} reference rows that were held out.",
         data,
         {"xaxis": axis("Predicted"), "yaxis": axis("Observed"), "showlegend": True},
-        height=380,
+        height=_TALL,
     )
 
 
