@@ -9,8 +9,8 @@ from nearfold.linalg.moments import group_means_and_residues, in_safe_units
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
 
-# Square arrays alive at once: for each that is kept, while merging, and for the solution.
-_COPIES_TO_MERGE, _COPIES_TO_SOLVE = 6, 10
+# Square arrays alive at once: for each one kept, and then to solve without groups or with them.
+_COPIES_TO_MERGE, _COPIES_TO_SOLVE = 8, (8, 20)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Moments:
 
         products = self.products
         if apart:
-            _require_room(len(products) * n_groups, products.shape[-1])
+            _require_room(len(products) * n_groups, products.shape[-1], True)
             products = spread(products.swapaxes(0, 1)).swapaxes(0, 1)
         by_group = spread(self.counts), spread(self.anchors), spread(self.sums)
         return Moments(*by_group, products, self.unit, self.dtype)
@@ -110,9 +110,10 @@ def moments_of(
 
     `apart` keeps each group's products, and `fourths`, which needs it, the higher ones too.
     """
+    has_groups = groups is not None
     groups = np.zeros(X.shape[0], np.intp) if groups is None else groups
     counts, width = np.bincount(groups), X.shape[1]
-    _require_room((3 if fourths else 1) * (len(counts) if apart else 1), width)
+    _require_room((3 if fourths else 1) * (len(counts) if apart else 1), width, has_groups)
     scaled, unit = in_safe_units(X, estimator_name)
     anchors, residues = group_means_and_residues(scaled, groups)
 
@@ -144,9 +145,9 @@ def merge_moments(first: Moments, second: Moments) -> Moments:
     return Moments(counts, anchors, a.sums + b.sums, a.products + b.products, a.unit, dtype)
 
 
-def _require_room(n_squares: int, width: int) -> None:
+def _require_room(n_squares: int, width: int, has_groups: bool) -> None:
     require_memory(
-        8 * (_COPIES_TO_MERGE * n_squares + _COPIES_TO_SOLVE) * width**2,
+        8 * (_COPIES_TO_MERGE * n_squares + _COPIES_TO_SOLVE[has_groups]) * width**2,
         f"Fitting {width:,} features in chunks",
         "Use fewer features, or call fit, which needs less for wide data.",
     )
