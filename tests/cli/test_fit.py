@@ -35,7 +35,7 @@ def run(arguments, status=0):
     ("kind", "flags"),
     [
         ("csv", "--label kind --group plot --ignore worth"),
-        ("csv", "--label kind --space pca --dims 2 --k 3 --balance --unlabelled c --ignore worth"),
+        ("csv", "--label kind --space pca --dims 2 --balance --unlabelled c --ignore worth,plot"),
         ("csv", "--target worth --ignore kind --ignore plot"),
         ("h5ad", "--label kind"),
     ],

@@ -10,9 +10,10 @@ import nearfold as nf
 from nearfold.cli.main import app
 from version_1 import CASES, FOLDER, answer, cells
 
+# A reference is refitted on loading, so these have spaces whose answers leave no room to improve.
 COMMANDS = {
-    "reference": "fit trees.csv --label kind --group plot --ignore worth -o",
-    "reference-numbers": "fit trees.csv --target worth --ignore kind --ignore plot -o",
+    "reference": "fit trees.csv --label kind --group plot --ignore worth --space pca --dims 3 -o",
+    "reference-numbers": "fit trees.csv --target worth --ignore kind,plot --space none -o",
     "reference-cells": "fit cells.h5ad --label kind -o",
     "embed-table": "embed trees.csv --label kind --ignore plot --ignore worth --method lda "
     "--prepare standardize -o out.csv --save",
