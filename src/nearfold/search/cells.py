@@ -17,7 +17,7 @@ from nearfold.search.blocks import Chosen, rank_in_blocks
 from nearfold.search.scorer import Layout
 
 # More of either improves the cells by less than it costs.
-_ROUNDS, _ROWS_PER_CENTRE = 4, 32
+_ROUNDS, _ROWS_PER_CENTRE = 3, 24
 
 
 class Cells:
