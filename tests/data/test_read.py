@@ -9,6 +9,7 @@ from scipy import sparse
 
 from nearfold import InputError, NearfoldWarning
 from nearfold.data.read import ReadOptions, read_pair, read_table
+from nearfold.runtime import memory
 
 X = [0.5, 2.5, 1.5, 9.0, 4.0]
 
@@ -160,3 +161,18 @@ def test_labels_that_look_alike_are_kept_apart_with_a_warning(save, other):
     with pytest.warns(NearfoldWarning, match=f"classes: 'T cell', '{other}'. If"):
         table = read_table(save(f"x,y\n1,T cell\n2,{other}\n3,B\n"), annotations=["y"])
     assert list(table.column("y")) == ["T cell", other, "B"]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.parquet", "t.h5ad", "t.npy"])
+def test_what_cannot_fit_is_refused_with_the_remedy(tmp_path, monkeypatch, name):
+    path, frame = tmp_path / name, pd.DataFrame(np.ones((200, 9)), columns=list("abcdefghi"))
+    savers = {
+        ".parquet": frame.to_parquet,
+        ".h5ad": anndata.AnnData(frame.to_numpy()).write_h5ad,
+        ".npy": lambda path: np.save(path, frame),
+    }
+    savers.get(path.suffix, frame.to_csv)(path)
+    monkeypatch.setattr(memory, "BLOCK_BYTES", 0)
+    monkeypatch.setattr(memory, "free_memory", lambda: 10_000)
+    with pytest.raises(MemoryError, match=f"{name} needs .* Use fewer rows"):
+        read_table(path)

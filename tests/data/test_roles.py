@@ -131,6 +131,11 @@ def test_transpose_finds_the_input_that_needs_it(save, texts):
         assert_array_equal(table.values, VALUES)
 
 
+def test_a_query_that_needs_transposing_is_told_so(save):
+    with pytest.raises(InputError, match="Add --transpose"):
+        read_pair(save(UPRIGHT), save(TURNED, "q.csv"), "label", ReadOptions())
+
+
 @pytest.mark.parametrize(
     "labels",
     [

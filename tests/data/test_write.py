@@ -158,3 +158,29 @@ def test_a_full_disk_or_a_kill_leaves_only_the_earlier_output(tmp_path):
     assert run.stdout.splitlines() == [b"True File too large"] * 10
     assert set(tmp_path.iterdir()) == paths
     assert {path.read_text() for path in paths} == {"earlier"}
+
+
+INTERRUPTED = """
+import signal, sys
+from itertools import repeat
+from pathlib import Path
+import numpy as np, pandas as pd
+import nearfold.data.write_h5ad
+from nearfold.data.read import read_table
+from nearfold.data.write import write_table
+
+query, frame = read_table(np.ones((9, 2))), pd.DataFrame({"label": ["a"] * 9000})
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for delay in np.linspace(0.02, 0.1, 12):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        write_table(repeat(frame), Path(sys.argv[1], "r.h5ad"), query)
+    except KeyboardInterrupt:
+        print("stopped")
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a timer's signal")
+def test_ctrl_c_in_hdf5_does_not_crash(tmp_path):
+    run = subprocess.run([sys.executable, "-c", INTERRUPTED, tmp_path], capture_output=True)
+    assert (run.returncode, run.stdout.count(b"stopped"), list(tmp_path.iterdir())) == (0, 12, [])

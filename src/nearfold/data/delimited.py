@@ -145,6 +145,8 @@ def _split(
             ),
             csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
         )
+    except MemoryError:
+        raise MemoryError(f"{source} does not fit in the free memory. {TOO_LARGE}") from None
     except pa.ArrowInvalid as error:
         if not ragged:
             raise InputError(

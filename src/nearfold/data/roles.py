@@ -131,6 +131,8 @@ def _by_name(sheet: Sheet, roles: Roles, purpose: Purpose, reference: Table) -> 
     """A query's column is what the reference's column of that name is."""
     keys = {at: feature_key(sheet.names[at]) for at in roles.features}
     sure = {at for at, key in keys.items() if key in purpose.wanted}
+    if not sure and not purpose.options.transpose and _names_features(sheet, purpose):
+        raise InputError(f"{sheet.source} has the reference's features in rows. Add --transpose.")
     _keep_chosen(sheet, roles, purpose, sure)
     if sure:
         remarks = [at for at in roles.features if at not in sure and has_text(sheet, at)]
@@ -140,6 +142,11 @@ def _by_name(sheet: Sheet, roles: Roles, purpose: Purpose, reference: Table) -> 
     if names := reference.feature_names:
         categorical = {feature_key(names[at]) for at in reference.categories}
         roles.categorical = {at for at in sure if keys[at] in categorical}
+
+
+def _names_features(sheet: Sheet, purpose: Purpose) -> bool:
+    names = {feature_key(cell) for cell in sheet.series(0) if isinstance(cell, str)}
+    return len(names & purpose.wanted) > 1
 
 
 def _by_position(sheet: Sheet, purpose: Purpose, reference: Table) -> Roles:

@@ -15,7 +15,7 @@ from nearfold.data.sizes import TOO_LARGE
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.runtime.arrays import Array
-from nearfold.runtime.memory import require_memory
+from nearfold.runtime.memory import block_rows, require_memory
 from nearfold.runtime.progress import progress
 
 TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "合计", "合計")
@@ -31,8 +31,8 @@ def tabulate(sheets: Iterable[Sheet], purpose: Purpose) -> Iterator[Table]:
     for sheet in sheets:
         roles = roles or assign_roles(sheet, purpose)
         table = _table(sheet, roles, purpose)
-        # Once read, the text is the larger part of what is held.
         start = sheet.start
+        # Its text is larger than the table, and would be held for as long as that is in use.
         del sheet
         if len(table.annotations.columns):
             sums = sums + _sums(table.values[:-1])
@@ -84,9 +84,10 @@ def _values(
         return _numbers(sheet, at, roles, purpose)
 
     values = np.empty((sheet.n_rows, len(features)), dtype=dtype)
+    step = min(_COLUMNS_AT_ONCE, block_rows(8 * sheet.n_rows))
     with progress(None if sheet.start else f"Reading {sheet.source}", len(features)) as advance:
-        for start in range(0, len(features), _COLUMNS_AT_ONCE):
-            group = range(len(features))[start : start + _COLUMNS_AT_ONCE]
+        for start in range(0, len(features), step):
+            group = range(len(features))[start : start + step]
             values[:, start : group.stop] = np.array([numbers(place) for place in group]).T
             advance(len(group))
     return values, categories

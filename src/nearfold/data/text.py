@@ -55,6 +55,8 @@ class Text:
             raise InputError(
                 f"{self.source} is not {self._encoding} text. Name its encoding with --encoding "
                 "(such as utf-16, cp1252 or gbk), or save it as CSV in UTF-8."
+                + " Give the flag twice if two inputs differ."
+                * (self._encoding != "utf-8")
             )
         return text.removeprefix("\ufeff")
 

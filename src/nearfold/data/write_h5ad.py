@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO, Any
 
@@ -11,8 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nearfold.data.genes import are_ensembl_ids
 from nearfold.data.h5ad import read_old_layout
+from nearfold.data.hdf5_out import Run, writing_hdf5
 from nearfold.data.sheet import numbered
+from nearfold.data.sizes import rows_in_chunk
 from nearfold.data.table import Table
 from nearfold.runtime.arrays import Array
 
@@ -24,49 +27,18 @@ def write_h5ad(frames: Iterable[pd.DataFrame], file: IO[bytes], query: Iterable[
     tables = iter(query)
     first = next(tables)
     is_copied = first.h5ad is not None and _copy(first, file)
-    guarded = _Guarded(file)
-    try:
-        with h5py.File(guarded, "r+" if is_copied else "w") as out:
-            if first.h5ad is None:
-                _write_query(out, first, guarded.between(tables))
-            elif not is_copied:
-                from anndata.io import write_elem
+    with writing_hdf5(file, "r+" if is_copied else "w") as (out, run):
+        if first.h5ad is None:
+            _write_query(out, run, first, tables)
+        elif not is_copied:
+            from anndata.io import write_elem
 
-                write_elem(out, "/", read_old_layout(first.h5ad))
-            del first, tables
-            _add_result(out, guarded.between(frames))
-    finally:
-        guarded.check()
-
-
-class _Guarded:
-    """A file that keeps its first error for later: HDF5 crashes if a write fails as it closes."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._error: BaseException | None = None
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        method = getattr(self._file, name)
-
-        def call(*arguments: Any) -> Any:
-            try:
-                return 0 if self._error else method(*arguments)
-            except (OSError, KeyboardInterrupt) as error:
-                self._error = error
-                return 0
-
-        return call
-
-    def check(self) -> None:
-        if self._error:
-            raise self._error
-
-    def between(self, parts: Iterable[Any]) -> Iterator[Any]:
-        """The parts, for as long as all has been written."""
-        for part in parts:
-            self.check()
-            yield part
+            run(write_elem, out, "/", read_old_layout(first.h5ad))
+        del first, tables
+        obs = run(lambda: _Frame(out["obs"]))
+        for at, frame in enumerate(frames):
+            run(_add_result, out, obs, frame, at == 0)
+        run(obs.finish)
 
 
 def _copy(table: Table, file: IO[bytes]) -> bool:
@@ -80,39 +52,40 @@ def _copy(table: Table, file: IO[bytes]) -> bool:
     return True
 
 
-def _add_result(out: h5py.File, frames: Iterable[pd.DataFrame]) -> None:
-    obs, obsm = _Frame(out["obs"]), _mark(out.require_group("obsm"), "dict")
-    for at, frame in enumerate(frames):
-        axes = [name for name in frame.columns if re.fullmatch(r"dim\d+", str(name))]
-        if at == 0:
-            # An earlier result of the same kind would be taken for part of this one.
-            if not axes:
-                obs.drop([name for name in obs.names if name.startswith(_PREFIX)])
-            elif _COORDINATES in obsm:
-                del obsm[_COORDINATES]
-        if axes:
-            _append(obsm, _COORDINATES, frame[axes].to_numpy(dtype=np.float64))
-        obs.append(frame.drop(columns=["id", *axes], errors="ignore").add_prefix(_PREFIX))
-    obs.finish()
+def _add_result(out: h5py.File, obs: "_Frame", frame: pd.DataFrame, is_first: bool) -> None:
+    obsm = _mark(out.require_group("obsm"), "dict")
+    axes = [name for name in frame.columns if re.fullmatch(r"dim\d+", str(name))]
+    # An earlier result of the same kind would be taken for part of this one.
+    if is_first and not axes:
+        obs.drop([name for name in obs.names if name.startswith(_PREFIX)])
+    elif is_first and _COORDINATES in obsm:
+        del obsm[_COORDINATES]
+    if axes:
+        _append(obsm, _COORDINATES, frame[axes].to_numpy(dtype=np.float64))
+    obs.append(frame.drop(columns=["id", *axes], errors="ignore").add_prefix(_PREFIX))
 
 
-def _write_query(out: h5py.File, first: Table, rest: Iterator[Table]) -> None:
+def _write_query(out: h5py.File, run: Run, first: Table, rest: Iterator[Table]) -> None:
     """Categorical features go to `obs`, since X holds numbers."""
-    _mark(out, "anndata")
+    run(_mark, out, "anndata")
     names = np.array(first.feature_names or numbered(first.values.shape[1]), dtype=object)
     numeric = [at for at in range(len(names)) if at not in first.categories]
-    var, obs = _Frame.create(out, "var"), _Frame.create(out, "obs")
-    aliases = {"alias": first.feature_aliases} if first.feature_aliases else {}
-    var.append(pd.DataFrame(aliases, index=range(len(names))).iloc[numeric], names[numeric])
+    var, obs = run(_Frame.create, out, "var"), run(_Frame.create, out, "obs")
+    kind = "gene_symbols" if are_ensembl_ids(first.feature_names or ()) else "gene_ids"
+    aliases = {kind: first.feature_aliases} if first.feature_aliases else {}
+    run(var.append, pd.DataFrame(aliases, index=range(len(names))).iloc[numeric], names[numeric])
     for table in chain([first], rest):
         columns = table.annotations.copy()
         for at, categories in table.categories.items():
             codes = np.nan_to_num(table.values[:, at], nan=-1).astype(int)
             columns[names[at]] = pd.Categorical.from_codes(codes, categories)
-        obs.append(columns, table.ids)
-        _append_rows(out, table.values[:, numeric] if table.categories else table.values)
-    var.finish()
-    obs.finish()
+        run(obs.append, columns, table.ids)
+        step = rows_in_chunk(table.values.size / len(table.ids))
+        for start in range(0, len(table.ids), step):
+            values = table.values[start : start + step]
+            run(_append_rows, out, values[:, numeric] if table.categories else values)
+    run(var.finish)
+    run(obs.finish)
 
 
 def _append_rows(out: h5py.File, values: Any) -> None:
