@@ -116,7 +116,7 @@ def test_the_way_a_query_is_saved_does_not_change_the_result(flowers):
         ("r.csv q.csv --label kind --k 500", "500"),
         ("r.csv q.csv --label kind --space pca --dims 9", "9"),
         ("r.csv q.csv --label kind --space umap", "umap"),
-        ("r.csv q.csv --label kind --metric nearby", "nearby"),
+        ("absent.csv q.csv --label kind --metric nearby", "nearby"),
         ("r.csv q.csv --label kind --space ridge --penalty -1", "penalty"),
     ],
 )
@@ -169,6 +169,14 @@ def test_cells_come_back_with_their_own_labels_kept(flowers):
     obs = anndata.read_h5ad("out.h5ad").obs
     assert list(obs["kind"]) == ["mine"] * 75
     assert np.mean(obs["nearfold_best_label"].to_numpy() == flowers[1]["kind"].to_numpy()) > 0.9
+
+
+def test_genes_in_rows_match_symbols_through_their_ids(real_data):
+    reference = real_data / "cells/cell_lines_celseq2.h5ad"
+    query = real_data / "user_files/genes_in_rows_counts.csv.gz"
+    labels = table(run("--label cell_type --transpose", reference, query)).set_index("id")
+    truth = pd.read_csv(real_data / "user_files/genes_in_rows_metadata.csv.gz")
+    assert np.mean(labels["best_label"][truth.index] == truth["cell_line_demuxlet"]) > 0.95
 
 
 def test_the_watermelon_table_works_as_it_stands(real_data):

@@ -357,6 +357,7 @@ def test_names_that_differ_only_in_case_are_not_confused():
         ({}, {}, "either label="),
         ({}, {"label": "y", "target": "y"}, "either label="),
         ({}, {"label": "kind"}, "the reference has no column 'kind'"),
+        ({}, {"label": np.arange(124)}, "take the name of a column"),
         ({"space": "umap"}, {"label": "y"}, "--space cannot be 'umap'"),
         ({"prepare": "log"}, {"label": "y"}, "--prepare cannot"),
         ({"weights": None}, {"label": "y"}, "--weights cannot"),

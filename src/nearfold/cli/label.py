@@ -91,8 +91,10 @@ def _fit(
 ) -> tuple["Reference", "Table"]:
     from nearfold.data.read import read_pair
 
+    model = choices.reference()
+    model._checked_options(answers.has_classes())
     known, new = read_pair(reference, query, answers.column(), reading.ignoring(answers.group))
-    return choices.reference().fit(known, **vars(answers)), new
+    return model.fit(known, **vars(answers)), new
 
 
 def _load(

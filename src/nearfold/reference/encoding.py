@@ -61,8 +61,6 @@ def encode(table: Table, like: Table | None = None) -> Table:
         examples += [f"{name}={table.categories[at][code]}" for code in np.unique(own[places < 0])]
 
     notes = list(table.notes)
-    if like is None:
-        notes.append(f"Encoded, with a column for each category: {listing(list(n_unseen), 6)}.")
     if examples:
         notes.append(
             f"Values in {table.source} of a category that {like and like.source} lacks: "

@@ -105,16 +105,20 @@ class Reference:
             Answers that mean "not known", as an empty one does. Their rows are left out.
         """
         column = target if label is None else label
-        if column is None or None not in (label, target):
+        if column is None or (label is not None and target is not None):
             raise InputError("Give either label= for a column of classes or target= for numbers.")
+        if not all(name is None or np.isscalar(name) for name in (column, group)):
+            raise InputError(
+                "label=, target= and group= take the name of a column. Put the values in the "
+                "table, as in frame.assign(kind=y), and give that column's name."
+            )
         column, group = str(column), None if group is None else str(group)
         if group is not None and fold(group) == fold(column):
             raise InputError(
                 f"--group {group} names the answers, so no fold would know those that it is asked "
                 "for. Name the column of donors or batches."
             )
-        options = Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
-        options.check(has_classes=label is not None)
+        options = self._checked_options(has_classes=label is not None)
         reading = ReadOptions().ignoring(group)
         table = read_table(data, annotations=[column], name="the reference", options=reading)
         blanks = [] if unlabelled is None else list(map(spelling, np.ravel(unlabelled)))
@@ -187,6 +191,11 @@ class Reference:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which contains the reference's rows. `nearfold.load` reads it."""
         save_library(self._fitted_library(), path)
+
+    def _checked_options(self, has_classes: bool) -> Options:
+        options = Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
+        options.check(has_classes)
+        return options
 
     def _consult(self, query: Any, policy: Policy) -> Consultation:
         consultation = Consultation(self._fitted_library(), query, policy)

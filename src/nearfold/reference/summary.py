@@ -29,7 +29,7 @@ def describe(library: Library, meeting: Meeting) -> list[str]:
     reference, query, fitted = meeting.reference, meeting.query, meeting.fitted
     sides = [reference] if query.table is reference.table else [reference, query]
     shared, width = len(meeting.match.reference), library.table.values.shape[1]
-    return [
+    lines = [
         *_describe_rows(library),
         *(f"Query: {s.table.source}, {counted(len(s.table.ids), 'row')}." for s in sides[1:]),
         f"Shared features: {shared:,} of the reference's {width:,}.",
@@ -40,6 +40,8 @@ def describe(library: Library, meeting: Meeting) -> list[str]:
         *describe_metric(fitted.model, reference.table, reference.columns),
         _describe_error(fitted.held_out(), fitted.examples, library.group),
     ]
+    # One file may be both the reference and the query.
+    return list(dict.fromkeys(lines))
 
 
 def counted(count: int, one: str, many: str = "") -> str:
