@@ -34,7 +34,11 @@ def test_estimator_checks(estimator, check):
 
 
 def test_arguments_and_defaults_are_scikit_learns():
-    assert Isomap().get_params() == {**manifold.Isomap().get_params(), "n_landmarks": "auto"}
+    assert Isomap().get_params() == {
+        **manifold.Isomap().get_params(),
+        "n_landmarks": "auto",
+        "recall": 0.95,
+    }
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_is_a_drop_in(method):
     options = {"n_neighbors": 10, "method": method, "eigen_solver": "dense"}
     ours, theirs = LLE(**options).fit(X), manifold.LocallyLinearEmbedding(**options).fit(X)
     signs = np.sign(np.sum(ours.embedding_ * theirs.embedding_, axis=0))
-    assert ours.get_params() == theirs.get_params()
+    assert ours.get_params() == {**theirs.get_params(), "recall": 0.95}
     assert_allclose(ours.embedding_ * signs, theirs.embedding_, atol=1e-6)
     assert_allclose(ours.transform(queries) * signs, theirs.transform(queries), atol=1e-6)
     assert_allclose(ours.nbrs_.kneighbors(queries), theirs.nbrs_.kneighbors(queries))

@@ -83,6 +83,17 @@ def test_isomap_keeps_its_bridges_and_its_edges_of_length_0(seed, path):
         assert_identical(loaded.transform(new), model.transform(new))
 
 
+@pytest.mark.parametrize("model", [nf.Isomap(n_landmarks=20), nf.LocallyLinearEmbedding()])
+def test_an_approximate_search_is_rebuilt_as_it_was(model, path):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(6050, 3)) @ random.normal(size=(3, 30))
+    rows += 0.1 * random.normal(size=rows.shape)
+    model.set_params(n_neighbors=10, neighbors_algorithm="approximate", recall=0.8).fit(rows[50:])
+    loaded = reloaded(model, path)
+    assert 0.8 <= loaded.recall_ == model.recall_
+    assert_identical(loaded.transform(rows[:50]), model.transform(rows[:50]))
+
+
 def test_the_choice_of_output_and_the_check_of_names_are_kept(path):
     model, new = fitted("isomap")
     loaded = reloaded(model.set_output(transform="pandas"), path)
