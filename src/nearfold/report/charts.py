@@ -26,7 +26,7 @@ def named_axis(names: Sequence[str], downward: bool = False, **more: Any) -> Spe
         "ticktext": [short(name, 22) for name in names],
         "range": ends[::-1] if downward else ends,
         "showgrid": False,
-        "ticklabelstandoff": 5,
+        "zeroline": False,
         **more,
     }
 

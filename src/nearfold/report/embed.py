@@ -8,6 +8,7 @@ from nearfold.data.sheet import numbered
 from nearfold.data.table import Table
 from nearfold.reference.answers import class_codes
 from nearfold.reference.embed import Embedded
+from nearfold.reference.encoding import encode
 from nearfold.reference.features import all_columns
 from nearfold.report.colorings import colorings_of, numbers_in
 from nearfold.report.fits import Fit
@@ -23,10 +24,14 @@ _MOST_ROWS, _MOST_DIMS = 10_000, 6
 
 def embed_page(table: Table, embedded: Embedded, origin: Origin) -> Page:
     job, order = embedded.job, slice(None) if embedded.order is None else embedded.order
-    names = table.feature_names or numbered(table.values.shape[1])
+    names = []
     if job.scaling is not None:
-        columns = all_columns(table)
-        names = tuple(names[columns[at][0]] for at in job.scaling.kept)
+        encoded = encode(table)
+        columns, given = (
+            all_columns(encoded),
+            encoded.feature_names or numbered(table.values.shape[1]),
+        )
+        names = [given[columns[at][0]] for at in job.scaling.kept]
     coordinates, ids = embedded.coordinates[order], table.ids[order]
     fit = Fit(embedded.estimator, job, coordinates, ids, embedded.features, names, embedded.pca)
     return fit_page(

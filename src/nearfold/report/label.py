@@ -6,9 +6,7 @@ import numpy as np
 
 from nearfold.reference.consultation import Consultation
 from nearfold.reference.examples import Examples
-from nearfold.reference.fitted import Fitted
 from nearfold.reference.intervals import Estimates
-from nearfold.reference.spaces import SPACES
 from nearfold.reference.validation import losses
 from nearfold.reference.verdicts import Verdicts
 from nearfold.report import accuracy
@@ -24,8 +22,6 @@ from nearfold.report.votes import Votes, class_fields, gather_votes, number_fiel
 from nearfold.runtime.arrays import Array
 
 _MOST_REFERENCE_ROWS, _MOST_CLASSES = 6_000, 50
-# The model is refitted for each k's folds and without each class, on a sample of this many rows.
-_TRIAL_ROWS, _TRIAL_ROWS_IF_SLOW = 3_000, 600
 
 
 class _Part(NamedTuple):
@@ -55,13 +51,13 @@ def label_page(
         maps = [own_map(meeting, map, votes, shown)] if map else []
         maps += flat_maps(meeting, answers.model, values, shown, len(backdrop))
 
-        trial, held_out = _trial(fitted), fitted.held_out()
+        held_out = fitted.held_out()
         if isinstance(answers, Verdicts):
             assert tally.counts is not None
-            part = _of_classes(consultation, answers, rows, tally.counts, trial)
+            part = _of_classes(consultation, answers, rows, tally.counts)
         else:
             part = _of_numbers(consultation, answers, rows, votes)
-        by_k = None if held_out is None else accuracy.error_against_k(fitted, trial)
+        by_k = None if held_out is None else accuracy.error_against_k(fitted)
 
     names = library.table.ids[np.asarray(fitted.examples.origins)[shown]]
     is_voter, known = np.isin(shown, votes.voters), part.answers[shown]
@@ -92,7 +88,7 @@ def label_page(
 
 
 def _of_classes(
-    consultation: Consultation, verdicts: Verdicts, rows: Array, counts: Counts, trial: Examples
+    consultation: Consultation, verdicts: Verdicts, rows: Array, counts: Counts
 ) -> _Part:
     meeting = consultation.meeting
     fitted, examples, held_out = meeting.fitted, meeting.fitted.examples, meeting.fitted.held_out()
@@ -116,7 +112,7 @@ def _of_classes(
         charts = [
             accuracy.threshold_trade(fitted, held_out, counts, verdicts.ambiguous_below),
             accuracy.confusion(held_out, classes, names),
-            noticing(trial, verdicts, classes, names),
+            noticing(examples, verdicts, classes, names),
             markers.chart(names),
         ]
 
@@ -165,8 +161,3 @@ def _voter_fields(votes: Votes, shown: Array) -> dict[str, Any]:
 
 def _kinds(examples: Examples) -> Array:
     return examples.answers if examples.has_classes else np.zeros(len(examples))
-
-
-def _trial(fitted: Fitted) -> Examples:
-    most = _TRIAL_ROWS if SPACES[fitted.recipe.space].is_quick else _TRIAL_ROWS_IF_SLOW
-    return fitted.examples.take(thin(_kinds(fitted.examples), most))

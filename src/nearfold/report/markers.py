@@ -54,8 +54,10 @@ class Markers:
         )
 
     def chart(self, names: list[str]) -> Chart | None:
-        each = max(1, _MOST_COLUMNS // len(names))
-        columns = list(dict.fromkeys(at for leaders in self.leaders for at in leaders[:each]))
+        for each in range(_LISTED, 0, -1):
+            columns = list(dict.fromkeys(at for leaders in self.leaders for at in leaders[:each]))
+            if len(columns) <= _MOST_COLUMNS:
+                break
         if not columns:
             return None
         features, effects = [self.features[at] for at in columns], self.effects[:, columns]
@@ -65,9 +67,7 @@ class Markers:
         ]
         limit = min(_DARKEST, np.abs(effects).max())
         key = {"thickness": 9, "outlinewidth": 0, "lenmode": "pixels", "len": 120, "nticks": 5}
-        cells = charts.heatmap(
-            effects, hover, (RED, "#f7f8fa", BLUE), zmin=-limit, zmax=limit
-        )
+        cells = charts.heatmap(effects, hover, (RED, "#f7f8fa", BLUE), zmin=-limit, zmax=limit)
         left, below = (6 * max(len(short(x, 22)) for x in words) for words in (names, features))
         return Chart(
             "markers",

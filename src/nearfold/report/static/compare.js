@@ -21,7 +21,7 @@ const redraws = Object.entries(DATA.pictures).map(([method, axes]) => {
 });
 
 function showLegend() {
-  byId("legend").replaceChildren(...legend(coloring, focused, (level) => {
+  byId("legend").replaceChildren(element("span", { className: "key" }, coloring.name), ...legend(coloring, focused, (level) => {
     focused = level;
     showLegend();
     redraws.forEach((redraw) => redraw());

@@ -89,6 +89,11 @@ function changeView(changes) {
   change({ ...changes, views: state.views + 1 });
 }
 
+// A long, thin map needs no tall frame.
+if (DIMS === 2) {
+  const [wide, tall] = DATA.axes.map((axis) => Math.max(...axis) - Math.min(...axis));
+  mapNode.style.maxHeight = `max(220px, ${tall / wide} * min(100vw, 1200px) + 90px)`;
+}
 describeMap();
 const redrawMap = show(mapNode, mapFigure);
 const viewName = (view) => (view.length > 2 ? "3D" : `${view[0] + 1} × ${view[1] + 1}`);

@@ -65,7 +65,9 @@ const AXIS = {
   automargin: true,
   fixedrange: true,
   gridcolor: RULE,
-  zeroline: false,
+  zerolinecolor: BLANK,
+  ticks: "",
+  ticklabelstandoff: 5,
   tickfont: { color: SOFT },
   title: { standoff: 10, font: { size: 12.5, color: SOFT } },
 };
