@@ -41,7 +41,7 @@ def choose_recipe(examples: Examples, options: Options, is_expression: bool) -> 
     finalists, their_losses = [], []
     with progress("Comparing spaces", len(recipes)) as advance:
         for recipe in recipes:
-            by_rule = held_out_losses(trial, recipe, rules, options.n_jobs)
+            by_rule = _held_out_losses(trial, recipe, rules, options.n_jobs)
             best = first_near_best(by_rule)
             finalists.append(replace(recipe, rule=rules[best]))
             their_losses.append(by_rule[best])
@@ -120,7 +120,7 @@ def _preparations(space: str, options: Options, is_expression: bool) -> list[str
     return ["standardize", "none"]
 
 
-def held_out_losses(
+def _held_out_losses(
     examples: Examples, recipe: Recipe, rules: list[Rule], n_jobs: int | None
 ) -> Array:
     """Rules by rows: each row's mean loss when it was held out."""
