@@ -78,6 +78,7 @@ def test_a_loaded_reference_gives_the_same_frame(labels):
         ("fit r.csv -o new.nearfold", "Give either --label"),
         ("fit r.csv --label kind -o new.csv", "must end in .nearfold"),
         ("fit r.csv --label kind -o nowhere/new.nearfold", "does not exist"),
+        ("fit absent.csv --target worth --balance -o new.nearfold", "--balance evens out"),
         ("fit r.csv --label kinds -o new.nearfold", "no column 'kinds'"),
         ("fit m.nearfold --label kind -o new.nearfold", "is a model"),
         ("embed m.nearfold", "is a model"),

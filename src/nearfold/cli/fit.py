@@ -28,14 +28,14 @@ def fit(
     Whatever is left unset is chosen now, and recorded. The model contains the reference's rows.
     """
     with reporting():
-        column = answers.column()
+        column, model = answers.column(), choices.reference()
+        model._checked_options(answers.has_classes())
 
         from nearfold.data.read import read_data
         from nearfold.storage.archive import check_model_path
 
         check_model_path(output, [reference, *reading.files])
         table = read_data(reference, "features", column, reading.ignoring(answers.group))
-        model = choices.reference().fit(table, **vars(answers))
-        say(model.summary())
+        say(model.fit(table, **vars(answers)).summary())
         model.save(output)
         say(f"Saved {output}. It contains the reference's rows.")
