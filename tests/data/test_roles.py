@@ -82,6 +82,11 @@ def test_a_matrix_may_have_remarks_and_respaced_names(save):
     assert "'note'" in table.notes[0]
 
 
+def test_lists_and_durations_are_no_features():
+    columns = {"x": [0.5, 2], "tags": [["a"], ["a"]], "wait": pd.to_timedelta([1, 2], "D")}
+    assert read_table(pd.DataFrame(columns)).feature_names == ("x",)
+
+
 def test_a_frame_declares_its_categories():
     table = read_table(pd.DataFrame({"x": [0.5, 2, 1], "zip": pd.Categorical([10, None, 9.0])}))
     assert texts(table, 1) == ["10", None, "9"]

@@ -10,6 +10,7 @@ from nearfold.data.damage import reading_as
 from nearfold.data.sizes import TOO_LARGE, rows_in_chunk
 from nearfold.errors import InputError
 from nearfold.runtime.memory import require_memory
+from nearfold.runtime.progress import progress
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
@@ -30,13 +31,22 @@ def parquet_frames(path: Path, is_whole: bool) -> Iterator[pd.DataFrame]:
             require_memory(24 * n_rows * width, str(path), TOO_LARGE)
         batches = file.iter_batches(rows_in_chunk(width), use_threads=False)
         index, start = _range_index(file.schema_arrow, n_rows), 0
-        for part in [pa.Table.from_batches(batches)] if is_whole else batches:
+        for part in [_gathered(batches, n_rows, path)] if is_whole else batches:
             # Whole numbers with a gap would turn into floats, and label 7 into 7.0.
             frame = part.to_pandas(integer_object_nulls=True, use_threads=False)
             if index is not None:
                 frame.index = index[start : start + len(frame)]
             start += len(frame)
             yield frame
+
+
+def _gathered(batches: Iterator[pa.RecordBatch], n_rows: int, path: Path) -> pa.Table:
+    held = []
+    with progress(f"Reading {path}", n_rows) as advance:
+        for batch in batches:
+            held.append(batch)
+            advance(len(batch))
+    return pa.Table.from_batches(held)
 
 
 def parquet_as_text(path: Path) -> str:

@@ -62,7 +62,7 @@ def is_categorical(sheet: Sheet, at: int) -> bool:
 def why_not_categories(sheet: Sheet, at: int) -> str | None:
     """What a column of text is, if its values say nothing about which rows are alike."""
     cells = sheet.series(at).dropna().astype(str)
-    if _mostly(_DATE, cells):
+    if sheet.series(at).dtype.kind in "mM" or _mostly(_DATE, cells):
         return "holds dates or times"
     n_distinct = cells.nunique()
     if n_distinct == 1:

@@ -74,12 +74,21 @@ def sheet_of_frame(frame: pd.DataFrame, source: str, start: int = 0) -> Sheet:
     return Sheet(
         source,
         names=[tidy(name) for name in frame.columns] if has_header else numbered(frame.shape[1]),
-        columns=[column for _, column in frame.items()],
+        columns=[_flat(column) for _, column in frame.items()],
         has_header=has_header,
         index=frame.index.to_numpy() if has_index else None,
         notation=Notation(rows=np.asarray(rows) + 1 if start else None),
         start=start,
     )
+
+
+def _flat(column: pd.Series) -> pd.Series:
+    """Lists and records, as Parquet can hold, count as text."""
+    if column.dtype == object and isinstance(
+        next(iter(column.dropna()), None), list | dict | np.ndarray
+    ):
+        return column.map(str, na_action="ignore")
+    return column
 
 
 def numbered(width: int) -> list[str]:
