@@ -57,6 +57,17 @@ def test_a_click_shows_the_nearest_rows(case, visit, point_at, data_of):
         np.testing.assert_array_equal(ends, [places[id] for id in ids])
         assert page.locator("#features .chip").count() > 0
 
+    # A zoom outlasts a change of colours, and can be undone.
+    across = "() => document.getElementById('map').layout.xaxis.range"
+    whole = page.evaluate(across)
+    page.mouse.down()
+    page.mouse.move(position[0] + 90, position[1] + 60, steps=2)
+    page.mouse.up()
+    page.get_by_role("button", name="Novelty").click()
+    assert np.ptp(page.evaluate(across)) < np.ptp(whole) / 2
+    page.get_by_role("button", name="Zoom out").click()
+    np.testing.assert_allclose(page.evaluate(across), whole, atol=np.ptp(whole) / 100)
+
 
 def test_the_first_screen_has_the_verdict_and_the_table_can_be_searched(case, visit):
     _, new, reference, path = case
@@ -171,7 +182,7 @@ def test_numbers_are_drawn_against_what_was_observed(blobs, visit, data_of, tmp_
     page.click("#least-sure")
     row = page.locator("#why h3").inner_text().removeprefix("Row ")
     values = page.locator("#neighbours td:nth-child(2)").all_inner_texts()
-    voters = reference.explain(new).query("id == @row")
+    voters = reference.explain(new).set_index("id").loc[row]
     np.testing.assert_allclose(np.float64(values), voters["voter_value"], 1e-3)
 
 

@@ -27,6 +27,8 @@ def named_axis(names: Sequence[str], downward: bool = False, **more: Any) -> Spe
         "range": ends[::-1] if downward else ends,
         "showgrid": False,
         "zeroline": False,
+        "autotickangles": [0, -45, -90],
+        "ticklabeloverflow": "allow",
         **more,
     }
 

@@ -46,8 +46,13 @@ def by_class(name: str, column: pd.Series) -> dict[str, Any]:
 def colorings_of(table: Table, rows: Array, label: str | None) -> tuple[list[dict[str, Any]], int]:
     """`label` first, the other annotations, and then features; and how many found no room."""
     room = min(_MOST_COLUMNS, _MOST_VALUES // len(rows))
-    columns = [(str(name), column) for name, column in table.annotations.items()]
-    columns.sort(key=lambda each: label is None or each[0] != str(table.column(label).name))
+    first, ids = label and str(table.column(label).name), table.ids[rows].astype(str)
+    columns = [
+        (str(name), column)
+        for name, column in table.annotations.items()
+        if str(name) == first or (column.iloc[rows].astype(str) != ids).any()
+    ]
+    columns.sort(key=lambda each: each[0] != first)
     colorings = []
     for name, column in columns[:room]:
         numbers = numbers_in(column.iloc[rows], table.notation.decimal)

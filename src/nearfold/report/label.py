@@ -127,7 +127,7 @@ def _of_classes(
     return _Part(
         places[examples.answers],
         class_fields(meeting, verdicts, rows, places),
-        {"levels": levels, "colorings": colorings},
+        {"levels": levels, "colorings": colorings, "is_balanced": fitted.recipe.balance},
         charts,
         {"classes": table, "found": sorted(found, key=lambda each: -each[1])},
     )

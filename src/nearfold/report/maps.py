@@ -25,7 +25,8 @@ from nearfold.runtime.arrays import Array, Matrix
 # A wider space could be turned to part any classes, by chance.
 _MOST_AXES, _ROWS_TO_AN_AXIS = 50, 5
 _MOST_KNOTS, _ROWS_TO_A_KNOT = 600, 5
-_MOST_CLASSES_PARTED, _PENALTY, _REACH, _CURVED_SHARE = 300, 1e-2, 0.4, 0.8
+_MOST_CLASSES_PARTED, _PENALTY, _REACH = 300, 1e-2, 0.4
+_BENDS, _SLIGHT_GAIN = (0.0, 0.4, 0.8), 0.03
 
 
 def own_coordinates(reference: Table, name: str) -> Array:
@@ -143,11 +144,15 @@ def _parting(positions: Matrix, classes: Array) -> Callable[[Matrix], Array]:
     straight = _regression(scores, places[classes], 1 / sizes[classes])
     curved = _regression(nearness(scores), places[classes], 1 / sizes[classes])
 
-    def flatten(rows: Matrix) -> Array:
-        points = reduce(rows)
-        return (1 - _CURVED_SHARE) * straight(points) + _CURVED_SHARE * curved(nearness(points))
+    def bent(points: Array, bend: float) -> Array:
+        return (1 - bend) * straight(points) + bend * curved(nearness(points))
 
-    return flatten
+    # Bending draws each class together, so use no more of it than parts them.
+    found = [
+        np.mean(cdist(bent(scores, bend), places).argmin(axis=1) == classes) for bend in _BENDS
+    ]
+    bend = _BENDS[int(np.argmax(found >= max(found) - _SLIGHT_GAIN))]
+    return lambda rows: bent(reduce(rows), bend)
 
 
 def _regression(inputs: Array, outputs: Array, weights: Array) -> Callable[[Array], Array]:

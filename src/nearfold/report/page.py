@@ -102,7 +102,7 @@ def _figure(number: float) -> str:
 
 def _as_fact(line: str) -> tuple[str, str]:
     """A line of a summary as its subject, if it has one, and the rest."""
-    match = re.fullmatch(r"([^:]{1,90}): (.*?)\.?", line, re.DOTALL)
+    match = re.fullmatch(r"([^:]{1,30}): (.*?)\.?", line, re.DOTALL)
     return (match[1], match[2]) if match else ("", line)
 
 

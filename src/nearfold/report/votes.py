@@ -58,7 +58,7 @@ def rows_to_draw(meeting: Meeting, answers: Verdicts | Estimates) -> Array:
         return thin(np.zeros(len(query)), most)
     orders = np.argsort(answers.confidence), np.argsort(-answers.novelty)
     needed = np.concatenate([order[: most // 25] for order in orders])
-    return thin(np.where(answers.is_novel, -1, answers.best), most, needed)
+    return thin(2 * answers.best + answers.is_novel, most, needed)
 
 
 def gather_votes(model: Model, values: Matrix) -> Votes:

@@ -91,7 +91,7 @@ function show(node, build) {
   const styled = ({ data, layout }) => ({
     data: literal(data),
     layout: { template: structuredClone(TEMPLATE), width: node.clientWidth, height: node.clientHeight, ...literal(layout) },
-    config: { displayModeBar: false, showTips: false, doubleClick: "reset" },
+    config: { displayModeBar: false, showTips: false, doubleClick: false },
   });
   let width = node.clientWidth;
   const redraw = () => Plotly.react(node, styled(build(false)));

@@ -49,7 +49,11 @@ function classNames(view) {
     const [x, y] = state.map.reference.map((axis) => median(pick(axis, rows)));
     return { text: name, x, y };
   });
-  return placeNames(places, view, 9, { weight: 600, bgcolor: "rgba(255,255,255,0.9)", bordercolor: BLANK, borderpad: 2 });
+  // Places with no text keep the names off the chosen row and its neighbours.
+  const spot = ([x, y], row) => ({ text: "", x: x[row], y: y[row] });
+  const { row, map } = state;
+  if (row !== null) places.push(spot(map.query, row), ...QUERY.voters[row].map((voter) => spot(map.reference, voter)));
+  return placeNames(places, view, 9, { weight: 600, bgcolor: "rgba(255,255,255,0.9)", bordercolor: BLANK, borderpad: 2 }).filter(({ text }) => text);
 }
 
 /** Shapes, not traces, so that a click does not draw thousands of points again. */
@@ -70,9 +74,13 @@ function links() {
   ];
 }
 
-function mapFigure(isSaved) {
+function wholeView() {
   const { reference, query } = state.map;
-  const view = frame(mapNode, [0, 1].map((axis) => reference[axis].concat(query[axis])), 20, MOST_STRETCH);
+  return frame(mapNode, [0, 1].map((axis) => reference[axis].concat(query[axis])), 20, MOST_STRETCH);
+}
+
+function mapFigure(isSaved) {
+  const view = wholeView();
   const layout = { ...view.layout, annotations: classNames(view), shapes: links(), uirevision: `view ${state.views}` };
   if (!isSaved) return { data: traces(), layout };
   return withLegend({ data: traces(), layout: asViewed(layout, mapNode) }, mapNode, queryColoring(), KEYS.map(({ style, ...key }) => key));
@@ -96,7 +104,7 @@ function select(row) {
   byId("why").hidden = row === null;
   byId("why").replaceChildren(...(row === null ? [] : explanation(row, () => select(null))));
   byId("why").scrollTop = 0;
-  Plotly.relayout(mapNode, { shapes: links() });
+  Plotly.relayout(mapNode, { shapes: links(), annotations: classNames(wholeView()) });
 }
 
 describeMap();
@@ -108,7 +116,11 @@ makeSwitch(byId("maps"), names(DATA.maps), 0, (at) => {
 });
 makeSwitch(byId("colorings"), names(DATA.colorings), 0, (at) => change({ coloring: DATA.colorings[at], focus: null }));
 offerUnzoom(mapNode, () => change({ views: state.views + 1 }));
-mapNode.on("plotly_click", ({ points: [point] }) => select(point.customdata));
+mapNode.on("plotly_click", ({ points: [point] }) => {
+  select(point.customdata);
+  // On a phone the panel is below the map.
+  byId("why").querySelector(".note").scrollIntoView({ block: "nearest", behavior: "smooth" });
+});
 mapNode.on("plotly_hover", () => mapNode.classList.add("pointing"));
 mapNode.on("plotly_unhover", () => mapNode.classList.remove("pointing"));
 byId("least-sure").onclick = () => select(QUERY.least_sure[0]);

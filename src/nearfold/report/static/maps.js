@@ -135,12 +135,12 @@ function placeNames(places, view, gap, { weight = 400, ...style } = {}) {
   });
 }
 
-/** Offer a way back from a zoom, for those who do not know to double-click. */
+/** Two ways back from a zoom: a button, and a double click. */
 function offerUnzoom(node, unzoom) {
   const button = byId("unzoom");
   button.onclick = () => { button.hidden = true; unzoom(); };
   node.on("plotly_relayout", (change) => { if ("xaxis.range[0]" in change || "yaxis.range[0]" in change) button.hidden = false; });
-  node.on("plotly_doubleclick", () => { button.hidden = true; });
+  node.on("plotly_doubleclick", button.onclick);
 }
 
 /** `layout` as the reader has zoomed or turned it. */

@@ -21,11 +21,16 @@ function reasonsForClass(row) {
   const isNovel = QUERY.status[row] === "novel";
   const sureness = `confidence ${percent(QUERY.confidence[row])} and novelty ${QUERY.novelty[row].toFixed(2)}.`;
   const features = QUERY.features[row].map((words) => element("span", { className: "chip" }, words));
+  const remarks = [
+    DATA.is_balanced && QUERY.votes[row].length > 1 && "Rows of a small class count for more.",
+    QUERY.votes[row][0][1] > QUERY.confidence[row] + 0.15 && "Confidence is lower: it also weighs the distance to each class.",
+  ];
   return [
     element("p", { className: "answer" }, isNovel ? "unassigned" : best, " ", statusOf(row)),
     element("p", { className: "note" }, isNovel ? `Like none of the classes. The nearest is ${best}, with ${sureness}` : `Labelled with ${sureness}`),
     element("h4", {}, "The vote"),
     voteBars(QUERY.votes[row]),
+    element("p", { className: "note" }, remarks.filter(Boolean).join(" ")),
     ...(features.length ? [element("h4", {}, "The features"), element("p", { className: "note" }, `Why ${best} rather than ${rival}:`), element("p", { id: "features" }, features)] : []),
   ];
 }
