@@ -21,6 +21,7 @@ def test_every_solver_finds_the_ridge_solution(shape, layout, iterative, monkeyp
     monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0 if iterative else 10**6)
     monkeypatch.setattr(ridge, "_DIGITS", 7)
     monkeypatch.setattr(ridge, "_ENTRIES_PER_BLOCK", 100)
+    monkeypatch.setattr(ridge, "_LEAST_PIECE", 100)
     monkeypatch.setattr(ridge, "block_rows", lambda size: 7)
     given, rows, targets, weights = problem(shape, layout)
     coefficients, intercepts = ridge.solve_ridge(given, targets, weights, 0.7)
@@ -42,6 +43,7 @@ def test_conjugate_gradients_take_many_classes_and_a_column_far_from_zero(monkey
     targets = np.eye(11)[np.arange(200) % 11]
     expected = Ridge(0.7, solver="svd").fit(rows, targets, sample_weight=weights).coef_.T
     rows[:, 3] += 1e7
+    monkeypatch.setattr(ridge, "_LEAST_PIECE", 500)
     monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0)
     coefficients, _ = ridge.solve_ridge(sparse.csr_matrix(rows), targets, weights, 0.7)
     np.testing.assert_allclose(coefficients, expected, atol=1e-5)

@@ -34,7 +34,7 @@ _PEER_COMPONENTS = 20
 def adapt(model: Model, examples: Examples, values: Matrix) -> Model:
     """A model of classes for this query alone, whose voters are the same rows in the same order.
 
-    Use it as the plain one: `place`, `vote`, `runners_up`, `index` and `positions` all agree.
+    Use it as the plain one: `place`, `vote`, `index` and `positions` all agree.
     """
     if values.shape[0] < _FEWEST_ROWS or examples.count_classes() < 2:
         return model
@@ -84,9 +84,8 @@ def _teachers(votes: Array, scores: Array) -> Array:
 
 class _MovedScaling(Scaling):
     def __init__(self, scaling: Scaling, offset: Array) -> None:
-        vars(self).update(vars(scaling), offset=offset)
-
-    offset: Array
+        vars(self).update(vars(scaling))
+        self.offset = offset
 
     def transform(self, values: Matrix) -> Matrix:
         return super().transform(values) - self.offset

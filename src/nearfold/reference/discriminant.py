@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from nearfold.reference import matrices
-from nearfold.reference.ridge import solve_ridge
+from nearfold.reference.ridge import row_blocks, solve_ridge
 from nearfold.runtime.arrays import Array, Matrix
 
 # Beside a predicted number, the space keeps this many of the terms that add up to it.
@@ -38,7 +38,14 @@ class ClassRidge:
         """What the regression sees of the values."""
         if not self.is_expression:
             return values.astype(np.float64, copy=False)
-        return matrices.unit_rows(matrices.scale_columns(values, self.gene_weights))
+        # In blocks, and at the values' own precision: these may be the largest arrays in memory.
+        given = matrices.stored(values)
+        entries, end = np.empty(given.size, np.result_type(given, np.float32)), 0
+        for at in row_blocks(values):
+            block = matrices.unit_rows(matrices.scale_columns(values[at], self.gene_weights))
+            start, end = end, end + matrices.stored(block).size
+            entries[start:end] = matrices.stored(block).ravel()
+        return matrices.with_entries(values, entries.reshape(given.shape))
 
 
 class NumberRidge:
@@ -92,13 +99,16 @@ def gene_weights(values: Matrix, indicators: Array, weights: Array) -> Array:
     A weight is the root of the share of the gene's variance that the classes explain, over the
     root of its spread so that a few abundant genes do not decide everything.
     """
-    rows = matrices.unit_rows(values)
     shares = weights / weights.sum()
     class_shares, sizes = shares @ indicators, indicators.sum(axis=0)
-    class_means = rows.T @ (indicators / sizes)
+    class_means, mean_squares = np.zeros((values.shape[1], len(sizes))), np.zeros(values.shape[1])
+    for at in row_blocks(values):
+        rows = matrices.unit_rows(values[at])
+        class_means += rows.T @ (indicators[at] / sizes)
+        mean_squares += matrices.squares(rows).T @ shares[at]
     means = class_means @ class_shares
     between = (class_means - means[:, None]) ** 2 @ class_shares
-    variances = np.maximum(matrices.squares(rows).T @ shares - means**2, between)
+    variances = np.maximum(mean_squares - means**2, between)
     explained = between * matrices.reciprocal(variances)
     # Small classes explain some variance by chance, so shares near that level are shrunk.
     chance = np.sum(class_shares * (1 - class_shares) / sizes)

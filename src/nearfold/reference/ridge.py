@@ -25,6 +25,13 @@ _MOST_STEPS, _USUAL_STEPS = 500, 25
 # How many multiplications a dense matrix product does in the time that a sparse one does one.
 _DENSE_ADVANTAGE = 6
 _ENTRIES_PER_BLOCK = 500_000
+_MOST_PIECES, _LEAST_PIECE = 12, 2_000_000
+
+
+def row_blocks(rows: Matrix, entries: int = _ENTRIES_PER_BLOCK) -> list[slice]:
+    """Runs of rows that each store about this many entries."""
+    size = max(1, entries * rows.shape[0] // max(1, stored(rows).size))
+    return [slice(start, start + size) for start in range(0, rows.shape[0], size)]
 
 
 def solve_ridge(
@@ -89,11 +96,11 @@ def solve_iteratively(
     n_jobs: int | None = None,
 ) -> Array:
     """Block conjugate gradients on the normal equations. `targets` are centred."""
+    residual: Array = rows.T @ (weights[:, None] * targets)
     if sparse.issparse(rows):
         scatter = _sparse_weighted_scatter(rows, centre, weights)
     else:
         scatter = _dense_weighted_scatter(rows, centre, weights, n_jobs)
-    residual: Array = rows.T @ (weights[:, None] * targets)
     solution, step = np.zeros_like(residual), residual
     start_size, digits_gained = np.linalg.norm(residual), 0
     # Between its small products here, BLAS's idle threads would spin on the scatter's cores.
@@ -124,14 +131,22 @@ def solve_iteratively(
 
 
 def _sparse_weighted_scatter(rows: Matrix, centre: Array, weights: Array) -> Operator:
+    """A sum over a few pieces, so that the copies made on the way are only a piece's size."""
+    size = max(_LEAST_PIECE, rows.nnz // _MOST_PIECES)
+    pieces = [_piece_scatter(rows[at], centre, weights[at]) for at in row_blocks(rows, size)]
+    return lambda block: np.asarray(sum(piece(block) for piece in pieces))
+
+
+def _piece_scatter(rows: Matrix, centre: Array, weights: Array) -> Operator:
     """The plain scatter of the weighted rows, moved from their own mean to the weighted centre."""
     rows, centre = centre_crowded_columns(rows, centre)
     weighted = scale_rows(rows, np.sqrt(weights))
     n_rows, total = len(weights), weights.sum()
     means = weighted.T @ np.ones(n_rows) / n_rows
     scatter, _ = sparse_scatter(weighted, means, transposed=False)
-    shifts, sizes = np.column_stack([means, centre]), np.array([[n_rows], [-total]])
-    return lambda block: scatter(block) + shifts @ (sizes * (shifts.T @ block))
+    shifts = np.column_stack([means, rows.T @ weights, centre])
+    mixing = np.array([[n_rows, 0, 0], [0, 0, -1], [0, -1, total]])
+    return lambda block: scatter(block) + shifts @ (mixing @ (shifts.T @ block))
 
 
 def _dense_weighted_scatter(
