@@ -48,10 +48,10 @@ def test_arguments_tags_and_attributes_are_scikit_learns(name):
         return {name for name in dir(model) if not name.startswith("_")} - {"radius"}
 
     ours, theirs = getattr(nearfold, name), getattr(peer, name)
-    assert arguments(ours) == arguments(theirs)
+    assert arguments(ours) == [*arguments(theirs), ("recall", inspect.Parameter.KEYWORD_ONLY, 0.95)]
     for options in ({}, {"p": 1}, {"p": 3}, {"metric": "cosine"}, {"metric": "nan_euclidean"}):
         mine, other = (kind(**options).fit(X, Y[:, 0]) for kind in (ours, theirs))
-        assert public(mine) == public(other)
+        assert public(mine) == public(other) | {"recall", "recall_"}
         tags = get_tags(other)
         tags.input_tags.sparse = True  # scikit-learn 1.6.0 takes sparse rows without saying so
         assert get_tags(mine) == tags

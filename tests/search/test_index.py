@@ -217,5 +217,7 @@ def test_the_first_queries_get_the_same_answers_without_packing(metric):
     points[7] = 0
     index = build_index(points, metric)
     early = index.nearest(points[6:9], 2999)
+    near = index.within(points[6:7], early[0][0, 40])
     assert index._all_rows is None
+    assert near.rows.tolist() == early[1][0, :41].tolist()
     np.testing.assert_array_equal(early, [part[6:9] for part in index.nearest(points[:20], 2999)])

@@ -134,7 +134,7 @@ class NearestNeighbors(NeighborsBase):
         radius = self.radius if radius is None else radius
         if radius is None or not np.all(np.asarray(radius) >= 0):
             raise ValueError(f"radius == {radius}, must be >= 0.")
-        found = self._index.within(queries, radius, self.n_jobs)
+        found = self._index.within(queries, radius, self.n_jobs, in_order=by_distance)
         if by_distance:
             return found
         graph = neighborhood_graph(found, self.n_samples_fit_)

@@ -57,7 +57,7 @@ class BlockIndex(Index):
     def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
         def search(block: slice) -> Neighborhoods:
             owners, rows, distances = self._gather_block(queries[block], radii[block]).T
-            return sorted_neighborhoods(owners, rows, distances, len(radii[block]))
+            return as_neighborhoods(owners, rows, distances, len(radii[block]))
 
         count, parts, held = len(radii), [], 0
         size = min(self._block_size(count, 1, n_jobs), max(48, block_rows(len(self))))
@@ -105,9 +105,16 @@ def empty_heaps(count: int, k: int) -> tuple[Array, Array]:
     return np.full((count, k), np.inf), np.full((count, k), NO_ROW)
 
 
-def sorted_neighborhoods(owners: Array, rows: Array, distances: Array, count: int) -> Neighborhoods:
+def entries_within(distances: Array, radii: Array) -> tuple[Array, Array, Array]:
+    """The queries, rows and values of the entries of a matrix that are within their radii."""
+    entries = np.flatnonzero(distances <= radii[:, None])
+    owners = entries // distances.shape[1]
+    return owners, entries - owners * distances.shape[1], distances.ravel()[entries]
+
+
+def as_neighborhoods(owners: Array, rows: Array, distances: Array, count: int) -> Neighborhoods:
     """The lists of `count` queries, from their entries in any order."""
-    order = np.lexsort((rows, distances, owners))
+    order = np.argsort(owners, kind="stable")
     starts = np.searchsorted(owners[order], np.arange(count + 1))
     return Neighborhoods(starts, rows[order].astype(np.intp), distances[order])
 

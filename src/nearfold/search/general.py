@@ -6,7 +6,7 @@ from scipy import sparse
 from nearfold.kernels.ranking import offer_matrix
 from nearfold.runtime.arrays import Array, Matrix, frozen
 from nearfold.runtime.memory import block_rows
-from nearfold.search.blocks import BlockIndex, sorted_neighborhoods
+from nearfold.search.blocks import BlockIndex, as_neighborhoods, entries_within
 from nearfold.search.index import Index, Neighborhoods
 from nearfold.search.metrics import Pairwise
 
@@ -33,9 +33,7 @@ class PairwiseIndex(BlockIndex):
         offer_matrix(self._distances(queries), distances, rows)
 
     def _gather_block(self, queries: Matrix, radii: Array) -> Array:
-        matrix = self._distances(queries)
-        owners, rows = np.nonzero(matrix <= radii[:, None])
-        return np.column_stack([owners, rows, matrix[owners, rows]])
+        return np.column_stack(entries_within(self._distances(queries), radii))
 
     def _distances(self, queries: Matrix) -> Array:
         if sparse.issparse(queries) and not sparse.issparse(self._rows):
@@ -69,11 +67,11 @@ class PrecomputedIndex(Index):
 
     def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
         if not sparse.issparse(self._checked(queries)):
-            return PairwiseIndex(self.points, None).within(queries, radii, n_jobs)
+            return PairwiseIndex(self.points, None).within(queries, radii, n_jobs, in_order=False)
         owners = np.repeat(np.arange(len(radii)), np.diff(queries.indptr))
         near = queries.data <= radii[owners]
         distances = queries.data[near].astype(np.float64)
-        return sorted_neighborhoods(owners[near], queries.indices[near], distances, len(radii))
+        return as_neighborhoods(owners[near], queries.indices[near], distances, len(radii))
 
     def _checked(self, queries: Matrix) -> Matrix:
         if queries.shape[1] != len(self):

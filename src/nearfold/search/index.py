@@ -8,6 +8,9 @@ import numpy as np
 from nearfold.kernels.norm import COSINE
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
+from nearfold.runtime.threads import map_blocks
+
+_SORTED_AT_ONCE = 20_000
 
 
 class Neighborhoods(NamedTuple):
@@ -64,12 +67,21 @@ class Index(ABC):
         return without_self(*self._nearest(self.points, k + 1, n_jobs), np.arange(count))
 
     def within(
-        self, queries: Matrix, radius: float | Array, n_jobs: int | None = None
+        self,
+        queries: Matrix,
+        radius: float | Array,
+        n_jobs: int | None = None,
+        in_order: bool = True,
     ) -> Neighborhoods:
-        """The rows at no more than `radius` (one number, or one a query) from each query."""
+        """The rows at no more than `radius` (one number, or one a query) from each query.
+
+        Without `in_order`, each list is left as it was found, which is quicker.
+        """
         asked = self.points if queries is None else queries
         radii = np.array(np.broadcast_to(radius, asked.shape[0]), dtype=np.float64)
         found = self._within(asked, radii, n_jobs)
+        if in_order:
+            _sort_lists(found, n_jobs)
         if queries is not None:
             return found
         owners = np.repeat(np.arange(len(self)), np.diff(found.starts))
@@ -81,7 +93,20 @@ class Index(ABC):
     def _nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Array, Array]: ...
 
     @abstractmethod
-    def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods: ...
+    def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
+        """Lists in any order, in new arrays."""
+
+
+def _sort_lists(lists: Neighborhoods, n_jobs: int | None) -> None:
+    def sort(block: slice) -> None:
+        starts = lists.starts[block.start : block.stop + 1]
+        owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        rows, distances = (values[starts[0] : starts[-1]] for values in lists[1:])
+        order = np.lexsort((rows, distances, owners))
+        rows[:], distances[:] = rows[order], distances[order]
+
+    count = len(lists.starts) - 1
+    map_blocks(sort, count, _SORTED_AT_ONCE * count // (len(lists.rows) + 1) + 1, n_jobs)
 
 
 def without_self(distances: Array, rows: Array, own_rows: Array) -> tuple[Array, Array]:

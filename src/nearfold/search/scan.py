@@ -16,7 +16,13 @@ from nearfold.kernels.tile import DOT, POWERS, QUERIES
 from nearfold.runtime.arrays import Array, Matrix, frozen
 from nearfold.runtime.memory import block_rows, require_memory
 from nearfold.runtime.threads import default_jobs
-from nearfold.search.blocks import BlockIndex, rank_in_blocks
+from nearfold.search.blocks import (
+    BlockIndex,
+    Chosen,
+    as_neighborhoods,
+    entries_within,
+    rank_in_blocks,
+)
 from nearfold.search.bounds import form_for
 from nearfold.search.copies import earlier_copies
 from nearfold.search.geometry import Geometry
@@ -62,21 +68,37 @@ class ScanIndex(BlockIndex):
 
     def _nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Array, Array]:
         count = queries.shape[0]
-        self._queries_seen += count
-        early = self._all_rows is None and self._queries_seen <= _PACKING_QUERIES
-        if not early and count * self._placed.size > _FEW_VALUES:
-            self._layout(n_jobs)
+        if self._packs_for(count, n_jobs):
             return super()._nearest(queries, k, n_jobs)
         placed, everything = frozen(self._geometry.place(queries), np.float64), np.arange(len(self))
 
-        def measure(chosen: Any, distances: Array, rows: Array) -> None:
+        def measure(chosen: Chosen, distances: Array, rows: Array) -> None:
             offer_rows(placed[chosen], self._placed, everything, self._norm, distances, rows)
 
-        return rank_in_blocks(measure, count, k, max(count, 1), title=None)
+        return rank_in_blocks(measure, count, k, _FEW_VALUES // self._placed.size + 1, n_jobs)
 
     def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
-        self._layout(n_jobs)
-        return super()._within(queries, radii, n_jobs)
+        if self._packs_for(len(radii), n_jobs):
+            return super()._within(queries, radii, n_jobs)
+        entries = self._measure_within(self._geometry.place(queries), self._placed, radii)
+        return as_neighborhoods(*entries, len(radii))
+
+    def _packs_for(self, count: int, n_jobs: int | None) -> bool:
+        """Whether `count` more queries are worth scoring. If so, the rows are now packed."""
+        self._queries_seen += count
+        early = self._all_rows is None and self._queries_seen <= _PACKING_QUERIES
+        if early or count * self._placed.size <= _FEW_VALUES:
+            return False
+        with default_jobs(n_jobs):
+            self._layout()
+        return True
+
+    def _measure_within(
+        self, placed: Array, points: Array, radii: Array
+    ) -> tuple[Array, Array, Array]:
+        distances = np.empty((len(placed), len(points)))
+        all_distances(frozen(placed, np.float64), frozen(points), self._norm, distances)
+        return entries_within(distances, radii)
 
     def _rank_block(self, queries: Matrix, distances: Array, rows: Array) -> None:
         def attempt(layout: Layout, probe: Probe, patience: float) -> bool:
@@ -110,19 +132,15 @@ class ScanIndex(BlockIndex):
         found = scan_within(empty_shortlists(probe, 0), layout.packed(probe), probe, radii)
         if not len(strays):
             return found
-        distances = np.empty((len(radii), len(strays)))
-        all_distances(probe.queries, frozen(self._placed[strays]), self._norm, distances)
-        owners, near = np.nonzero(distances <= radii[:, None])
-        return np.vstack([found, np.column_stack([owners, strays[near], distances[owners, near]])])
+        owners, near, distances = self._measure_within(placed, self._placed[strays], radii)
+        return np.vstack([found, np.column_stack([owners, strays[near], distances])])
 
-    def _layout(self, n_jobs: int | None = None) -> Layout:
+    def _layout(self) -> Layout:
         with self._lock:
             if self._all_rows is None:
-                with default_jobs(n_jobs):
-                    scorer, order = Scorer(self._placed, self._geometry), _scattered(len(self))
-                    if len(scorer.strays):
-                        order = order[~np.isin(order, scorer.strays)]
-                    self._all_rows = Layout(scorer, self._placed, order, self._norm)
+                scorer, order = Scorer(self._placed, self._geometry), _scattered(len(self))
+                order = order[np.isin(order, scorer.strays, invert=True)]
+                self._all_rows = Layout(scorer, self._placed, order, self._norm)
             return self._all_rows
 
     def _thinnest(self, k: int) -> Layout:

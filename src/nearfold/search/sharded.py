@@ -7,7 +7,7 @@ import numpy as np
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import default_jobs
-from nearfold.search.blocks import sorted_neighborhoods
+from nearfold.search.blocks import as_neighborhoods
 from nearfold.search.index import Index, Neighborhoods
 
 
@@ -41,8 +41,8 @@ class ShardedIndex(Index):
     def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
         parts = []
         for start, shard in self._shards(n_jobs):
-            found = shard.within(queries, radii, n_jobs)
+            found = shard.within(queries, radii, n_jobs, in_order=False)
             owners = np.repeat(np.arange(len(radii)), np.diff(found.starts))
             parts.append((owners, found.rows + start, found.distances))
         owners, rows, distances = map(np.concatenate, zip(*parts, strict=True))
-        return sorted_neighborhoods(owners, rows, distances, len(radii))
+        return as_neighborhoods(owners, rows, distances, len(radii))
