@@ -6,6 +6,7 @@ surest cells. Elsewhere the whole query is moved by one offset.
 
 import warnings
 from copy import copy
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -52,7 +53,7 @@ def _taught(model: Model, examples: Examples, values: Matrix) -> Model:
     )
     votes = model.vote(values)
     teachers, winners = _teachers(votes, model.place(values)), votes.argmax(axis=1)
-    ridge = ClassRidge(model.recipe.setting, True, model.n_jobs).fit(
+    ridge = ClassRidge(cast(float, model.recipe.setting), True, model.n_jobs).fit(
         sparse.vstack([known, cells[teachers]], "csr"),
         np.concatenate([examples.answers, winners[teachers]]),
     )

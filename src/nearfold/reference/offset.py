@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearfold.linalg.moments import group_means
+from nearfold.reference.matrices import column_spreads
 from nearfold.runtime.arrays import Array
 from nearfold.search.build import build_index
 
@@ -33,9 +34,9 @@ def find_offset(known: Array, classes: Array, query: Array, n_jobs: int | None) 
 
     best, still = None, np.zeros(known.shape[1])
     distances = match(still)[0]
-    gaps = index.nearest(known[:_MOST_ROWS], 2, n_jobs)[0][:, 1]
+    gaps = index.nearest(known[:_MOST_ROWS], 2, n_jobs)[0][:, 1:]
     # A query that lies as near as the reference's rows do to each other has not shifted.
-    if distances.mean() <= gaps.mean() + 2 * gaps.std() / np.sqrt(len(query)):
+    if distances.mean() <= gaps.mean() + 2 * column_spreads(gaps)[0] / np.sqrt(len(query)):
         return None
     # From no offset, a large shift would stick at the nearest class, so also start from the means.
     for offset in map(settle, (still, query.mean(axis=0) - known.mean(axis=0))):
