@@ -47,6 +47,22 @@ def offer(distances: Array, rows: Array, q: int, distance: float, row: int) -> N
     distances[q, place], rows[q, place] = distance, row
 
 
+@helper
+def offer_all(distances: Array, rows: Array, q: int, gaps: Array, found: Array, count: int) -> None:
+    """Offer `count` different rows. A few fill an empty list quickest by counting who precedes."""
+    k = distances.shape[1]
+    if not (k <= count <= _SHORT and rows[q, k - 1] == NO_ROW):
+        for entry in range(count):
+            offer(distances, rows, q, gaps[entry], found[entry])
+        return
+    for entry in range(count):
+        distance, row, before = gaps[entry], found[entry], 0
+        for other in range(count):
+            before += precedes(gaps[other], found[other], distance, row)
+        if before < k:
+            distances[q, k - 1 - before], rows[q, k - 1 - before] = distance, row
+
+
 @kernel
 def put_in_order(distances: Array, rows: Array) -> None:
     """Turn every heap into an ascending list."""

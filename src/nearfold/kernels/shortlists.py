@@ -16,7 +16,7 @@ from nearfold.kernels.norm import (
     root,
     row_distance,
 )
-from nearfold.kernels.ranking import offer
+from nearfold.kernels.ranking import offer_all
 from nearfold.kernels.tile import QUERIES, ROWS, STRIP
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.jit import helper
@@ -63,7 +63,8 @@ class Shortlists(NamedTuple):
     scores: Array
     places: Array
     spare: Array
-    sums: Array
+    distances: Array
+    rows: Array
     tiles: Array
     masks: Array
 
@@ -88,7 +89,8 @@ def empty_shortlists(probe: Probe, k: int) -> Shortlists:
         scores=np.empty((count, room), np.float32),
         places=np.empty((count, room), np.intp),
         spare=np.empty((2, room), np.float32),
-        sums=np.empty(room + 3),
+        distances=np.empty(room + 3),
+        rows=np.empty(room, np.intp),
         tiles=np.empty((STRIP, QUERIES, ROWS), np.float32),
         masks=np.empty(QUERIES, np.uint64),
     )
@@ -175,8 +177,8 @@ def _sum_squares(lists: Shortlists, packed: Packed, probe: Probe, q: int) -> Non
             of_b += (value - points[b, feature]) ** 2
             of_c += (value - points[c, feature]) ** 2
             of_d += (value - points[d, feature]) ** 2
-        lists.sums[entry], lists.sums[entry + 1] = of_a, of_b
-        lists.sums[entry + 2], lists.sums[entry + 3] = of_c, of_d
+        lists.distances[entry], lists.distances[entry + 1] = of_a, of_b
+        lists.distances[entry + 2], lists.distances[entry + 3] = of_c, of_d
 
 
 @helper
@@ -190,13 +192,14 @@ def _rank(
         _sum_squares(lists, packed, probe, q)
     # A row with no direction makes a sum of 2, and `row_distance` has a rule for that.
     highest = 1.9 if report == COSINE else SAFE_HIGH
-    for entry in range(lists.sizes[q]):
-        row = packed.order[lists.places[q, entry]]
-        if euclidean and SAFE_LOW < lists.sums[entry] < highest:
-            distance = reported(lists.sums[entry], 2.0, report)
+    count, distances, found = lists.sizes[q], lists.distances, lists.rows
+    for entry in range(count):
+        row = found[entry] = packed.order[lists.places[q, entry]]
+        if euclidean and SAFE_LOW < distances[entry] < highest:
+            distances[entry] = reported(distances[entry], 2.0, report)
         else:
-            distance = row_distance(probe.queries, q, packed.points, row, packed.norm)
-        offer(best, rows, q, distance, row)
+            distances[entry] = row_distance(probe.queries, q, packed.points, row, packed.norm)
+    offer_all(best, rows, q, distances, found, count)
     lists.sizes[q] = 0
     proven = limit_from_distance(probe, q, best[q, 0], packed.norm.report)
     lists.limits[q] = min(lists.limits[q], proven)
