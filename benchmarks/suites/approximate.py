@@ -6,7 +6,6 @@ found while it warms up, so it is not timed. nearfold's time includes its own tu
 
 import time
 from functools import cache, partial
-from itertools import product
 
 import numpy as np
 from sklearn import neighbors
@@ -79,7 +78,7 @@ def small_world(points, links, build_effort):
 
 def efforts():
     """Whole numbers in steps of a tenth."""
-    return np.unique(np.geomspace(1, 1000, 70).astype(int)).tolist()
+    return np.unique(np.geomspace(1, 500, 65).astype(int)).tolist()
 
 
 def cheapest(build, options, points, truth):
@@ -90,7 +89,9 @@ def cheapest(build, options, points, truth):
         search = build(points, *option)
         building = time.perf_counter() - start
         judged = points[:JUDGED]
-        effort = next(e for e in efforts() if recall(search(judged, e), truth) >= RECALL)
+        effort = next((e for e in efforts() if recall(search(judged, e), truth) >= RECALL), None)
+        if effort is None:
+            continue
         start = time.perf_counter()
         search(points[:10_000], effort)
         searching = (time.perf_counter() - start) * len(points) / len(points[:10_000])
@@ -123,7 +124,7 @@ def descent_peer(data):
 
 def graph_peers(data):
     return {
-        "FAISS HNSW": faiss_peer(small_world, list(product((12, 24), (20, 40))), data),
+        "FAISS HNSW": faiss_peer(small_world, [(12, 20), (12, 40), (24, 40), (32, 80)], data),
         "pynndescent": descent_peer(data),
     }
 
