@@ -72,7 +72,7 @@ def label(
             from nearfold.report.label import label_page
             from nearfold.report.origin import Origin
 
-            label_page(consultation, Origin.of_command(reference, query), map).save(report)
+            label_page(consultation, Origin.of_command(*inputs), map).save(report)
         # Last, because a pipe's reader may stop early, and that ends the command.
         write_table(result, output, new)
 
