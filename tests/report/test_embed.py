@@ -40,6 +40,7 @@ def table(blobs, tmp_path):
         ("lda --pcs 3", "axes loadings-1 loadings-2"),
         ("kpca", "axes neighbors"),
         ("cmds --metric manhattan", "shepard axes"),
+        ("cmds --landmarks 5", "shepard axes"),
         ("mds", "shepard neighbors"),
         ("nmds", "shepard neighbors"),
         ("isomap --seed 1 --k 25", "residuals neighbors"),

@@ -212,7 +212,7 @@ def test_warnings_and_a_whole_query_s_tally_reach_the_first_screen(case):
     part = reference._consult(new[5:9], Policy())
     html = label_page(part, Origin("", []), tally=Tally.of(whole)).html
     header = html.split("<header>")[1].split("</header>")[0]
-    assert "None of 30 rows is labelled" in header
+    assert "None of the 30 rows is labelled" in header
     assert "Most of the query is novel" in header
     assert "to 4 of the query's 30 rows" in html
 

@@ -151,6 +151,8 @@ def weights(fit: Fit) -> list[Chart]:
 
 def _widened(fit: Fit, most: int) -> Any:
     """The estimator with further axes, to show what they would have added."""
+    if n_landmarks := getattr(fit.estimator, "n_landmarks_", None):
+        most = min(most, n_landmarks - 1)
     if (count := min(_AXES_SHOWN, most)) <= fit.coordinates.shape[1]:
         return fit.estimator
     with trial_fits(), np.errstate(over="ignore"):
