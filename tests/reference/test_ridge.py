@@ -30,8 +30,10 @@ def test_every_solver_finds_the_ridge_solution(shape, layout, iterative, monkeyp
     np.testing.assert_allclose(intercepts, peer.intercept_, atol=1e-5)
 
 
-def test_conjugate_gradients_stop_close_enough_to_leave_scores_alone(monkeypatch):
-    given, rows, targets, weights = problem((300, 400), sparse.csr_matrix)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_conjugate_gradients_stop_close_enough_to_leave_scores_alone(dtype, monkeypatch):
+    _, rows, targets, weights = problem((300, 400), np.asarray)
+    given = sparse.csr_matrix(rows, dtype=dtype)
     monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0)
     coefficients, intercepts = ridge.solve_ridge(given, targets, weights, 30.0)
     expected = Ridge(30.0, solver="svd").fit(rows, targets, sample_weight=weights).predict(rows)

@@ -24,7 +24,7 @@ from nearfold.runtime.arrays import Array, Matrix
 from nearfold.search.build import build_index
 
 # The shift is learned from a sample of the query, and needs a few rows to be told from noise.
-_MOST_ROWS, _FEWEST_ROWS = 10_000, 10
+ROWS_TO_ADAPT, _FEWEST_ROWS = 10_000, 10
 # A teacher has this share of the vote at least.
 _SURE_VOTE = 0.8
 # A cell's peers are its nearest hundredth of the query, within these bounds.
@@ -40,7 +40,7 @@ def adapt(model: Model, examples: Examples, values: Matrix) -> Model:
     if values.shape[0] < _FEWEST_ROWS or examples.count_classes() < 2:
         return model
     query = in_canonical_order(Examples(values, np.zeros(values.shape[0]), None))
-    values = sample(query, _MOST_ROWS).values
+    values = sample(query, ROWS_TO_ADAPT).values
     if model.recipe.space == "ridge" and has_markers(model, examples):
         return _taught(model, examples, values)
     return _moved(model, examples, values)
@@ -94,7 +94,7 @@ class _MovedScaling(Scaling):
 
 def _moved(model: Model, examples: Examples, values: Matrix) -> Model:
     """Take an offset from the features or, since that would fill sparse rows in, the positions."""
-    adapted, known = copy(model), sample(examples, _MOST_ROWS)
+    adapted, known = copy(model), sample(examples, ROWS_TO_ADAPT)
     if sparse.issparse(model.positions):
         warnings.warn(
             "--adapt cannot move sparse rows, so it changed nothing. Use it with a space, such as "

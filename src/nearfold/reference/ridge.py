@@ -139,8 +139,9 @@ def _sparse_weighted_scatter(rows: Matrix, centre: Array, weights: Array) -> Ope
 
 def _piece_scatter(rows: Matrix, centre: Array, weights: Array) -> Operator:
     """The plain scatter of the weighted rows, moved from their own mean to the weighted centre."""
+    precision = np.result_type(rows.dtype, np.float32)
     rows, centre = centre_crowded_columns(rows, centre)
-    weighted = scale_rows(rows, np.sqrt(weights))
+    weighted = scale_rows(rows, np.sqrt(weights)).astype(precision, copy=False)
     n_rows, total = len(weights), weights.sum()
     means = weighted.T @ np.ones(n_rows) / n_rows
     scatter, _ = sparse_scatter(weighted, means, transposed=False)
