@@ -1,4 +1,5 @@
 // What every page shares: its data, small elements, and drawing and saving a figure.
+// Only this file calls Plotly, so that all words reach it escaped.
 "use strict";
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
@@ -109,6 +110,11 @@ function show(node, build) {
   }
   redraw();
   return redraw;
+}
+
+/** Change part of a figure's layout, without drawing its points again. */
+function amend(node, layout) {
+  Plotly.relayout(node, literal(layout));
 }
 
 function showCharts() {

@@ -104,7 +104,7 @@ function select(row) {
   byId("why").hidden = row === null;
   byId("why").replaceChildren(...(row === null ? [] : explanation(row, () => select(null))));
   byId("why").scrollTop = 0;
-  Plotly.relayout(mapNode, { shapes: links(), annotations: classNames(wholeView()) });
+  amend(mapNode, { shapes: links(), annotations: classNames(wholeView()) });
 }
 
 describeMap();
