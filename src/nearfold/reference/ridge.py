@@ -10,7 +10,7 @@ from nearfold.kernels.sparse_products import LANES
 from nearfold.linalg.lanczos import Operator
 from nearfold.linalg.moments import centre_crowded_columns
 from nearfold.linalg.sparse_scatter import sparse_scatter
-from nearfold.reference.matrices import dense, scale_rows, stored
+from nearfold.reference.matrices import column_spreads, dense, scale_rows, stored
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.progress import progress
@@ -101,7 +101,12 @@ def solve_iteratively(
         scatter = _sparse_weighted_scatter(rows, centre, weights)
     else:
         scatter = _dense_weighted_scatter(rows, centre, weights, n_jobs)
-    solution, step = np.zeros_like(residual), residual
+    # Evening out the columns' spreads halves the steps for tall rows, and adds to them for wide.
+    diagonal = np.full((rows.shape[1], 1), float(penalty))
+    if rows.shape[0] > rows.shape[1]:
+        sample = rows[:: max(1, stored(rows).size // _LEAST_PIECE)]
+        diagonal[:, 0] += weights.sum() * column_spreads(sample) ** 2
+    solution, step = np.zeros_like(residual), residual / diagonal
     start_size, digits_gained = np.linalg.norm(residual), 0
     # Between its small products here, BLAS's idle threads would spin on the scatter's cores.
     with progress(_TITLE, _DIGITS) as advance, serial_blas():
@@ -121,7 +126,8 @@ def solve_iteratively(
             lengths = np.linalg.solve(curvature, directions.T @ residual)
             solution += directions @ lengths
             residual = residual - pulled @ lengths
-            step = residual - directions @ np.linalg.solve(curvature, pulled.T @ residual)
+            step = residual / diagonal
+            step -= directions @ np.linalg.solve(curvature, pulled.T @ step)
     warnings.warn(
         f"The ridge space had not settled after {_MOST_STEPS} steps. Use a larger --penalty.",
         NearfoldWarning,
