@@ -13,9 +13,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from nearfold.errors import InputError, NearfoldWarning
+from nearfold.runtime.address_space import address_limit, keep_within_address_limit
 from nearfold.runtime.progress import Advance, listening
 
-_UNUSABLE, _INTERRUPTED = 2, 130
+_FAULTY, UNUSABLE, _INTERRUPTED = 1, 2, 130
+NO_MEMORY_REMEDY = "Use fewer rows, or a machine with more memory."
 
 
 def say(text: str) -> None:
@@ -39,6 +41,7 @@ def reporting(flags: Mapping[str, str] | None = None) -> Iterator[None]:
             warnings.showwarning = lambda message, *_, **__: show("Warning", message)
             if sys.stderr.isatty():
                 stack.enter_context(listening(partial(_bar, _bars())))
+            keep_within_address_limit()
             yield
     except KeyboardInterrupt:
         say("Interrupted.")
@@ -49,13 +52,37 @@ def reporting(flags: Mapping[str, str] | None = None) -> Iterator[None]:
     except (InputError, MemoryError, OSError) as error:
         show("Error", _explain(error))
         _drop_pending_output()
-        raise typer.Exit(_UNUSABLE) from None
+        raise typer.Exit(UNUSABLE) from None
+
+
+def report_fault(fault: str) -> int:
+    """Explain a failure that no check foresaw, and give its exit status."""
+    # Libraries that are refused memory fail in many ways.
+    if (limit := address_limit()) is not None:
+        say(
+            f"Error: {fault}. The likely cause is too little memory: `ulimit -v` allows "
+            f"{limit / 1e6:,.0f} MB. Raise the limit, or use fewer rows."
+        )
+        return UNUSABLE
+    say(
+        f"Error: {fault}. This is a fault in nearfold, or in how it is installed. Set "
+        "PYTHONDEVMODE=1 to see where it arose."
+    )
+    return _FAULTY
+
+
+def restore_terminal() -> None:
+    """Show the cursor, which a progress bar hides."""
+    Console(stderr=True).show_cursor()
 
 
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error) or "There is not enough memory. Use fewer rows, or a larger machine."
+    # A library's own message, unlike ours, is no sentence and gives no remedy.
+    if isinstance(error, MemoryError) and not str(error).endswith("."):
+        return f"There is not enough memory{f' ({error})' * bool(str(error))}. {NO_MEMORY_REMEDY}"
+    return str(error)
 
 
 def _with_flags(message: str, flags: Mapping[str, str]) -> str:

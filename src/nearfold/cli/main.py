@@ -1,15 +1,18 @@
 """The `nearfold` command. Each command imports the heavy libraries only once it runs."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 from nearfold import __version__
 from nearfold.cli.compare import compare
+from nearfold.cli.console import report_fault
 from nearfold.cli.demo import demo
 from nearfold.cli.embed import embed
 from nearfold.cli.fit import fit
 from nearfold.cli.label import label
+from nearfold.cli.supervisor import continue_in_child
 
 app = typer.Typer(
     add_completion=False,
@@ -41,4 +44,10 @@ def _nearfold(
 
 def main() -> None:
     """Run the command line."""
-    app(prog_name="nearfold")
+    continue_in_child()
+    try:
+        app(prog_name="nearfold")
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        sys.exit(report_fault(f"{type(error).__name__}: {str(error).strip().rstrip('.')}"))

@@ -2,30 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
-from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
+from nearfold.cli.groups import with_groups
 from nearfold.data.options import ReadOptions as ReadOptions
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags below, in place of its keyword argument `reading: ReadOptions`."""
-    flags = signature(_read_options).parameters
-
-    @wraps(command)
-    def run(**arguments: Any) -> None:
-        reading = _read_options(**{name: arguments.pop(name) for name in flags})
-        command(**arguments, reading=reading)
-
-    own = [one for name, one in signature(command).parameters.items() if name != "reading"]
-    parameters = [one.replace(kind=Parameter.KEYWORD_ONLY) for one in (*own, *flags.values())]
-    run.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {one.name: one.annotation for one in parameters}
-    return run
+    """`with_groups`, and the flags below in place of the parameter `reading: ReadOptions`."""
+    return with_groups(command, reading=_read_options)
 
 
 def _flag(metavar: str, help: str, *names: str) -> Any:

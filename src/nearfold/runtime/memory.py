@@ -6,6 +6,8 @@ from pathlib import Path
 
 import psutil
 
+from nearfold.runtime.address_space import address_limit
+
 # What a blockwise routine may spend on one block's temporary arrays.
 BLOCK_BYTES = 32 * 2**20
 
@@ -33,11 +35,9 @@ def require_memory(n_bytes: float, what: str, remedy: str) -> None:
 def free_memory() -> int:
     """Bytes that this process can still take, within its container and its `ulimit -v`."""
     room = [psutil.virtual_memory().available]
+    if (allowed := address_limit()) is not None:
+        room.append(allowed - psutil.Process().memory_info().vms)
     if sys.platform == "linux":
-        process = psutil.Process()
-        address_limit = process.rlimit(psutil.RLIMIT_AS)[0]
-        if address_limit != psutil.RLIM_INFINITY:
-            room.append(address_limit - process.memory_info().vms)
         for folder, limit, used, cache in _CGROUPS:
             # No such file, or "max" in it, means no limit.
             with suppress(OSError, ValueError, KeyError):

@@ -8,7 +8,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -161,6 +161,20 @@ def _start_worker() -> None:
         _set_blas(1)
 
 
+def _submit(
+    pool: ThreadPoolExecutor, work: Callable[[slice], Result], block: slice
+) -> Future[Result]:
+    try:
+        return pool.submit(work, block)
+    except BrokenExecutor:
+        raise
+    except RuntimeError as error:
+        raise MemoryError(
+            "The system has no room for another thread. Set OMP_NUM_THREADS=1, or raise the limit "
+            "on memory or on processes."
+        ) from error
+
+
 def _pooled(
     work: Callable[[slice], Result], blocks: list[slice], threads: int
 ) -> Generator[Result, None, None]:
@@ -169,7 +183,7 @@ def _pooled(
         waiting: deque[Future[Result]] = deque()
         try:
             for block in blocks:
-                waiting.append(pool.submit(work, block))
+                waiting.append(_submit(pool, work, block))
                 if len(waiting) > 2 * threads:
                     yield waiting.popleft().result()
             while waiting:
