@@ -1,5 +1,6 @@
 """Which solver of discriminant analysis suits the options, from rows or from their moments."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import clone
 from nearfold.embedding import discriminants
 from nearfold.embedding.class_moments import ClassMoments
 from nearfold.embedding.discriminants import RESOLVED_SPREAD, Classes, Discriminants
-from nearfold.errors import InputError
+from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.deviations import Deviations, add_up
 from nearfold.linalg.moments import column_means
 from nearfold.linalg.shrinkage import FactoredCovariance, shrunk_covariance, shrunk_from_moments
@@ -82,6 +83,22 @@ class Route(NamedTuple):
         """Whether the covariance is left singular for want of rows."""
         is_plain = not self.shrinkage and self.covariance_estimator is None
         return is_plain and classes.freedom < classes.means.shape[1]
+
+    def warn_if_short(self, classes: Classes) -> None:
+        if self.lacks_rows(classes):
+            n_classes, n_features = classes.means.shape
+            warnings.warn(
+                f"{classes.counts.sum():,} rows in {n_classes} classes are too few to estimate the "
+                f"covariance of {n_features:,} features, so "
+                + ("it is shrunk. " if self.solver == "eigen" else "some directions are ignored. ")
+                + 'Pass solver="eigen" and shrinkage="auto", which suit such data.',
+                NearfoldWarning,
+                stacklevel=3,
+            )
+
+    def check_takes_chunks(self) -> None:
+        if self.covariance_estimator is not None:
+            raise InputError("A covariance_estimator needs all the rows. Pass shrinkage instead.")
 
     def _estimate(self, X: Matrix) -> Array:
         estimator = clone(self.covariance_estimator, safe=False)

@@ -12,6 +12,7 @@ from sklearn.base import (
     ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
+    clone,
 )
 from sklearn.utils._param_validation import (
     HasMethods,
@@ -22,7 +23,7 @@ from sklearn.utils._param_validation import (
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearfold.embedding.chunks import forget_fit
+from nearfold.embedding.chunks import forget_fit, sum_chunks
 from nearfold.embedding.class_moments import ClassMoments, class_moments_of, merge_class_moments
 from nearfold.embedding.discriminant_routes import Route, Solution
 from nearfold.embedding.discriminants import Classes
@@ -33,6 +34,7 @@ from nearfold.linalg.moments import group_means, in_safe_units
 from nearfold.linalg.projection import project
 from nearfold.linalg.shrinkage import FactoredCovariance
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import example_rows, is_lazy, lazy_on_dask
 from nearfold.runtime.memory import require_memory
 
 
@@ -109,21 +111,15 @@ class LinearDiscriminantAnalysis(
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Fit to the rows of X, of shape (n_samples, n_features), and their classes y."""
         route, self._seen = self._route(), None
+        if is_lazy(X):
+            return self._fit_lazy(X, y)
         X, y = self._check_rows(X, y, reset=True, least=2)
         scaled, self._unit = in_safe_units(X, type(self).__name__)
         self.classes_, groups, counts = np.unique(y, return_inverse=True, return_counts=True)
         self._check_sizes(*X.shape)
 
         classes = Classes(counts, group_means(scaled, groups), self._priors(counts))
-        if route.lacks_rows(classes):
-            warnings.warn(
-                f"{len(groups):,} rows in {len(counts)} classes are too few to estimate the "
-                f"covariance of {X.shape[1]:,} features, so "
-                + ("it is shrunk. " if self.solver == "eigen" else "some directions are ignored. ")
-                + 'Pass solver="eigen" and shrinkage="auto", which suit such data.',
-                NearfoldWarning,
-                stacklevel=2,
-            )
+        route.warn_if_short(classes)
         self._store(classes, route.from_rows(classes, scaled, groups), counts > 0, X.dtype)
         return self
 
@@ -133,22 +129,19 @@ class LinearDiscriminantAnalysis(
         `classes` lists all that will come. Without it, each is added as it appears. There is a
         model once some class has two rows, and a class with none has probability 0.
         """
-        self._route()
-        if self.covariance_estimator is not None:
-            raise InputError("A covariance_estimator needs all the rows. Pass shrinkage instead.")
+        self._route().check_takes_chunks()
         if self._seen is None:
             forget_fit(self, "coef_")
             self._listed = None
-        X, y = self._check_rows(X, y, reset=self._seen is None, least=1)
+        seen = self._moments(X, y, reset=self._seen is None)
         listed: Any = self._listed if classes is None else unique_labels(classes)
         if self._listed is not None and not np.array_equal(listed, self._listed):
             raise InputError(f"classes={listed} is not the same as on last call, {self._listed}.")
-        fourths = self.shrinkage == "auto"
-        seen = class_moments_of(X, y, fourths or self.priors is not None, fourths)
         if self._seen is not None:
             seen = merge_class_moments(self._seen, seen)
         return self._fit_moments(seen, listed)
 
+    @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
         """Project X onto the discriminant axes. Only "svd" centres it first."""
         if self.solver == "lsqr":
@@ -159,6 +152,7 @@ class LinearDiscriminantAnalysis(
         centre = self._centre if self.solver == "svd" else np.zeros_like(self._centre)
         return project(X, centre, self.scalings_[:, : self._n_features_out], dtype)
 
+    @lazy_on_dask
     def decision_function(self, X: Matrix) -> Array:
         """`X @ coef_.T + intercept_`: a score for each class, or the log odds of the second."""
         X, dtype = self._check_query(X)
@@ -168,16 +162,19 @@ class LinearDiscriminantAnalysis(
         scores = scores[:, :-1] + scores[:, -1:]
         return np.asarray(scores[:, 0] if len(self.classes_) == 1 else scores, dtype)
 
+    @lazy_on_dask
     def predict(self, X: Matrix) -> Array:
         """The most probable class of each row."""
         best = self._class_scores(X)[0].argmax(axis=1)
         return np.asarray(self.classes_[best])
 
+    @lazy_on_dask
     def predict_proba(self, X: Matrix) -> Array:
         """Class probabilities, of shape (n_samples, n_classes)."""
         scores, dtype = self._class_scores(X)
         return np.asarray(softmax(scores, axis=1), dtype)
 
+    @lazy_on_dask
     def predict_log_proba(self, X: Matrix) -> Array:
         """Logarithms of the class probabilities, none below that of the least normal float."""
         scores, dtype = self._class_scores(X)
@@ -192,6 +189,22 @@ class LinearDiscriminantAnalysis(
             raise AttributeError("covariance_ needs a fit, and with 'svd', store_covariance=True.")
         matrix = stored.matrix() if isinstance(stored, FactoredCovariance) else stored
         return np.asarray(matrix * self._unit * self._unit, self.coef_.dtype)
+
+    def _fit_lazy(self, X: Matrix, y: Any) -> Self:
+        route = self._route()
+        route.check_takes_chunks()
+        self._check_rows(example_rows(X), None if y is None else [0], reset=True, least=1)
+        seen = sum_chunks(clone(self)._moments, merge_class_moments, X, y)
+        self.classes_, counts = seen.labels, seen.moments.counts
+        self._check_sizes(seen.moments.n_rows, X.shape[1])
+        route.warn_if_short(Classes(counts, seen.moments.anchors, counts / counts.sum()))
+        self._fit_moments(seen, None)._seen = None
+        return self
+
+    def _moments(self, X: Matrix, y: Any, reset: bool = True) -> ClassMoments:
+        X, y = self._check_rows(X, y, reset, least=1)
+        fourths = self.shrinkage == "auto"
+        return class_moments_of(X, y, fourths or self.priors is not None, fourths)
 
     def _fit_moments(self, seen: ClassMoments, listed: Array | None) -> Self:
         labels, moments = seen.labels if listed is None else listed, seen.moments

@@ -7,8 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils._param_validation import (
     Interval,
     RealNotInt,
@@ -17,7 +16,7 @@ from sklearn.utils._param_validation import (
 )
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from nearfold.embedding.chunks import forget_fit
+from nearfold.embedding.chunks import forget_fit, sum_chunks
 from nearfold.embedding.dimension import count_for_share, most_likely_count
 from nearfold.embedding.float_rows import FLOATS, float_rows
 from nearfold.errors import InputError, NearfoldWarning
@@ -27,6 +26,7 @@ from nearfold.linalg.principal import Count, Spectrum, axes_of_scatter, principa
 from nearfold.linalg.projection import project
 from nearfold.linalg.running import Moments, merge_moments, moments_of
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import example_rows, is_lazy, is_sparse, lazy_on_dask
 
 _SPARSE_SOLVERS = ("auto", "arpack", "covariance_eigh")
 
@@ -108,6 +108,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Find the components of X, of shape (n_samples, n_features)."""
+        if is_lazy(X):
+            return self._fit_lazy(X)
         self._fit(X)
         return self
 
@@ -118,19 +120,20 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """
         if self._seen is None:
             forget_fit(self, "components_")
-        X = self._check_rows(X, reset=self._seen is None)
-        moments = moments_of(X, type(self).__name__)
+        moments = self._moments(X, reset=self._seen is None)
         seen = moments if self._seen is None else merge_moments(self._seen, moments)
-        return self._fit_moments(seen, sparse.issparse(X))
+        return self._fit_moments(seen, is_sparse(X))
 
     def fit_transform(self, X: Matrix, y: object = None) -> Array:
         """Find the components of X and project it onto them."""
-        return self._project(self._fit(X))
+        return self._fit_lazy(X).transform(X) if is_lazy(X) else self._project(self._fit(X))
 
+    @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
         """Project X, giving an array of shape (n_samples, n_components_)."""
         return self._project(self._check_query(X))
 
+    @lazy_on_dask
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Map projected rows back to the original features."""
         check_is_fitted(self)
@@ -150,6 +153,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         inverses = _reciprocal(np.append(self.explained_variance_, self.noise_variance_))
         return self._model_matrix(inverses[:-1], inverses[-1])
 
+    @lazy_on_dask
     def score_samples(self, X: Matrix) -> Array:
         """The log-likelihood of each row under the probabilistic model."""
         X = self._check_query(X)
@@ -176,18 +180,28 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _fit(self, X: Matrix) -> Matrix:
         X, self._seen = self._check_rows(X, reset=True), None
         scaled, unit = in_safe_units(X, type(self).__name__)
-        count = self._count(X.shape, sparse.issparse(X))
+        count = self._count(X.shape, is_sparse(X))
         means, spectrum = principal_axes(scaled, count, self.svd_solver == "full")
         self._store(means, spectrum, unit, X.shape[0], X.dtype)
         return X
 
-    def _fit_moments(self, seen: Moments, is_sparse: bool) -> Self:
+    def _fit_lazy(self, X: Matrix) -> Self:
+        self._check_rows(example_rows(X), reset=True)
+        seen = sum_chunks(clone(self)._moments, merge_moments, X)
+        self._count((seen.n_rows, X.shape[1]), is_sparse(X))
+        self._fit_moments(seen, is_sparse(X))._seen = None
+        return self
+
+    def _moments(self, X: Matrix, reset: bool = True) -> Moments:
+        return moments_of(self._check_rows(X, reset), type(self).__name__)
+
+    def _fit_moments(self, seen: Moments, sparse_rows: bool) -> Self:
         n_rows, width = seen.n_rows, seen.anchors.shape[1]
         try:
-            count = self._count((n_rows, width), is_sparse)
+            count = self._count((n_rows, width), sparse_rows)
         except InputError:
             # Refuse only what more rows cannot mend.
-            self._count((width, width), is_sparse)
+            self._count((width, width), sparse_rows)
             count = n_rows
         spectrum = axes_of_scatter(seen.central_products()[0, 0], n_rows, count)
         self._store(seen.anchors[0] + seen.residues[0], spectrum, seen.unit, n_rows, seen.dtype)
@@ -197,7 +211,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _check_rows(self, X: Matrix, reset: bool) -> Matrix:
         # `_validate_params` inspects the constructor first, which takes as long as a small fit.
         validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
-        if sparse.issparse(X) and self.svd_solver not in _SPARSE_SOLVERS:
+        if is_sparse(X) and self.svd_solver not in _SPARSE_SOLVERS:
             raise TypeError(
                 'PCA only support sparse inputs with the "arpack" and "covariance_eigh" solvers, '
                 f'while "{self.svd_solver}" was passed. Pass svd_solver="auto".'
@@ -219,11 +233,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.explained_variance_ = (squares / freedom * unit * unit).astype(dtype)
         self.noise_variance_ = dtype.type(remainder / n_left_out / freedom * unit * unit)
 
-    def _count(self, shape: tuple[int, int], is_sparse: bool) -> Count:
+    def _count(self, shape: tuple[int, int], sparse_rows: bool) -> Count:
         """Check `n_components` against the limits that scikit-learn sets for each solver."""
         wanted, solver, most = self.n_components, self.svd_solver, min(shape)
         if wanted is None:
-            one_fewer = solver == "arpack" or (solver == "auto" and is_sparse)
+            one_fewer = solver == "arpack" or (solver == "auto" and sparse_rows)
             wanted = max(1, most - 1) if one_fewer else most
         least = int(solver in ("arpack", "randomized"))
         if isinstance(wanted, str):

@@ -149,5 +149,5 @@ def _require_room(n_squares: int, width: int, has_groups: bool) -> None:
     require_memory(
         8 * (_COPIES_TO_MERGE * n_squares + _COPIES_TO_SOLVE[has_groups]) * width**2,
         f"Fitting {width:,} features in chunks",
-        "Use fewer features, or call fit, which needs less for wide data.",
+        "Use fewer features, or fit all the rows in memory, which needs less for wide data.",
     )

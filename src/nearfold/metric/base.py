@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from nearfold.embedding.float_rows import FLOATS, float_rows
 from nearfold.linalg.projection import project
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import lazy_on_dask
 
 
 class LinearMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -18,6 +19,7 @@ class LinearMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     components_: Array
 
+    @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
         """Map X to where the learned distance is Euclidean: `X @ components_.T`."""
         check_is_fitted(self)
