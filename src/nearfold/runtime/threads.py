@@ -103,6 +103,17 @@ def default_jobs(n_jobs: int | None) -> Iterator[None]:
         _default_jobs.reset(token)
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep this thread's work on it, whatever `n_jobs` says: it is a worker of another pool."""
+    was_busy, _worker.busy = getattr(_worker, "busy", False), True
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _worker.busy = was_busy
+
+
 def thread_count(n_jobs: int | None = None) -> int:
     """The threads to use: `n_jobs` if positive, else counted back from all that are allowed."""
     if getattr(_worker, "busy", False):
