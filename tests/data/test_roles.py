@@ -60,8 +60,56 @@ def test_names_give_the_ids_from_any_column(read):
     )
 
 
-def test_a_rising_first_column_is_mentioned(read):
-    assert "--id" in read("patient,x\n3,1\n5,0\n8,1\n9,0\n12,1\n").notes[0]
+def test_a_first_column_of_distinct_whole_numbers_is_mentioned(read):
+    assert "--id" in read("tag,x\n5,1\n3,0\n8,1\n12,0\n9,1\n").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "ids"),
+    [
+        *((name, "1043 877 15") for name in ("Sample", "patient number", "SAMPLEID", "id_plot")),
+        ("...1", "4 9 1"),
+        ("name", "007 A12 1.10"),
+        ("tag", "140 007 012"),
+    ],
+)
+def test_ids_may_look_like_numbers(read, name, ids):
+    table = read(f"{name},x\n" + "".join(f"{cell},2.5\n" for cell in ids.split()))
+    assert (list(table.ids), table.feature_names) == (ids.split(), ("x",))
+
+
+@pytest.mark.parametrize("text", ["obs,x\n1.5,1\n2.25,1\n", "x,cell number\n1,40\n1,75\n"])
+def test_a_measurement_may_be_called_like_an_id(read, text):
+    assert read(text).values.shape == (2, 2)
+
+
+@pytest.mark.parametrize(("last", "kind"), [("Mean,2.5,4.33,", "means"), (",10,17.3,", "totals")])
+def test_a_row_that_sums_up_the_others_is_refused(read, last, kind):
+    with pytest.raises(InputError, match=f"row 6.* holds the {kind}"):
+        read(f"id,x,y,label\np,1,2,a\nq,2,4.3,b\nr,4,5,a\ns,3,6,b\n{last}\n", "label")
+
+
+def test_average_may_be_a_class(read):
+    assert len(read("x,grade\n300,average\n301,good\n300,average\n", "grade").ids) == 3
+
+
+@pytest.mark.parametrize(
+    "text", ["# x y\n1.5 2\n3 4.5\n", "# x,y\n1.5,2\n3,4.5\n# end\n", "x\u200b,y\n1.5,2\n3,4.5\n"]
+)
+def test_comment_signs_and_invisible_marks_are_no_part_of_a_name(read, text):
+    table = read(text)
+    assert (table.feature_names, table.values.tolist()) == (("x", "y"), VALUES[:2])
+
+
+def test_years_are_names_unless_the_rows_hold_them_too(read):
+    assert read("country,2019,2020\nChad,1.5,2\nPeru,3,4.5\n").feature_names == ("2019", "2020")
+    assert len(read("Chad,2019,2020\nPeru,1999,2004\nMali,2001,2002\n").ids) == 3
+
+
+def test_a_query_has_a_header_of_numbers_if_they_name_the_features(save):
+    reference = save("450,550,label\n1.5,2,a\n3,4.5,b\n")
+    _, query = read_pair(reference, save("550,450\n2,1.5\n9,5\n", "q.csv"), "label", ReadOptions())
+    assert (query.feature_names, len(query.ids)) == (("550", "450"), 2)
 
 
 @pytest.mark.parametrize(("top", "label"), [("grade,x,label\n", "label"), ("", "3")])

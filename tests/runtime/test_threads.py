@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from nearfold.runtime import threads
 from nearfold.runtime.progress import listening
-from nearfold.runtime.threads import iter_blocks, map_blocks, serial_blas, thread_count
+from nearfold.runtime.threads import iter_blocks, map_blocks, one_thread, serial_blas, thread_count
 
 PATIENCE = 30
 
@@ -79,6 +79,22 @@ def test_results_come_in_order_though_the_first_ends_last():
 
 def test_workers_get_one_thread_of_every_kind():
     assert map_blocks(lambda _: (thread_count(3), blas_threads()), 3, 1) == [(1, {1})] * 3
+    assert blas_threads() == {4}
+
+
+def test_a_worker_of_another_pool_gets_one_too():
+    with one_thread():
+        assert (thread_count(3), blas_threads()) == (1, {1})
+    assert (thread_count(), blas_threads()) == (4, {4})
+
+
+def test_a_thread_that_cannot_start_is_explained(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with pytest.raises(MemoryError, match="OMP_NUM_THREADS=1"):
+        map_blocks(lambda _: None, 2, 1)
     assert blas_threads() == {4}
 
 

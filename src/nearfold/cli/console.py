@@ -58,11 +58,8 @@ def reporting(flags: Mapping[str, str] | None = None) -> Iterator[None]:
 def report_fault(fault: str) -> int:
     """Explain a failure that no check foresaw, and give its exit status."""
     # Libraries that are refused memory fail in many ways.
-    if (limit := address_limit()) is not None:
-        say(
-            f"Error: {fault}. The likely cause is too little memory: `ulimit -v` allows "
-            f"{limit / 1e6:,.0f} MB. Raise the limit, or use fewer rows."
-        )
+    if remedy := _under_ulimit():
+        say(f"Error: {fault}. The likely cause is too little memory. {remedy}")
         return UNUSABLE
     say(
         f"Error: {fault}. This is a fault in nearfold, or in how it is installed. Set "
@@ -76,12 +73,20 @@ def restore_terminal() -> None:
     Console(stderr=True).show_cursor()
 
 
+def _under_ulimit() -> str | None:
+    if (limit := address_limit()) is None:
+        return None
+    return f"`ulimit -v` allows {limit / 1e6:,.0f} MB: raise it, or use fewer rows."
+
+
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     # A library's own message, unlike ours, is no sentence and gives no remedy.
     if isinstance(error, MemoryError) and not str(error).endswith("."):
-        return f"There is not enough memory{f' ({error})' * bool(str(error))}. {NO_MEMORY_REMEDY}"
+        detail = f" ({error})" if str(error) else ""
+        remedy = _under_ulimit() or NO_MEMORY_REMEDY
+        return f"There is not enough memory{detail}. {remedy}"
     return str(error)
 
 

@@ -1,7 +1,7 @@
 """CSV, TSV and other delimited text, to columns of cells."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,13 +28,20 @@ _ROWS_ASKED = 200
 
 
 def read_delimited(
-    path: Path, expected: Collection[str], options: ReadOptions, is_whole: bool = True
+    path: Path,
+    expected: Collection[str],
+    options: ReadOptions,
+    is_whole: bool = True,
+    features: Set[str] = frozenset(),
 ) -> Iterator[Sheet]:
-    """The table in a file, whole or in chunks of rows. `expected` names columns it may have."""
+    """The table in a file, whole or in chunks of rows.
+
+    `expected` names columns that it may have, and `features` holds the keys of others.
+    """
     with open_text(path, options) as text:
         held: list[Sheet] = []
         n_cells = 0
-        for sheet in _blocks(text, expected, options.decimal):
+        for sheet in _blocks(text, expected, features, options.decimal):
             if not is_whole and n_cells >= len(sheet.names) * rows_in_chunk(len(sheet.names)):
                 n_cells = 0
                 yield _drain(held)
@@ -65,10 +72,12 @@ def _drain(held: list[Sheet]) -> Sheet:
     return whole
 
 
-def _blocks(text: Text, expected: Collection[str], shown: str | None) -> Iterator[Sheet]:
+def _blocks(
+    text: Text, expected: Collection[str], features: Set[str], shown: str | None
+) -> Iterator[Sheet]:
     """`shown` is the decimal mark, once it is known."""
     source, block = text.source, text.block(_BLOCK_BYTES_RANGE[0], SAMPLE_ROWS)
-    layout = find_layout(block, expected)
+    layout = find_layout(block, expected, features)
     if layout is None:
         raise InputError(f"{source} holds no table.")
     notes = [*text.notes, *[f"{source}: skipped the text above the table."] * bool(layout.titles)]
@@ -126,7 +135,7 @@ def _split(
     blank, ragged = [], []
 
     def on_other_width(row: Any) -> str:
-        if row.text.strip(layout.delimiter + ' \t"\x1a'):
+        if row.text.strip(layout.delimiter + ' \t"\x1a') and not row.text.startswith("# "):
             ragged.append(row)
             return "error"
         blank.append(row.number)

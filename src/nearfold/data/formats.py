@@ -106,7 +106,7 @@ def _sheets(path: Path, purpose: Purpose, labels: Sheet | None, is_whole: bool) 
             yield sheet_of_frame(frame, str(path), start)
             start += len(frame)
     else:
-        yield from read_delimited(path, purpose.columns, purpose.options, is_whole)
+        yield from read_delimited(path, purpose.columns, purpose.options, is_whole, purpose.wanted)
 
 
 def _read_npy(path: Path, purpose: Purpose, labels: Sheet | None) -> Iterable[Table]:

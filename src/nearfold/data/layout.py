@@ -3,11 +3,11 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nearfold.data.names import fold, tidy
+from nearfold.data.names import feature_key, fold, tidy
 from nearfold.data.numbers import MISSING, looks_numeric
 
 # In order of preference: names and numbers often hold commas and spaces, and seldom the others.
@@ -47,8 +47,11 @@ class _Row:
         return any(map(looks_numeric, self.cells))
 
 
-def find_layout(text: str, expected: Collection[str]) -> Layout | None:
-    """The layout of `text`, or None if it is blank. A row with an `expected` name is a header."""
+def find_layout(text: str, expected: Collection[str], features: Set[str]) -> Layout | None:
+    """The layout of `text`, or None if it is blank.
+
+    A row is a header if it has an `expected` name, or if most of it is the keys in `features`.
+    """
     samples = {delimiter: _sample(text, delimiter) for delimiter in DELIMITERS}
     delimiter = max(samples, key=lambda candidate: _fit(samples[candidate], candidate))
     rows = samples[delimiter]
@@ -58,10 +61,14 @@ def find_layout(text: str, expected: Collection[str]) -> Layout | None:
     words = {fold(name) for name in expected if not looks_numeric(name)}
     titles = _count_titles(rows, width, words)
     first, *body = rows[titles:]
-    if not _is_header(first, body, width, words):
+    if not (_names_features(first, body, features) or _is_header(first, body, width, words)):
         return Layout(delimiter, width, None, first.number - 1, first.start, titles)
 
     names = [tidy(cell) for cell in first.cells]
+    # NumPy's savetxt, like many instruments, writes its header as a comment.
+    if names[0] == "#" and len(names) == width + 1 and names[-1]:
+        del names[0]
+    names[0] = re.sub(r"^# (?=\S+$)", "", names[0])
     while len(names) > width and not names[-1]:
         names.pop()
     if len(names) == width - 1:
@@ -146,6 +153,15 @@ def _count_titles(rows: list[_Row], width: int, words: set[str]) -> int:
     return min([*top, *data], default=0)
 
 
+def _names_features(first: _Row, body: list[_Row], features: Set[str]) -> bool:
+    """Where the names are numbers, a row of data may hold some too, but the next would as well."""
+
+    def is_mostly_names(row: _Row) -> bool:
+        return 2 * len(features & set(map(feature_key, row.filled))) > len(row.filled)
+
+    return bool(body) and is_mostly_names(first) and not any(map(is_mostly_names, body[:5]))
+
+
 def _is_header(first: _Row, body: list[_Row], width: int, words: set[str]) -> bool:
     if len(first.cells) != width or not words.isdisjoint(map(fold, first.cells)):
         return True
@@ -172,9 +188,15 @@ def _is_header(first: _Row, body: list[_Row], width: int, words: set[str]) -> bo
     if over_numbers == [str(number) for number in range(max(2, len(over_numbers)))]:
         has_fractions = any(re.search(r"[.,]\d", cell) for row in body for cell in row.cells)
         return has_corner or has_fractions or len(over_numbers) > 3
-    if has_corner:
+    if has_corner or _are_years(over_numbers, body):
         return _rises(first.cells, 2)
     return _rises(first.cells, 8) and not any(_rises(row.cells, 2) for row in body)
+
+
+def _are_years(cells: list[str], body: list[_Row]) -> bool:
+    is_year = re.compile(r"(19|20)\d\d").fullmatch
+    below = [cell for row in body for cell in row.filled]
+    return all(map(is_year, cells)) and 10 * sum(map(bool, map(is_year, below))) < len(below)
 
 
 def is_word(cell: str) -> bool:

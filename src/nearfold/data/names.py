@@ -12,7 +12,8 @@ from nearfold.errors import InputError, NearfoldWarning
 
 def tidy(name: object) -> str:
     """A name without the differences that cannot be seen: spacing, and how accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).split())
+    text = unicodedata.normalize("NFC", str(name))
+    return " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
 
 
 def fold(name: object) -> str:

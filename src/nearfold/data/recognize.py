@@ -8,14 +8,18 @@ import pandas as pd
 from nearfold.data.numbers import looks_numeric, parse_numbers
 from nearfold.data.sheet import Sheet
 
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z](Id|ID)")
-_NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
+_THING = "sample|patient|subject|participant|specimen|customer|user|record|case|item|cell|obs"
+_ID_NAME = re.compile(rf"(?i:(.*[ _.-]|{_THING})?id|id[ _.][a-z]{{2}}.*)|.*[a-z](Id|ID)")
+_THING_NAME = re.compile(rf"(?i:({_THING})[ _.]?(number|num|code|name|#)?|name|code)")
+# What pandas, and R's readr, call a column that had no name.
+_NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?|\.\.\.\d+)?")
 _NUMBER_NAME = re.compile(
     r"(?i:(.*[ _.])?(index|idx|no\.?|nr\.?)|row([ _.]?(num(ber)?|names?))?|#|编号|序号)"
 )
 _MEASUREMENT = re.compile(
     r"[$€£¥(<>~=+\-− ]*[\d.,]+(e[+-]?\d+)?(\s?[%$€£)-]|\s\D{1,4}|[cmk]?[mg])?"
 )
+_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d\d?:\d\d.*")
 # Up to this many, even categories of one row each are taken for categories.
 _FEW_CATEGORIES = 20
@@ -33,6 +37,9 @@ def is_called_id(sheet: Sheet, at: int) -> bool:
     if _NUMBER_NAME.fullmatch(sheet.names[at]):
         cells = sheet.series(at)
         return bool(cells.is_unique) and all(str(cell).isdecimal() for cell in cells)
+    if at == 0 and _THING_NAME.fullmatch(sheet.names[at]):
+        cells = sheet.series(at)
+        return bool(cells.is_unique) and not _mostly(_FRACTION, cells)
     return _ID_NAME.fullmatch(sheet.names[at]) is not None
 
 
@@ -75,11 +82,11 @@ def why_not_categories(sheet: Sheet, at: int) -> str | None:
     return None
 
 
-def is_rising(sheet: Sheet, at: int) -> bool:
-    """Whether a column holds whole numbers that rise, as ids do when some rows were removed."""
+def could_be_ids(sheet: Sheet, at: int) -> bool:
+    """Whether a column holds whole numbers that never repeat."""
     numbers, _ = parse_numbers(sheet.columns[at], sheet.notation.decimal)
     is_long = len(numbers) >= _COUNTER_ROWS and bool(np.isfinite(numbers).all())
-    return is_long and not (numbers % 1).any() and bool((np.diff(numbers) > 0).all())
+    return is_long and not (numbers % 1).any() and len(pd.unique(numbers)) == len(numbers)
 
 
 def _mostly(pattern: re.Pattern[str], cells: pd.Series) -> bool:
@@ -106,7 +113,7 @@ def find_identifiers(sheet: Sheet, free: list[int], doubtful: set[int]) -> dict[
     unnamed = []
     while rest and _is_unnamed(sheet, rest[0]):
         unnamed.append(rest.pop(0))
-    if len(rest) > 1 and _holds_names(sheet, rest[0]):
+    if len(rest) > 1 and (_holds_names(sheet, rest[0]) or _holds_codes(sheet, rest[0])):
         reasons[rest.pop(0)] = "names each row"
     reasons |= dict.fromkeys(unnamed, "has no name")
     counters = [at for at in rest if _counts_rows(sheet, at, is_first=at == rest[0])]
@@ -125,6 +132,16 @@ def _holds_names(sheet: Sheet, at: int) -> bool:
         return False
     cells = sheet.series(at)
     return bool(cells.is_unique) and not _mostly(_MEASUREMENT, cells)
+
+
+def _holds_codes(sheet: Sheet, at: int) -> bool:
+    """Whether each row has digits of its own, padded with zeros as no measurement is."""
+    if not sheet.cell(at, 0).isdecimal():
+        return False
+    cells = sheet.series(at)
+    asked = [str(cell) for cell in cells[:_CELLS_ASKED]]
+    is_padded = any(re.match(r"0\d", cell) for cell in asked)
+    return is_padded and all(map(str.isdecimal, asked)) and bool(cells.is_unique)
 
 
 def _counts_rows(sheet: Sheet, at: int, *, is_first: bool) -> bool:

@@ -6,12 +6,12 @@ from nearfold.data.chosen import choose_features
 from nearfold.data.names import feature_key, find_column, listing, no_such_column
 from nearfold.data.purpose import Purpose
 from nearfold.data.recognize import (
+    could_be_ids,
     find_identifiers,
     has_text,
     is_called_id,
     is_categorical,
     is_padding,
-    is_rising,
     only_text_column,
     why_not_categories,
 )
@@ -120,10 +120,10 @@ def _by_content(sheet: Sheet, roles: Roles, purpose: Purpose) -> None:
             f"{listing([sheet.names[at] for at in text], 8)}."
         )
     is_nameless = roles.id_at is None and sheet.index is None and not chosen
-    if is_nameless and len(roles.features) > 1 and is_rising(sheet, roles.features[0]):
+    if is_nameless and len(roles.features) > 1 and could_be_ids(sheet, roles.features[0]):
         roles.notes.append(
-            f"{sheet.source}: {sheet.called(roles.features[0])} rises with every row, and is used "
-            "as a feature. If it names the rows, say so with --id."
+            f"{sheet.source}: {sheet.called(roles.features[0])} holds whole numbers that never "
+            "repeat, and is used as a feature. If it names the rows, say so with --id."
         )
 
 

@@ -19,6 +19,7 @@ from nearfold.runtime.memory import block_rows, require_memory
 from nearfold.runtime.progress import progress
 
 TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "合计", "合計")
+_MEANS = ("mean", "average", "avg", "mittelwert", "среднее", "平均", "平均值")
 # Columns are copied a few at a time, so that each pass over the rows fills whole cache lines.
 _COLUMNS_AT_ONCE = 16
 # "None" is as likely to be one of the categories.
@@ -37,7 +38,7 @@ def tabulate(sheets: Iterable[Sheet], purpose: Purpose) -> Iterator[Table]:
         if len(table.annotations.columns):
             sums = sums + _sums(table.values[:-1])
             if start + len(table.ids) > 2:
-                _refuse_totals(table, sums)
+                _refuse_totals(table, sums, start + len(table.ids) - 1)
             sums += np.nan_to_num(table.values[-1])
         yield table
 
@@ -131,13 +132,23 @@ def _sums(values: Array) -> Array:
     return np.asarray(sums)
 
 
-def _refuse_totals(table: Table, sums: Array) -> None:
+def _refuse_totals(table: Table, sums: Array, n_summed: int) -> None:
     """A spreadsheet's row of totals is not a sample, and would swamp the scale of each feature."""
-    for name, cells in table.annotations.items():
-        is_called_so = fold(cells.iloc[-1]).rstrip(":") in TOTALS
-        if is_called_so and np.isclose(table.values[-1], sums, rtol=1e-3, atol=0)[sums != 0].any():
-            place = table.notation.place(table.source, len(cells) - 1, name)
-            raise InputError(f"{place}: this row holds the totals of the others. Remove it.")
+    last, cells = table.values[-1], table.annotations.iloc[-1]
+    is_used = (sums != 0) & ~np.isnan(last)
+    is_total = np.isclose(last, sums, rtol=1e-3, atol=0)[is_used]
+    is_mean = np.isclose(last, sums / n_summed, rtol=1e-2, atol=0)[is_used]
+    # With no name, it takes more than chance to show what the row is.
+    is_unnamed_total = cells.isna().all() and n_summed > 3 and len(is_total) > 1 and is_total.all()
+    for name, cell in cells.items():
+        called = fold(cell).rstrip(":")
+        # "Average" may as well be a class, but not one of a single row.
+        is_alone = called in _MEANS and table.annotations[name].isin([cell]).sum() == 1
+        are_means = is_alone and 2 * is_mean.sum() > len(is_mean)
+        if are_means or is_unnamed_total or (called in TOTALS and is_total.any()):
+            place = table.notation.place(table.source, len(table.ids) - 1, name)
+            kind = "means" if are_means else "totals"
+            raise InputError(f"{place}: this row holds the {kind} of the others. Remove it.")
 
 
 def _ids(sheet: Sheet, at: int | None) -> Array:

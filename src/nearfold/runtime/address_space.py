@@ -5,6 +5,9 @@ import os
 import sys
 from contextlib import suppress
 
+if sys.platform == "linux":
+    import resource
+
 # What loading the libraries and the compiler takes, and a generous share for each thread.
 _TO_START, _PER_THREAD = 750 * 10**6, 500 * 10**6
 _M_ARENA_MAX = -8
@@ -13,8 +16,6 @@ _M_ARENA_MAX = -8
 def address_limit() -> int | None:
     """In bytes. Only Linux enforces one."""
     if sys.platform == "linux":
-        import resource
-
         limit = resource.getrlimit(resource.RLIMIT_AS)[0]
         if limit != resource.RLIM_INFINITY:
             return limit
