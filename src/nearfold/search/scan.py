@@ -12,7 +12,7 @@ from nearfold.kernels.pairs import all_distances, offer_rows
 from nearfold.kernels.ranking import NO_ROW
 from nearfold.kernels.scan import scan_nearest, scan_within
 from nearfold.kernels.shortlists import Probe, empty_shortlists
-from nearfold.kernels.tile import DOT, POWERS, QUERIES
+from nearfold.kernels.tile import DOT, POWERS, QUERIES, WHOLE_DOT
 from nearfold.runtime.arrays import Array, Matrix, frozen
 from nearfold.runtime.memory import block_rows, require_memory
 from nearfold.runtime.threads import default_jobs
@@ -117,7 +117,11 @@ class ScanIndex(BlockIndex):
         while not attempt(layout, probe, patience):
             distances[:], rows[:] = np.inf, NO_ROW
             tried, layout = layout, self._thin(k)
-            if len(layout.order) == len(tried.order):
+            if len(layout.order) != len(tried.order):
+                continue
+            if probe.form == WHOLE_DOT:
+                probe = scorer.probe(placed, DOT)
+            else:
                 probe, patience = scorer.finest_probe(placed), np.inf
         if len(scorer.strays):
             offer_rows(probe.queries, self._placed, scorer.strays, self._norm, distances, rows)
