@@ -34,7 +34,7 @@ from nearfold.linalg.moments import group_means, in_safe_units
 from nearfold.linalg.projection import project
 from nearfold.linalg.shrinkage import FactoredCovariance
 from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import example_rows, is_lazy, lazy_on_dask
+from nearfold.runtime.lazy import example_row, is_lazy, lazy_on_dask
 from nearfold.runtime.memory import require_memory
 
 
@@ -193,7 +193,7 @@ class LinearDiscriminantAnalysis(
     def _fit_lazy(self, X: Matrix, y: Any) -> Self:
         route = self._route()
         route.check_takes_chunks()
-        self._check_rows(example_rows(X), None if y is None else [0], reset=True, least=1)
+        self._check_rows(example_row(X), None if y is None else [0], reset=True, least=1)
         seen = sum_chunks(clone(self)._moments, merge_class_moments, X, y)
         self.classes_, counts = seen.labels, seen.moments.counts
         self._check_sizes(seen.moments.n_rows, X.shape[1])

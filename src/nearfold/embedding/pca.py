@@ -26,7 +26,7 @@ from nearfold.linalg.principal import Count, Spectrum, axes_of_scatter, principa
 from nearfold.linalg.projection import project
 from nearfold.linalg.running import Moments, merge_moments, moments_of
 from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import example_rows, is_lazy, is_sparse, lazy_on_dask
+from nearfold.runtime.lazy import example_row, is_lazy, is_sparse, lazy_on_dask
 
 _SPARSE_SOLVERS = ("auto", "arpack", "covariance_eigh")
 
@@ -186,7 +186,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return X
 
     def _fit_lazy(self, X: Matrix) -> Self:
-        self._check_rows(example_rows(X), reset=True)
+        self._check_rows(example_row(X), reset=True)
         seen = sum_chunks(clone(self)._moments, merge_moments, X)
         self._count((seen.n_rows, X.shape[1]), is_sparse(X))
         self._fit_moments(seen, is_sparse(X))._seen = None

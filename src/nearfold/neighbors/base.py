@@ -1,5 +1,6 @@
 """What the k-nearest-neighbour estimators share: fitting an index and querying it."""
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -9,11 +10,19 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import DistanceMetric
+from sklearn.neighbors._base import KNeighborsMixin
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_non_negative, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_non_negative,
+    validate_data,
+)
 
+from nearfold.neighbors.lazy import lazy_lists, lazy_nearest
 from nearfold.neighbors.settings import check_algorithm, effective_metric
 from nearfold.runtime.arrays import Matrix
+from nearfold.runtime.lazy import example_row, in_memory, is_lazy, is_sparse, map_rows
 from nearfold.runtime.threads import default_jobs
 from nearfold.search.build import build_index
 from nearfold.search.graph import neighbor_graph
@@ -21,8 +30,11 @@ from nearfold.search.index import Index
 from nearfold.search.metrics import METRIC_NAMES
 
 
-class NeighborsBase(MultiOutputMixin, BaseEstimator):
-    """An estimator that keeps its training rows in an index."""
+class NeighborsBase(KNeighborsMixin, MultiOutputMixin, BaseEstimator):
+    """An estimator that keeps its training rows in an index.
+
+    `KNeighborsMixin` is how other libraries recognise one. Both its methods are replaced.
+    """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
@@ -35,6 +47,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         "recall": [Interval(Real, 0, 1, closed="right")],
     }
     _index: Index
+    radius: float | None = None
 
     def __init__(
         self,
@@ -76,9 +89,11 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
             Ascending; only if `return_distance`.
         rows : ndarray of shape (n_queries, n_neighbors)
         """
-        queries = self._check_queries(X)
-        k = self._check_k(self.n_neighbors if n_neighbors is None else n_neighbors, queries)
-        distances, rows = self._index.nearest(queries, k, self.n_jobs)
+        queries, k = self._check_search(X, n_neighbors)
+        if is_lazy(queries):
+            distances, rows = lazy_lists(lazy_nearest(self._index, queries, k), k)
+        else:
+            distances, rows = self._index.nearest(queries, k, self.n_jobs)
         return (distances, rows) if return_distance else rows
 
     def kneighbors_graph(
@@ -89,6 +104,9 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         It holds ones if `mode` is "connectivity", and distances if it is "distance".
         """
         check_mode(mode)
+        if is_lazy(X):
+            graph = lazy_nearest(self._index, *self._check_search(X, n_neighbors))
+            return graph if mode == "distance" else graph.map_blocks(_as_ones, meta=graph._meta)
         distances, rows = self.kneighbors(X, n_neighbors)
         values = distances if mode == "distance" else np.ones_like(distances)
         return as_configured(neighbor_graph(values, rows, self.n_samples_fit_))
@@ -113,21 +131,35 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
             metric = next(part for part in X.__getstate__() if isinstance(part, DistanceMetric))
             X, params = np.asarray(X.data), {}
         checks = input_checks(X, metric)
-        if isinstance(y, str):
+        if is_lazy(X):
+            X, y = self._check_sharded(X, y, checks)
+        elif isinstance(y, str):
             X = validate_data(self, X, **checks)
         else:
             X, y = validate_data(self, X, y, multi_output=True, **checks)
-        check_algorithm(self.algorithm, metric, params, sparse.issparse(X))
-        if metric == "precomputed":
+        check_algorithm(self.algorithm, metric, params, is_sparse(X))
+        if metric == "precomputed" and not is_lazy(X):
             check_non_negative(X, "precomputed distance matrix")
         with default_jobs(self.n_jobs):
             self._index = build_index(
                 as_points(X), metric, params, self.algorithm, self.leaf_size, self.recall
             )
             self.recall_ = self._index.recall(self.n_neighbors or 1)
+        if is_lazy(X) and not isinstance(y, str):
+            check_consistent_length(self._fit_X, y)
         self.effective_metric_, self.effective_metric_params_ = metric, params
         self.n_samples_fit_ = len(self._index)
         return y
+
+    def _check_sharded(self, X: Matrix, y: Any, checks: dict[str, Any]) -> tuple[Matrix, Any]:
+        """X is checked as its chunks are computed. The vote needs all of y in one place."""
+        if not isinstance(y, str):
+            y = validate_data(self, y=in_memory(y), multi_output=True)
+        return self._check_chunks(X, checks, reset=True), y
+
+    def _check_chunks(self, X: Matrix, checks: dict[str, Any], reset: bool) -> Matrix:
+        example = validate_data(self, example_row(X), reset=reset, **checks)
+        return map_rows(partial(_checked_chunk, checks), X, like=as_points(example))
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "_index"):
@@ -140,7 +172,13 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         if X is None:
             return None
         checks = input_checks(X, self.effective_metric_)
+        if is_lazy(X):
+            return self._check_chunks(X, checks, reset=False)
         return as_points(validate_data(self, X, reset=False, **checks))
+
+    def _check_search(self, X: Matrix, k: int | None) -> tuple[Matrix, int]:
+        queries = self._check_queries(X)
+        return queries, self._check_k(self.n_neighbors if k is None else k, queries)
 
     def _check_k(self, k: Any, queries: Matrix) -> int:
         if not isinstance(k, Integral):
@@ -190,6 +228,16 @@ def as_points(X: Matrix) -> Matrix:
     if sparse.issparse(X):
         return type(X)((X.data.astype(np.float64), X.indices, X.indptr), shape=X.shape)
     return X.astype(np.float64)
+
+
+def _checked_chunk(checks: dict[str, Any], rows: Matrix) -> Matrix:
+    rows = as_points(check_array(rows, input_name="X", **checks))
+    # Older Dask cannot join SciPy's sparse arrays, only its matrices.
+    return sparse.csr_matrix(rows) if sparse.issparse(rows) else rows
+
+
+def _as_ones(graph: Matrix) -> Matrix:
+    return sparse.csr_matrix((np.ones(graph.nnz), graph.indices, graph.indptr), graph.shape)
 
 
 def check_mode(mode: str) -> None:

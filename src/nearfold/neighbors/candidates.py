@@ -9,6 +9,7 @@ from scipy import sparse
 
 from nearfold.kernels.vote import TIE_TOLERANCE, ties_are_listed
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import in_memory, take_rows
 from nearfold.runtime.memory import block_rows
 from nearfold.search.general import PrecomputedIndex
 from nearfold.search.index import Index, without_self
@@ -16,6 +17,8 @@ from nearfold.search.index import Index, without_self
 # A few rows past the k-th cost little, and settle most chance ties without a second search.
 SPARE_PLACES = 3
 WIDENING = 8
+# Rounding turns a scaled or shifted copy a little, and no tolerance is relative to 0.
+SAME_DIRECTION = TIE_TOLERANCE**2 / 2
 # A distance, a row and a weight, and the copies made on the way.
 _BYTES_PER_PLACE = 48
 
@@ -83,7 +86,7 @@ class _Search:
 
     def _settle(self, pending: Array, width: int, whole: Candidates) -> Iterator[Candidates]:
         """Where ties are many, so are equal queries: search once for each set of them."""
-        originals = pending[_first_equal_rows(self.queries[pending])]
+        originals = pending[_first_equal_rows(in_memory(take_rows(self.queries, pending)))]
         for owners, distances, rows in self._widen(np.unique(originals), width):
             answered = np.isin(originals, owners)
             positions, lists = pending[answered], np.searchsorted(owners, originals[answered])
@@ -113,11 +116,10 @@ class _Search:
         elif len(positions) == last - first + 1:
             block = self.queries[first : last + 1]
         else:
-            block = self.queries[positions]
+            block = take_rows(self.queries, positions)
         distances, rows = self.index.nearest(block, width, self.n_jobs)
         if self.index.angular:
-            # Rounding turns a scaled or shifted copy a little, and no tolerance is relative to 0.
-            distances[distances <= TIE_TOLERANCE**2 / 2] = 0
+            distances[distances <= SAME_DIRECTION] = 0
         done = ties_are_listed(distances, self.k) | (self.room[positions] <= width)
         return distances, rows, done
 

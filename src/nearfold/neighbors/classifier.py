@@ -1,6 +1,8 @@
 """Classification by the vote of the nearest rows."""
 
 import warnings
+from functools import partial
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.vote import Classes
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import is_lazy, map_rows
 
 
 class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
@@ -67,19 +70,27 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         leaving itself out.
         """
         shares = self._vote(X)
-        if not self.outputs_2d_:
-            return shares
-        return np.hsplit(shares, np.cumsum([len(classes) for classes in self.classes_[:-1]]))
+        return _by_output(self.classes_, shares) if self.outputs_2d_ else shares
 
-    def predict(self, X: Matrix) -> Array:
+    def predict(self, X: Matrix) -> Any:
         """The class with the largest `predict_proba`, for each query and output."""
-        shares = self.predict_proba(X)
-        if not self.outputs_2d_:
-            return np.asarray(self.classes_[shares.argmax(axis=1)])
-        outputs = zip(self.classes_, shares, strict=True)
-        return np.column_stack([classes[output.argmax(axis=1)] for classes, output in outputs])
+        shares, winners = self._vote(X), partial(_winners, self.classes_)
+        if is_lazy(shares):
+            return map_rows(winners, shares, like=winners(np.empty((0, shares.shape[1]))))
+        return winners(shares)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _by_output(classes: list[Array], shares: Matrix) -> list[Matrix]:
+    ends = np.cumsum([0, *map(len, classes)])
+    return [shares[:, start:stop] for start, stop in pairwise(ends)]
+
+
+def _winners(classes: Array | list[Array], shares: Array) -> Array:
+    if not isinstance(classes, list):
+        return np.asarray(classes[shares.argmax(axis=1)])
+    return np.column_stack(list(map(_winners, classes, _by_output(classes, shares))))

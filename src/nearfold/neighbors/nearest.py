@@ -9,6 +9,7 @@ from sklearn.utils._param_validation import Interval
 
 from nearfold.neighbors.base import NeighborsBase, as_configured, check_mode
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import in_memory
 from nearfold.search.graph import neighborhood_graph
 from nearfold.search.index import Neighborhoods
 
@@ -130,7 +131,7 @@ class NearestNeighbors(NeighborsBase):
         return as_configured(neighborhood_graph(found, self.n_samples_fit_))
 
     def _within(self, X: Matrix, radius: Any, by_distance: bool) -> Neighborhoods:
-        queries = self._check_queries(X)
+        queries = in_memory(self._check_queries(X))
         radius = self.radius if radius is None else radius
         if radius is None or not np.all(np.asarray(radius) >= 0):
             raise ValueError(f"radius == {radius}, must be >= 0.")

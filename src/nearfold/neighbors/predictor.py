@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from sklearn.utils._param_validation import StrOptions
 
 from nearfold.neighbors.base import NeighborsBase
+from nearfold.neighbors.lazy import lazy_vote
 from nearfold.neighbors.vote import Question, Rule, Weights, vote, vote_each
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import is_lazy
 
 
 class NeighborsPredictor(NeighborsBase):
@@ -39,12 +42,14 @@ class NeighborsPredictor(NeighborsBase):
         )
         self.weights = weights
 
-    def _vote(self, X: Matrix) -> Array:
+    def _vote(self, X: Matrix) -> Matrix:
         if self._foreseen is not None and X is self._foreseen[0]:
             return self._foreseen[1].copy()
-        queries = self._check_queries(X)
-        rule = Rule(self._check_k(self.n_neighbors, queries), self.weights)
-        return vote(self._index, queries, self._question, rule, n_jobs=self.n_jobs)
+        queries, k = self._check_search(X, None)
+        ask = partial(vote, question=self._question, rule=Rule(k, self.weights), n_jobs=self.n_jobs)
+        if is_lazy(queries):
+            return lazy_vote(ask, self._index, queries, k, self._question.n_columns)
+        return ask(self._index, queries)
 
     def _variants(self, rules: Sequence[Rule], X: Matrix, queries: Matrix) -> Iterator[Self]:
         """Copies under each rule that answer for X with the vote on `queries`, from one search.

@@ -9,7 +9,7 @@ from sklearn.utils import assert_all_finite
 
 from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.vote import Targets
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Matrix
 
 
 class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
@@ -44,12 +44,13 @@ class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
         self._target_shape, self._target_dtype = y.shape[1:], y.dtype
         return self
 
-    def predict(self, X: Matrix) -> Array:
+    def predict(self, X: Matrix) -> Any:
         """The weighted mean of the neighbours' targets, for each query and output.
 
         `X=None` stands for the training rows, each leaving itself out.
         """
-        means = self._vote(X).reshape(-1, *self._target_shape)
+        means = self._vote(X)
+        means = means if self._target_shape else means[:, 0]
         # As in scikit-learn, a plain mean keeps single precision and a weighted one does not.
         single = self._target_dtype == np.float32 and self.weights in ("uniform", None)
         return means.astype(np.float32) if single else means

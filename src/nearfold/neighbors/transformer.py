@@ -7,6 +7,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from nearfold.neighbors.base import NeighborsBase
 from nearfold.runtime.arrays import Matrix
+from nearfold.runtime.lazy import check_plain_output, is_lazy
 
 
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):
@@ -60,4 +61,6 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, N
 
     def transform(self, X: Matrix) -> Matrix:
         """The graph from X to the training rows, in CSR format, each row nearest first."""
+        if is_lazy(X):
+            check_plain_output(self)
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)

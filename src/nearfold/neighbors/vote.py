@@ -162,7 +162,7 @@ def _worth_of_places(function: Callable[[Array], Array], distances: Array) -> Ar
     worth[outvoted] = infinite[outvoted]
     if not worth.any(axis=1).all():
         raise ValueError(
-            "All neighbors of some sample is getting zero weights from the function passed as "
-            "'weights'. It must give weight to at least one neighbour of each query."
+            "All neighbors of some sample is getting zero weights. Please modify 'weights' to "
+            "avoid this case if you are using a user-defined function."
         )
     return worth

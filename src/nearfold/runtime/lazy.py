@@ -5,6 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial, reduce, wraps
+from operator import getitem
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -12,8 +13,8 @@ from scipy import sparse
 from sklearn.utils._set_output import _get_output_config
 
 from nearfold.errors import InputError
-from nearfold.runtime.arrays import Matrix
-from nearfold.runtime.threads import default_jobs, serial_blas
+from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.threads import one_thread
 
 # A Dask array, and one of Dask's delayed values.
 Lazy: TypeAlias = Any
@@ -46,7 +47,7 @@ def lazy_on_dask(method: Method) -> Method:
         if method.__name__ == "transform":
             check_plain_output(self)
         work = partial(_call_method, self, method.__name__)
-        return map_rows(work, X, like=method(self, example_rows(X)))
+        return map_rows(work, X, like=method(self, example_row(X)))
 
     return cast(Method, dispatch)
 
@@ -59,13 +60,13 @@ def check_plain_output(transformer: Any) -> None:
         )
 
 
-def example_rows(X: Lazy, count: int = 1) -> Matrix:
-    """Rows of X's width and kind, with which to check it and to learn what a result is like."""
+def example_row(X: Lazy) -> Matrix:
+    """A row of X's width and kind, with which to check it and to learn what a result is like."""
     if X.ndim != 2:
         raise InputError(f"Expected a 2D array, got a {X.ndim}D Dask array. Reshape it to rows.")
     if math.isnan(X.shape[1]):
         raise InputError("The Dask array's width is unknown. Call its compute_chunk_sizes().")
-    rows = np.ones((count, X.shape[1]), X.dtype)
+    rows = np.ones((1, X.shape[1]), X.dtype)
     return sparse.csr_matrix(rows) if is_sparse(X) else rows
 
 
@@ -126,6 +127,21 @@ def merged(merge: Callable[[Any, Any], Any], parts: Sequence[Task]) -> Task:
     return parts[0]
 
 
+def take_rows(X: Matrix, positions: Array) -> Matrix:
+    """`X[positions]`, which ascend. Older Dask cannot do that for sparse chunks."""
+    if not is_lazy(X):
+        return X[positions]
+    starts = np.cumsum([0, *X.chunks[0]])
+    groups = np.split(positions, np.searchsorted(positions, starts[1:-1]))
+    parts = [
+        (task(getitem)(chunk, literal(group - start)), len(group))
+        for chunk, group, start in zip(row_chunks(X), groups, starts, strict=False)
+        if len(group)
+    ]
+    chunks, sizes = zip(*parts, strict=True)
+    return stacked(chunks, sizes, example_row(X))
+
+
 def with_known_rows(X: Lazy) -> Lazy:
     """X with its chunks' sizes, which may take a pass over it."""
     return X.copy().compute_chunk_sizes() if math.isnan(X.shape[0]) else X
@@ -146,5 +162,5 @@ def _joined(parts: list[Matrix]) -> Matrix:
 
 
 def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
-    with default_jobs(1), serial_blas():
+    with one_thread():
         return function(*arguments)

@@ -1,6 +1,7 @@
 """Choosing the index for some rows and a metric."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,9 @@ from scipy import sparse
 
 from nearfold.kernels.norm import PLAIN
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import is_lazy
 from nearfold.search.approximate import ApproximateIndex
+from nearfold.search.distributed import DistributedIndex, held_by_workers
 from nearfold.search.general import PairwiseIndex, PrecomputedIndex
 from nearfold.search.geometry import Geometry
 from nearfold.search.index import Index
@@ -32,37 +35,39 @@ def build_index(
     leaf_size: int = 30,
     recall: float = 0.95,
 ) -> Index:
-    """Index float32 or float64 rows, dense or CSR.
+    """Index float32 or float64 rows, dense or CSR, or a Dask array of such chunks.
 
     `algorithm` changes only the speed, unless it is "approximate": then a search may find as
     little as `recall` of the true neighbours.
     """
     if metric == "precomputed":
+        if is_lazy(points):
+            raise ValueError("Precomputed distances cannot be sharded. Compute the array first.")
         if points.shape[0] != points.shape[1]:
             raise ValueError(
                 f"Precomputed matrix must be square. Input is a {points.shape} matrix."
             )
         return PrecomputedIndex(points)
+    points = held_by_workers(points) if is_lazy(points) else points
+    # Mahalanobis takes an origin from the rows. Shards share it, or their last bits would differ.
     measure = resolve_metric(metric, metric_params or {}, points)
     if callable(metric) or metric == "pyfunc":
         # A user's function takes the rows as they are, and may not be safe on threads.
         assert not isinstance(measure, Geometry)
-        return PairwiseIndex(points, measure, threaded=False)
-    if not sparse.issparse(points):
-        return _dense_index(points, measure, algorithm, leaf_size, recall)
-    thin = points.nnz < _DENSE_ENOUGH * points.shape[0] * points.shape[1]
-    if isinstance(measure, Geometry) and measure.keeps_zeros and thin:
-        return SparseIndex(points, measure)
-    return ShardedIndex(points, partial(_dense_index, measure=measure, algorithm="brute"))
+        build: Callable[[Matrix], Index] = partial(PairwiseIndex, pairwise=measure, threaded=False)
+    else:
+        build = partial(_index, measure, algorithm, leaf_size, recall)
+    return DistributedIndex(points, build) if is_lazy(points) else build(points)
 
 
-def _dense_index(
-    points: Array,
-    measure: Geometry | Pairwise,
-    algorithm: str,
-    leaf_size: int = 30,
-    recall: float = 1,
+def _index(
+    measure: Geometry | Pairwise, algorithm: str, leaf_size: int, recall: float, points: Matrix
 ) -> Index:
+    if sparse.issparse(points):
+        thin = points.nnz < _DENSE_ENOUGH * points.shape[0] * points.shape[1]
+        if isinstance(measure, Geometry) and measure.keeps_zeros and thin:
+            return SparseIndex(points, measure)
+        return ShardedIndex(points, partial(_index, measure, "brute", leaf_size, recall))
     if not isinstance(measure, Geometry):
         return PairwiseIndex(points, measure)
     tree_applies = measure.report == PLAIN and measure.weights.all()

@@ -8,7 +8,7 @@ from nearfold.kernels.panels import measure_rows, pack_floats, pack_integers
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import map_blocks
-from nearfold.search.geometry import Geometry, typical_row
+from nearfold.search.geometry import OVERFLOW, Geometry, typical_row
 
 
 class Frame:
@@ -33,7 +33,7 @@ class Frame:
     def scale_for(self, size: float, wanted: float) -> float:
         """What takes `size` to `wanted`, or as near as float64 allows."""
         if not size < np.inf:
-            raise ValueError("The differences between rows overflow float64. Scale the data down.")
+            raise ValueError(OVERFLOW)
         return min(wanted / size, 1e300 / max(1.0, float(self._factors.max()))) if size else 1.0
 
     def pack(

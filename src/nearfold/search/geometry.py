@@ -8,8 +8,11 @@ from scipy import sparse
 from nearfold.kernels.norm import COSINE, Norm
 from nearfold.kernels.rowwise import project_rows, unit_rows, unit_sparse_rows
 from nearfold.runtime.arrays import Array, Matrix, frozen
+from nearfold.runtime.lazy import in_memory
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import map_blocks
+
+OVERFLOW = "The differences between rows overflow float64. Scale the data down."
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Geometry:
                 project_rows(dense[block], origin, projection, placed[block])
 
         map_blocks(place_block, len(dense), block_rows(32 * width))
+        if not np.isfinite(placed).all():
+            raise ValueError(OVERFLOW)
         return frozen(placed)
 
     def place_sparse(self, rows: Matrix) -> Matrix:
@@ -64,6 +69,6 @@ class Geometry:
 def typical_row(points: Matrix) -> Array:
     """The medians of a sample: a centre that outliers do not move."""
     wanted = min(101, block_rows(8 * points.shape[1]))
-    sample = points[:: max(1, points.shape[0] // wanted)]
+    sample = in_memory(points[:: max(1, points.shape[0] // wanted)])
     sample = np.sort(sample.toarray() if sparse.issparse(sample) else sample, axis=0)
     return np.array(sample[len(sample) // 2], dtype=np.float64)

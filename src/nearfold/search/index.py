@@ -9,6 +9,7 @@ from nearfold.kernels.norm import COSINE
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import require_memory
 from nearfold.runtime.threads import map_blocks
+from nearfold.search.geometry import OVERFLOW
 
 _SORTED_AT_ONCE = 20_000
 
@@ -62,9 +63,14 @@ class Index(ABC):
         )
         if not 0 < k <= len(self) - (queries is None):
             raise ValueError(f"Cannot find {k} neighbours among {len(self)} rows. Ask for fewer.")
+        asked = self.points if queries is None else queries
+        distances, rows = self._nearest(asked, k + (queries is None), n_jobs)
+        if self._geometry is not None and np.isinf(distances[:, -1]).any():
+            # Such rows cannot be ranked, and where a distance is NaN the list has no row at all.
+            raise ValueError(OVERFLOW)
         if queries is not None:
-            return self._nearest(queries, k, n_jobs)
-        return without_self(*self._nearest(self.points, k + 1, n_jobs), np.arange(count))
+            return distances, rows
+        return without_self(distances, rows, np.arange(count))
 
     def within(
         self,

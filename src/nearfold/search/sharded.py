@@ -10,6 +10,9 @@ from nearfold.runtime.threads import default_jobs
 from nearfold.search.blocks import as_neighborhoods
 from nearfold.search.index import Index, Neighborhoods
 
+# Each query's distances and rows.
+Nearest = tuple[Array, Array]
+
 
 class ShardedIndex(Index):
     def __init__(self, points: Matrix, build: Callable[[Array], Index]) -> None:
@@ -26,23 +29,30 @@ class ShardedIndex(Index):
 
     def _nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Array, Array]:
         count = queries.shape[0]
-        distances, rows = np.empty((count, 0)), np.empty((count, 0), np.intp)
+        best: Nearest = np.empty((count, 0)), np.empty((count, 0), np.intp)
         for start, shard in self._shards(n_jobs):
-            more_distances, more_rows = shard.nearest(queries, min(k, len(shard)), n_jobs)
-            distances = np.hstack([distances, more_distances])
-            rows = np.hstack([rows, more_rows + start])
-            best = np.argsort(distances, axis=1, kind="stable")[:, :k]
-            distances, rows = (
-                np.take_along_axis(distances, best, 1),
-                np.take_along_axis(rows, best, 1),
-            )
-        return distances, rows
+            distances, rows = shard.nearest(queries, min(k, len(shard)), n_jobs)
+            best = merge_nearest(best, (distances, rows + start), k)
+        return best
 
     def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
         parts = []
         for start, shard in self._shards(n_jobs):
             found = shard.within(queries, radii, n_jobs, in_order=False)
-            owners = np.repeat(np.arange(len(radii)), np.diff(found.starts))
-            parts.append((owners, found.rows + start, found.distances))
-        owners, rows, distances = map(np.concatenate, zip(*parts, strict=True))
-        return as_neighborhoods(owners, rows, distances, len(radii))
+            parts.append(found._replace(rows=found.rows + start))
+        return merge_within(*parts)
+
+
+def merge_nearest(earlier: Nearest, later: Nearest, k: int) -> Nearest:
+    """The best `k` from two shards' lists for the same queries. Ties go to the earlier rows."""
+    distances, rows = map(np.hstack, zip(earlier, later, strict=True))
+    best = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, best, 1), np.take_along_axis(rows, best, 1)
+
+
+def merge_within(*parts: Neighborhoods) -> Neighborhoods:
+    """All that some shards found for the same queries."""
+    count = len(parts[0].starts) - 1
+    entries = [(np.repeat(np.arange(count), np.diff(part.starts)), *part[1:]) for part in parts]
+    owners, rows, distances = map(np.concatenate, zip(*entries, strict=True))
+    return as_neighborhoods(owners, rows, distances, count)
