@@ -45,6 +45,12 @@ def crashing():
 def killed():
     os.kill(os.getpid(), signal.SIGKILL)
 
+def interrupting_itself():
+    signal.raise_signal(signal.SIGINT)
+
+def panicking():
+    raise BaseException("panic")
+
 @app.command()
 def work(how: str):
     with reporting(), TemporaryDirectory(dir="."), replacing(Path("out.csv")) as file:
@@ -129,7 +135,13 @@ def test_the_work_does_not_outlive_a_killed_command(start):
 
 @pytest.mark.parametrize(
     ("how", "status", "words"),
-    [("failing", 1, "KeyError: 'key'. This"), ("crashing", 1, "crashed"), ("killed", 2, "memory")],
+    [
+        ("failing", 1, "KeyError: 'key'. This"),
+        ("crashing", 1, "crashed"),
+        ("killed", 2, "memory"),
+        ("interrupting_itself", 2, "threads"),
+        ("panicking", 1, "panic"),
+    ],
 )
 def test_what_no_check_foresaw_ends_in_one_line(start, how, status, words):
     found, message = ending(start(how))

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearfold import InputError
+from nearfold import InputError, NearfoldWarning
 from nearfold.data.read import ReadOptions, read_table
 
 CLEAN = "width,größe,label\n1.5,-1200.25,café au lait\n2,0.5,007\n3.25,4,NA\n"
@@ -178,7 +178,8 @@ def test_the_decimal_mark_can_be_given(read):
     assert read("a\tb\n1,234\t5\n", decimal=".").values[0, 0] == 1234
     assert read("a\tb\n1,234\t5\n", decimal=",").values[0, 0] == 1.234
     assert read("a;b\n1.234;5\n", decimal=",").values[0, 0] == 1234
-    assert "--decimal" in read("a;b\n1.234;5\n").notes[0]
+    with pytest.warns(NearfoldWarning, match="--decimal"):
+        assert read("a;b\n1.234;5\n").values[0, 0] == 1.234
 
 
 def test_a_target_honours_the_decimal_mark(read):

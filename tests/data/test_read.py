@@ -1,5 +1,7 @@
 """Each kind of source, and the roles of its columns."""
 
+import zipfile
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -175,4 +177,15 @@ def test_what_cannot_fit_is_refused_with_the_remedy(tmp_path, monkeypatch, name)
     monkeypatch.setattr(memory, "BLOCK_BYTES", 0)
     monkeypatch.setattr(memory, "free_memory", lambda: 10_000)
     with pytest.raises(MemoryError, match=f"{name} needs .* Use fewer rows"):
+        read_table(path)
+
+
+def test_a_workbook_is_judged_by_its_unpacked_size(tmp_path, monkeypatch):
+    path = tmp_path / "t.xlsx"
+    pd.DataFrame({"x": [1, 2]}).to_excel(path, engine="xlsxwriter")
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/worksheets/sheet2.xml", "<c><v>0</v></c>" * 100_000)
+    monkeypatch.setattr(memory, "BLOCK_BYTES", 0)
+    monkeypatch.setattr(memory, "free_memory", lambda: 100 * path.stat().st_size)
+    with pytest.raises(MemoryError, match="Save it as CSV"):
         read_table(path)

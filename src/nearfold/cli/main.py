@@ -47,7 +47,7 @@ def main() -> None:
     continue_in_child()
     try:
         app(prog_name="nearfold")
-    except Exception as error:
-        if sys.flags.dev_mode:
+    except BaseException as error:  # A panic in a Rust library is no Exception.
+        if isinstance(error, SystemExit) or sys.flags.dev_mode:
             raise
         sys.exit(report_fault(f"{type(error).__name__}: {str(error).strip().rstrip('.')}"))

@@ -61,18 +61,21 @@ if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.pthread_sigmask(signal.SIG_BLOCK, stops)
 
-        # The child may have been signalled alone.
-        number = received[0] if received else status - 128 if status - 128 in stops else -status
-        if number <= 0:
+        # OpenBLAS interrupts its own process if it cannot start its threads.
+        is_killed = status == -signal.SIGKILL or status - 128 in stops
+        if status >= 0 and not received and not is_killed:
             return status
         restore_terminal()
-        if number in stops:
+        if received:
             say("Interrupted.")
-            return 128 + number
-        if number == signal.SIGKILL:
-            say(f"Error: The work was killed, as it is when memory runs out. {NO_MEMORY_REMEDY}")
+            return 128 + received[0]
+        if is_killed:
+            say(
+                "Error: The work was killed, as it is when memory or threads run out. "
+                f"{NO_MEMORY_REMEDY} OMP_NUM_THREADS=1 asks for fewer threads."
+            )
             return UNUSABLE
-        return report_fault(f"The work crashed ({signal.strsignal(number)})")
+        return report_fault(f"The work crashed ({signal.strsignal(-status)})")
 
     def _die_with_writer(pipe: int) -> None:
         """If the parent is killed, its end of the pipe closes, and that raises SIGIO here."""

@@ -1,6 +1,7 @@
 """CSV, TSV and other delimited text, to columns of cells."""
 
 import re
+import warnings
 from collections.abc import Collection, Iterator, Set
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from nearfold.data.options import ReadOptions
 from nearfold.data.sheet import Sheet, numbered
 from nearfold.data.sizes import TOO_LARGE, rows_in_chunk
 from nearfold.data.text import Text, open_text
-from nearfold.errors import InputError
+from nearfold.errors import InputError, NearfoldWarning
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.memory import require_memory
 
@@ -105,8 +106,12 @@ def _blocks(
             decimal = shown or decimal
             is_doubtful = shown is None and layout.delimiter == ";" and sheet.start == 0
             if is_doubtful and re.search(rb"\d\.\d{3}\b", body):
-                note = f"{source}: took points for decimal marks. For thousands, give --decimal ,"
-                sheet = replace(sheet, notes=(*sheet.notes, note))
+                warnings.warn(
+                    f"{source}: nothing shows whether points mark decimals or thousands, so they "
+                    "were taken for decimals. For thousands, give --decimal ,",
+                    NearfoldWarning,
+                    stacklevel=2,
+                )
         if len(rows):
             yield replace(sheet, columns=columns, notation=Notation(decimal, rows))
             sheet = replace(sheet, start=sheet.start + len(rows))

@@ -4,6 +4,7 @@ import csv
 from io import StringIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile, is_zipfile
 
 from nearfold.data.damage import reading_as
 from nearfold.data.names import find_column, listing
@@ -13,14 +14,14 @@ from nearfold.runtime.memory import require_memory
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _KIND = "an Excel workbook"
-# What a byte of a compressed workbook grows to, as the library's cells and then as Python's.
-_BYTES_PER_BYTE = 20
+# What a byte of a workbook, or of a sheet's XML, grows to as the library's cells and Python's.
+_PER_BYTE, _PER_UNPACKED_BYTE = 20, 3
 
 
 def sheet_as_text(path: Path, name: str | None) -> tuple[str, list[str]]:
     """The sheet of that name or number, or else the first with a table; and a note of which."""
-    require_memory(_BYTES_PER_BYTE * path.stat().st_size, str(path), "Save it as CSV or Parquet.")
     with reading_as(_KIND, path), path.open("rb") as file:
+        require_memory(_bytes_to_read(path), str(path), "Save it as CSV or Parquet.")
         book = _open(file)
         names, notes = book.sheet_names, []
         if name is None:
@@ -41,6 +42,14 @@ def sheet_as_text(path: Path, name: str | None) -> tuple[str, list[str]]:
 def has_sheet(path: Path, name: str) -> bool:
     with reading_as(_KIND, path), path.open("rb") as file:
         return _find(name, _open(file).sheet_names, path) is not None
+
+
+def _bytes_to_read(path: Path) -> int:
+    """The library aborts the process if it runs out, and repetitive sheets pack very small."""
+    if not is_zipfile(path):
+        return _PER_BYTE * path.stat().st_size
+    with ZipFile(path) as archive:
+        return _PER_UNPACKED_BYTE * max((part.file_size for part in archive.filelist), default=0)
 
 
 def _open(file: Any) -> Any:
