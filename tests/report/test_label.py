@@ -13,10 +13,6 @@ from typer.testing import CliRunner
 
 from nearfold import InputError, NearfoldWarning, Reference, Report, __version__
 from nearfold.cli.main import app
-from nearfold.reference.policy import Policy
-from nearfold.report.label import label_page
-from nearfold.report.origin import Origin
-from nearfold.report.tally import Tally
 
 PLAIN = {"space": "none", "prepare": "none", "k": 5, "weights": "uniform", "balance": False}
 FEATURES = ["f0", "f1", "f2", "f3"]
@@ -205,16 +201,14 @@ def test_tiny_references_have_pages_too(known, answer, data_of, tmp_path):
         assert np.isfinite(np.float64(view["query"])).tolist() == [[True], [True]]
 
 
-def test_warnings_and_a_whole_query_s_tally_reach_the_first_screen(case):
+def test_warnings_reach_the_first_screen(case, tmp_path):
     _, new, reference, _ = case
     with pytest.warns(NearfoldWarning):
-        whole = reference._consult(new[FEATURES] + 50, Policy())
-    part = reference._consult(new[5:9], Policy())
-    html = label_page(part, Origin("", []), tally=Tally.of(whole)).html
+        Report(reference, new[FEATURES] + 50).save(tmp_path / "r.html")
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
     header = html.split("<header>")[1].split("</header>")[0]
     assert "None of the 30 rows is labelled" in header
     assert "Most of the query is novel" in header
-    assert "to 4 of the query's 30 rows" in html
 
 
 def test_a_million_rows_are_thinned_to_fit_and_keep_a_rare_class(data_of, tmp_path):

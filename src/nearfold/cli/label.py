@@ -1,24 +1,24 @@
 """`nearfold label`: carry labels or numbers from a reference to a query."""
 
+import builtins
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 from nearfold.cli.console import reporting, say
-from nearfold.cli.groups import with_groups
 from nearfold.cli.options import AnswerFlags, ModelFlags, OutputFlag
 from nearfold.cli.reading import ReadOptions, with_reading_flags
 from nearfold.cli.report_flags import MapFlag, ReportFlag, check_report
-from nearfold.cli.trust_options import ExplainFlag, PolicyFlags, ProbabilitiesFlag
+from nearfold.cli.trust_options import ExplainFlag, PolicyFlags, ProbabilitiesFlag, SchedulerFlag
 from nearfold.errors import InputError
 
 if TYPE_CHECKING:
-    from nearfold.data.table import Table
+    from nearfold.data.read import Chunks
     from nearfold.reference.reference import Reference
 
 
-@with_groups
 @with_reading_flags
 def label(
     reference: Annotated[
@@ -32,6 +32,7 @@ def label(
     map: MapFlag = None,
     explain: ExplainFlag = None,
     probabilities: ProbabilitiesFlag = False,
+    scheduler: SchedulerFlag = None,
     trust: PolicyFlags,
     choices: ModelFlags,
     reading: ReadOptions,
@@ -41,14 +42,21 @@ def label(
     Give --label for classes or --target for numbers. Whatever else is left unset is chosen from
     the data, and printed in the summary.
     """
-    with reporting():
+    with reporting(), ExitStack() as stack:
+        from nearfold.data.spool import spooling
         from nearfold.data.write import check_length, write_table
+        from nearfold.reference.cluster import connected
+        from nearfold.reference.consultation import Consultation, Mapper
+        from nearfold.reference.labeller import Extras
         from nearfold.reference.policy import Policy
         from nearfold.storage.archive import is_model
 
         inputs, policy = [reference, query, *reading.files], Policy(**vars(trust))
         _check_tables(output, explain, inputs)
         check_report(report, inputs, map)
+        mapper: Mapper = builtins.map
+        if scheduler is not None:
+            mapper = stack.enter_context(connected(scheduler))
         reading = reading.ignoring(trust.clusters)
         if is_model(reference.expanduser()):
             model, new = _load(reference, query, answers, choices, reading)
@@ -56,25 +64,27 @@ def label(
             policy.check(answers.has_classes(), probabilities)
             model, new = _fit(reference, query, answers, choices, reading)
         library = model._fitted_library()
-        policy.check(library.examples.has_classes, probabilities)
-        check_length(output, len(new.ids))
+        check_length(output, len(new.first.ids))
         if map is not None:
             from nearfold.report.maps import own_coordinates
 
             own_coordinates(library.table, map)
 
-        consultation = model._consult(new, policy)
-        result = consultation.table(probabilities)
+        extras = Extras(probabilities, explain is not None, report is not None)
+        spool = stack.enter_context(spooling(output))
+        consultation = Consultation(library, new, policy, extras, spool, mapper)
+        check_length(output, consultation.findings.n_rows)
+        consultation.warn()
         say(consultation.summary())
         if explain is not None:
-            write_table(consultation.explanation(), explain)
+            write_table(consultation.explanations(), explain)
         if report is not None:
             from nearfold.report.label import label_page
             from nearfold.report.origin import Origin
 
             label_page(consultation, Origin.of_command(*inputs), map).save(report)
         # Last, because a pipe's reader may stop early, and that ends the command.
-        write_table(result, output, new)
+        write_table(consultation.tables(), output, new)
 
 
 def _check_tables(output: Path | None, explain: Path | None, inputs: list[Path]) -> None:
@@ -88,20 +98,20 @@ def _check_tables(output: Path | None, explain: Path | None, inputs: list[Path])
 
 def _fit(
     reference: Path, query: Path, answers: AnswerFlags, choices: ModelFlags, reading: ReadOptions
-) -> tuple["Reference", "Table"]:
-    from nearfold.data.read import read_pair
+) -> tuple["Reference", "Chunks"]:
+    from nearfold.data.read import open_pair
 
     model = choices.reference()
     model._checked_options(answers.has_classes())
-    known, new = read_pair(reference, query, answers.column(), reading.ignoring(answers.group))
+    known, new = open_pair(reference, query, answers.column(), reading.ignoring(answers.group))
     return model.fit(known, **vars(answers)), new
 
 
 def _load(
     path: Path, query: Path, answers: AnswerFlags, choices: ModelFlags, reading: ReadOptions
-) -> tuple["Reference", "Table"]:
+) -> tuple["Reference", "Chunks"]:
     from nearfold.data.flags import check_inputs
-    from nearfold.data.read import read_query
+    from nearfold.data.read import Chunks
     from nearfold.models import load_reference
 
     given = vars(choices) | {"group": answers.group, "unlabelled": answers.unlabelled or None}
@@ -114,5 +124,5 @@ def _load(
     check_inputs([query], reading)
     model = load_reference(path, answers.label, answers.target)
     library = model._fitted_library()
-    new = read_query(query, library.table, library.column, reading.ignoring(library.group))
+    new = Chunks(query, library.table, library.column, reading.ignoring(library.group))
     return model, new

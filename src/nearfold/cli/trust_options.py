@@ -1,4 +1,4 @@
-"""The flags of `nearfold label` that say how far to believe an answer, and why."""
+"""The flags of `nearfold label` alone: how far to believe an answer, why, and where to work."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,10 @@ ProbabilitiesFlag = Annotated[
 ExplainFlag = Annotated[
     Path | None,
     Option(metavar="FILE", help="Write each row's voters and telling features to a table."),
+]
+SchedulerFlag = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Spread the query over the Dask cluster with this scheduler."),
 ]
 
 

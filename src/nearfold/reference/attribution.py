@@ -29,43 +29,44 @@ _PENALTY = 0.05
 _BYTES_PER_FEATURE = 64
 
 
-def favouring_features(
-    model: Model,
-    examples: Examples,
-    values: Matrix,
-    winners: Array,
-    rivals: Array,
-    names: Sequence[str],
-) -> Array:
-    """For each row, words such as "GCG (high); INS (low)", the strongest feature first."""
-    recipe, is_plain = model.recipe, model.recipe.space == "none"
-    is_expression = recipe.prepare == "expression"
-    # Terms do not depend on units, but a penalty does.
-    standardize = recipe.prepare == "standardize" or not (is_plain or is_expression)
-    scaling = Scaling(examples.values, standardize, examples.features)
+class Attribution:
+    """The regression is done once, for any number of calls."""
 
-    def prepare(rows: Matrix) -> Matrix:
-        rows = scaling.transform(rows).astype(np.float64, copy=False)
-        return unit_rows(rows) if is_expression and not is_plain else rows
+    def __init__(self, model: Model, examples: Examples, names: Sequence[str]) -> None:
+        self.model, recipe, is_plain = model, model.recipe, model.recipe.space == "none"
+        is_expression = recipe.prepare == "expression"
+        self.is_unit = is_expression and not is_plain
+        # Terms do not depend on units, but a penalty does.
+        standardize = recipe.prepare == "standardize" or not (is_plain or is_expression)
+        self.scaling = Scaling(examples.values, standardize, examples.features)
+        self.known = known = self._prepare(examples.values)
+        self.names, self.slopes = [names[at] for at in self.scaling.kept], None
+        if not is_plain:
+            penalty = _PENALTY * (1 if is_expression else known.shape[1])
+            self.positions, weights = dense(model.positions).astype(float), np.ones(len(examples))
+            self.slopes = solve_ridge(known, self.positions, weights, penalty, model.n_jobs)[0]
 
-    known, placed = prepare(examples.values), model.place(values)
-    ours, theirs = (_nearest_in_class(model, placed, classes) for classes in (winners, rivals))
-    if not is_plain:
-        penalty = _PENALTY * (1 if is_expression else known.shape[1])
-        positions = dense(model.positions).astype(np.float64)
-        slopes = solve_ridge(known, positions, np.ones(len(examples)), penalty, model.n_jobs)[0]
+    def __call__(self, values: Matrix, winners: Array, rivals: Array) -> Array:
+        """For each row, words such as "GCG (high); INS (low)", the strongest feature first."""
+        known, placed, words = self.known, self.model.place(values), []
+        ours, theirs = (_nearest_in_class(self.model, placed, each) for each in (winners, rivals))
+        size = block_rows(_BYTES_PER_FEATURE * known.shape[1])
+        with progress("Explaining", len(winners)) as advance:
+            for start in range(0, len(winners), size):
+                block = slice(start, start + size)
+                gaps, middles = ours[block] - theirs[block], (ours[block] + theirs[block]) / 2
+                if self.slopes is None:
+                    pulls = dense(gaps @ known)
+                else:
+                    pulls = (gaps @ self.positions) @ self.slopes.T
+                offsets = dense(self._prepare(values[block])) - dense(middles @ known)
+                words += _in_words(offsets, pulls, self.names)
+                advance(len(offsets))
+        return np.array(words, dtype=object)
 
-    kept, words = [names[at] for at in scaling.kept], []
-    size = block_rows(_BYTES_PER_FEATURE * known.shape[1])
-    with progress("Explaining", len(winners)) as advance:
-        for start in range(0, len(winners), size):
-            block = slice(start, start + size)
-            gaps, middles = ours[block] - theirs[block], (ours[block] + theirs[block]) / 2
-            pulls = dense(gaps @ known) if is_plain else (gaps @ positions) @ slopes.T
-            offsets = dense(prepare(values[block])) - dense(middles @ known)
-            words += _in_words(offsets, pulls, kept)
-            advance(len(offsets))
-    return np.array(words, dtype=object)
+    def _prepare(self, rows: Matrix) -> Matrix:
+        rows = self.scaling.transform(rows).astype(np.float64, copy=False)
+        return unit_rows(rows) if self.is_unit else rows
 
 
 def _nearest_in_class(model: Model, placed: Matrix, classes: Array) -> Matrix:

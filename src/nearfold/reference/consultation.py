@@ -1,86 +1,138 @@
-"""One query put to the reference: the work is done once, and read off in several forms."""
+"""One query put to the reference, a chunk at a time, and then read off in several forms."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, reduce
+from operator import add
 
-import numpy as np
 import pandas as pd
 
-from nearfold.data.read import ReadOptions, read_query
+from nearfold.data.read import Chunks
+from nearfold.data.spool import Spool
+from nearfold.data.table import Table
 from nearfold.errors import NearfoldWarning
-from nearfold.reference.adaptation import adapt
+from nearfold.reference.adaptation import ROWS_TO_ADAPT, adapt
 from nearfold.reference.doubts import find_doubts
-from nearfold.reference.explanation import explain
+from nearfold.reference.encoding import describe_unseen
+from nearfold.reference.excerpt import Excerpt
 from nearfold.reference.intervals import Estimates
-from nearfold.reference.library import Library
-from nearfold.reference.policy import Policy, require_classes
+from nearfold.reference.labeller import Extras, Findings, Labeller, Part
+from nearfold.reference.library import Library, Meeting
+from nearfold.reference.model import Model
+from nearfold.reference.policy import Policy
 from nearfold.reference.summary import describe
 from nearfold.reference.verdicts import Verdicts
 
+# Like `map`: applies a labeller to each chunk, and gives the results in order.
+Mapper = Callable[[Labeller, Iterable[Table]], Iterable[tuple[Part, Findings]]]
+
 
 class Consultation:
-    """The answers for `query`, which is anything that can be read as a table."""
+    """The answers for `query`, which wait in `spool` if there is one, and otherwise in memory.
 
-    def __init__(self, library: Library, query: object, policy: Policy) -> None:
-        self.library, has_classes = library, library.examples.has_classes
-        policy.check(has_classes)
-        reading = ReadOptions().ignoring(library.group, policy.clusters)
-        table = read_query(query, library.table, library.column, reading)
-        self.clusters = None if policy.clusters is None else table.column(str(policy.clusters))
-        self.answers: Verdicts | Estimates
+    `findings` are of the whole query. `meeting` and `answers` hold only an excerpt of its rows.
+    """
+
+    def __init__(
+        self,
+        library: Library,
+        query: Table | Chunks,
+        policy: Policy,
+        extras: Extras,
+        spool: Spool[Part] | None = None,
+        mapper: Mapper = map,
+    ) -> None:
+        policy.check(library.examples.has_classes, extras.probabilities)
+        self.library = library
+        self.first = query if isinstance(query, Table) else query.first
+        chunks: Iterable[Table] = [query] if isinstance(query, Table) else query
+        if policy.clusters is not None:
+            self.first.column(str(policy.clusters))
+        self._parts: Spool[Part] | list[Part] = [] if spool is None else spool
         with library.threads():
-            self.meeting = library.meet(table)
-            fitted, values = self.meeting.fitted, self.meeting.query.values
-            self.adapted = adapt(fitted.model, fitted.examples, values) if policy.adapt else None
-            if has_classes:
-                self.answers = Verdicts(fitted, values, policy, self.adapted)
-            else:
-                self.answers = Estimates(fitted, values, policy)
+            meeting = library.meet(self.first, chunks)
+            adapted = _adapted(meeting, chunks) if policy.adapt else None
+            self._labeller = Labeller(library, meeting, policy, extras, adapted)
+            self.findings: Findings = reduce(add, self._kept(mapper(self._labeller, chunks)))
+        self.meeting = self._with_excerpt(meeting)
+
+    @cached_property
+    def answers(self) -> Verdicts | Estimates:
+        with self.library.threads():
+            return self._labeller.answer(self.meeting.query.values)
+
+    def tables(self) -> Iterator[pd.DataFrame]:
+        """The result, a frame for each chunk. A column has one type in them all."""
+        counts, ballots = self.findings.counts, self.findings.ballots
+        consensus = ballots and ballots.consensus(self._verdicts())
+        for part in self._parts:
+            columns = {"id": part.ids, **part.columns}
+            if counts and counts.n_novel and (labels := columns["label"]) is not None:
+                columns["label"] = labels.astype(object, copy=False)
+            if consensus:
+                columns["cluster_label"] = consensus[1][consensus[0].get_indexer(part.clusters)]
+            if part.probabilities is not None:
+                columns |= {f"p_{name}": p.to_numpy() for name, p in part.probabilities.items()}
+            yield pd.DataFrame(columns)
+
+    def probabilities(self) -> Iterator[pd.DataFrame]:
+        return (part.probabilities for part in self._parts)
+
+    def explanations(self) -> Iterator[pd.DataFrame]:
+        return (part.explanation for part in self._parts)
 
     def doubts(self) -> list[str]:
         """The signs that the answers should not be believed."""
-        sources = self.library.table.source, self.meeting.query.table.source
-        return [*find_doubts(self.meeting), *self.answers.doubts(*sources)]
+        findings = self.findings
+        judge = findings.counts or self._estimates()
+        return [
+            *find_doubts(self.meeting, findings.oddities, findings.n_rows),
+            *judge.doubts(self.library.table.source, self.first.source),
+        ]
 
     def warn(self) -> None:
         for message in self.doubts():
             warnings.warn(message, NearfoldWarning, stacklevel=4)
 
-    def table(self, with_probabilities: bool = False) -> pd.DataFrame:
-        with self.library.threads():
-            columns = {"id": self.meeting.query.table.ids, **self.answers.columns()}
-        if self.clusters is not None:
-            columns["cluster_label"] = self._verdicts("--clusters").consensus(self.clusters)
-        if with_probabilities:
-            columns |= {f"p_{name}": p.to_numpy() for name, p in self.probabilities().items()}
-        return pd.DataFrame(columns)
-
-    def probabilities(self) -> pd.DataFrame:
-        return self._verdicts("--probabilities").probability_table(self.meeting.query.table.ids)
-
-    def explanation(self) -> pd.DataFrame:
-        with self.library.threads():
-            return explain(self.meeting, self.answers)
-
     def summary(self) -> str:
-        library, query = self.library, self.meeting.query.table
+        library, findings = self.library, self.findings
         with library.threads():
-            lines = [*describe(library, self.meeting), *self._describe_adaptation()]
-        lines.append(self.answers.describe())
-        if library.column in query.annotations:
-            lines += self.answers.agreement(query, library.column, library.unlabelled)
+            lines = describe(library, self.meeting, findings.n_rows, findings.oddities.n_missing)
+        if findings.n_changed is not None:
+            changed = f"{findings.n_changed:,} of {findings.n_rows:,}"
+            lines.append(f"Adapted to the query: {changed} best labels changed.")
+        counts = findings.counts
+        lines.append(counts.describe(self._verdicts()) if counts else self._estimates().describe())
+        if findings.agreement is not None:
+            lines += findings.agreement.describe(library.column, self.first.source)
         return "\n".join(lines)
 
-    def _describe_adaptation(self) -> Iterator[str]:
-        if self.adapted is not None:
-            plain = Verdicts(self.meeting.fitted, self.meeting.query.values, Policy()).best
-            n_changed = np.count_nonzero(plain != self._verdicts("--adapt").best)
-            yield f"Adapted to the query: {n_changed:,} of {len(plain):,} best labels changed."
+    def _kept(self, results: Iterable[tuple[Part, Findings]]) -> Iterator[Findings]:
+        for part, findings in results:
+            self._parts.append(part)
+            yield findings
 
-    def _verdicts(self, request: str) -> Verdicts:
-        require_classes(request, self.library.examples.has_classes)
+    def _with_excerpt(self, meeting: Meeting) -> Meeting:
+        excerpt, unseen = self.findings.excerpt, self.findings.oddities.unseen
+        sources = self.first.source, self.library.table.source
+        notes = (*self.first.notes, *describe_unseen(unseen, *sources))
+        table = replace(meeting.query.table, ids=excerpt.facts["id"].to_numpy(), notes=notes)
+        return meeting._replace(query=meeting.query._replace(table=table, values=excerpt.values))
+
+    def _verdicts(self) -> Verdicts:
         assert isinstance(self.answers, Verdicts)
         return self.answers
+
+    def _estimates(self) -> Estimates:
+        assert isinstance(self.answers, Estimates)
+        return self.answers
+
+
+def _adapted(meeting: Meeting, chunks: Iterable[Table]) -> Model:
+    sides = map(meeting.prepare, chunks)
+    excerpt = reduce(add, (Excerpt.of(s.values, s.table.ids, ROWS_TO_ADAPT) for s in sides))
+    return adapt(meeting.fitted.model, meeting.fitted.examples, excerpt.values)
 
 
 def own_summary(library: Library) -> str:

@@ -1,6 +1,8 @@
 """Signs that a query's results should not be believed."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +18,8 @@ from nearfold.reference.expression import (
 )
 from nearfold.reference.library import Meeting, Side
 from nearfold.reference.matrices import row_sums, stored, with_entries
+from nearfold.reference.tallies import Additive
+from nearfold.runtime.arrays import Array
 
 # One technology may have half the contrast of another. Normalising twice leaves about a quarter.
 _FLATTENED = 0.4
@@ -25,23 +29,63 @@ _FEW_GENES = 200
 _ROWS_FOR_A_PATTERN = 5
 
 
-def find_doubts(meeting: Meeting) -> Iterator[str]:
-    """A sentence or two for each way in which the query's features look unlike the reference's."""
+@dataclass(frozen=True)
+class Oddities(Additive):
+    """Counts of what is unusual in a query's values."""
+
+    n_missing: int
+    n_empty: int
+    # The id of each chunk's first empty row.
+    empty_ids: list[object]
+    unseen: Counter[tuple[str, str]]
+    # By column, where there is a plausible range: the values, and those outside it.
+    n_present: Array | None
+    n_far: Array | None
+
+    @classmethod
+    def of(cls, query: Side, plausible: tuple[Array, Array] | None) -> "Oddities":
+        values, n_present, n_far = query.values, None, None
+        if query.scale not in (None, SCALED):
+            is_empty = row_sums(values) == 0
+        else:
+            gaps = with_entries(values, np.isnan(stored(values)))
+            is_empty = np.asarray(gaps.sum(axis=1)).ravel() == len(query.columns)
+        if plausible is not None:
+            n_present = np.count_nonzero(~np.isnan(values), axis=0)
+            n_far = np.count_nonzero((values < plausible[0]) | (values > plausible[1]), axis=0)
+        empty = query.table.ids[is_empty]
+        unseen = query.table.unseen if isinstance(query.table, Encoded) else Counter()
+        return cls(query.count_missing(), len(empty), list(empty[:1]), unseen, n_present, n_far)
+
+
+def plausible_range(meeting: Meeting) -> tuple[Array, Array] | None:
+    """For dense tables: the reference's range, tripled about its middle. NaN if it has none."""
+    known, query = meeting.reference.values, meeting.query
+    if query.scale is not None or sparse.issparse(known) or sparse.issparse(query.values):
+        return None
+    lowest, highest = np.fmin.reduce(known), np.fmax.reduce(known)
+    span = np.where(highest > lowest, highest - lowest, np.nan)
+    return lowest - span, highest + span
+
+
+def find_doubts(meeting: Meeting, oddities: Oddities, n_rows: int) -> Iterator[str]:
+    """A sentence or two for each way in which the query's features look unlike the reference's.
+
+    `meeting` need hold only a sample of the query's `n_rows`.
+    """
+    reference, query = meeting.reference, meeting.query
     yield from _lost_features(meeting)
-    for check in (
-        _few_features,
-        _empty_rows,
-        _unseen_categories,
-        _unlike_columns,
-        _counts_beside_logs,
-        _unlike_values,
-    ):
-        yield from check(meeting.reference, meeting.query)
+    yield from _few_features(reference, query)
+    yield from _empty_rows(query, oddities)
+    yield from _unseen_categories(reference, query, oddities, n_rows)
+    yield from _unlike_columns(meeting, oddities, n_rows)
+    yield from _counts_beside_logs(reference, query)
+    yield from _unlike_values(reference, query)
 
 
 def _lost_features(meeting: Meeting) -> Iterator[str]:
     """Studies always differ in some genes, but any column of a table may be the one that counts."""
-    reference, query, _, match = meeting
+    reference, query, match = meeting.reference, meeting.query, meeting.match
     lost, spare = match.lost, match.spare
     if lost and reference.scale is None:
         remedy = f" If they are among its {listing(spare, 6)}, name them alike." if spare else ""
@@ -64,46 +108,36 @@ def _few_features(reference: Side, query: Side) -> Iterator[str]:
         )
 
 
-def _empty_rows(reference: Side, query: Side) -> Iterator[str]:
-    if query.scale not in (None, SCALED):
-        is_empty = row_sums(query.values) == 0
-    else:
-        gaps = with_entries(query.values, np.isnan(stored(query.values)))
-        is_empty = np.asarray(gaps.sum(axis=1)).ravel() == len(query.columns)
-    if is_empty.any():
+def _empty_rows(query: Side, oddities: Oddities) -> Iterator[str]:
+    if count := oddities.n_empty:
         yield (
-            f"Rows of {query.table.source} with nothing in any shared feature: {is_empty.sum():,}, "
-            f"the first with id {query.table.ids[is_empty.argmax()]}. Their results mean nothing."
+            f"Rows of {query.table.source} with nothing in any shared feature: {count:,}, "
+            f"the first with id {oddities.empty_ids[0]}. Their results mean nothing."
         )
 
 
-def _unseen_categories(reference: Side, query: Side) -> Iterator[str]:
-    counts = query.table.n_unseen if isinstance(query.table, Encoded) else {}
-    if odd := [name for name, count in counts.items() if 2 * count > len(query.table.ids)]:
+def _unseen_categories(
+    reference: Side, query: Side, oddities: Oddities, n_rows: int
+) -> Iterator[str]:
+    counts: Counter[str] = Counter()
+    for (name, _), count in oddities.unseen.items():
+        counts[name] += count
+    if odd := sorted(name for name, count in counts.items() if 2 * count > n_rows):
         yield (
             f"Columns of {query.table.source} with most values in categories that "
             f"{reference.table.source} lacks: {listing(odd, 6)}. Spell them alike in both."
         )
 
 
-def _unlike_columns(reference: Side, query: Side) -> Iterator[str]:
+def _unlike_columns(meeting: Meeting, oddities: Oddities, n_rows: int) -> Iterator[str]:
     """Columns of a table that are blank in the query, or look to be in another unit there."""
-    if (
-        query.scale is not None
-        or sparse.issparse(reference.values)
-        or sparse.issparse(query.values)
-    ):
+    query, n_present, n_far = meeting.query, oddities.n_present, oddities.n_far
+    if n_present is None or n_far is None or (plausible := plausible_range(meeting)) is None:
         return
-    lowest, highest = np.fmin.reduce(reference.values), np.fmax.reduce(reference.values)
-    span = np.where(highest > lowest, highest - lowest, np.nan)
-    n_present = np.count_nonzero(~np.isnan(query.values), axis=0)
-    n_far = np.count_nonzero(
-        (query.values < lowest - span) | (query.values > highest + span), axis=0
-    )
     names = query.names
     for is_odd, finding in (
         (
-            (n_present == 0) & (span > 0) & (len(query.values) >= _ROWS_FOR_A_PATTERN),
+            (n_present == 0) & ~np.isnan(plausible[0]) & (n_rows >= _ROWS_FOR_A_PATTERN),
             "no values, so the reference's means stand in",
         ),
         (

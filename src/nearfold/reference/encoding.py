@@ -6,6 +6,7 @@
 A missing category is missing in all its columns, so `Scaling` fills it with the categories' shares.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,8 +28,9 @@ class Encoded(Table):
 
     # For each column, the position of the feature that it came from.
     origins: Array = field(kw_only=True)
-    # For each categorical feature, how many of its values the reference never has.
-    n_unseen: dict[str, int] = field(kw_only=True)
+    # The categorical features, and by feature and text, the values that the reference never has.
+    categorical: tuple[str, ...] = field(kw_only=True)
+    unseen: Counter[tuple[str, str]] = field(kw_only=True)
 
 
 def encode(table: Table, like: Table | None = None) -> Table:
@@ -48,7 +50,8 @@ def encode(table: Table, like: Table | None = None) -> Table:
     )
 
     values = np.take(dense(table.values), origins, axis=1)
-    titles, n_unseen, examples = [names[at] for at in origins], {}, []
+    titles = [names[at] for at in origins]
+    unseen: Counter[tuple[str, str]] = Counter()
     for at, (name, texts) in plans.items():
         block = slice(*np.searchsorted(origins, [at, at + 1]))
         codes = dense(table.values[:, [at]]).ravel()
@@ -57,15 +60,10 @@ def encode(table: Table, like: Table | None = None) -> Table:
         places = _places(table.categories[at], texts)[own]
         values[is_given, block] = places[:, None] == np.arange(len(texts))
         titles[block] = [f"{name}={text}" for text in texts]
-        n_unseen[name] = int(np.count_nonzero(places < 0))
-        examples += [f"{name}={table.categories[at][code]}" for code in np.unique(own[places < 0])]
+        for code, count in zip(*np.unique(own[places < 0], return_counts=True), strict=True):
+            unseen[name, table.categories[at][code]] += int(count)
 
-    notes = list(table.notes)
-    if examples:
-        notes.append(
-            f"Values in {table.source} of a category that {like and like.source} lacks: "
-            f"{sum(n_unseen.values()):,} ({listing(examples, 6)}). They count as unlike all others."
-        )
+    notes = [*table.notes, *describe_unseen(unseen, table.source, (like or table).source)]
     aliases = table.feature_aliases
     changes: dict[str, Any] = {
         "values": values,
@@ -74,7 +72,18 @@ def encode(table: Table, like: Table | None = None) -> Table:
         "categories": {},
         "notes": tuple(notes),
     }
-    return Encoded(**vars(table) | changes, origins=origins, n_unseen=n_unseen)
+    categorical = tuple(name for name, _ in plans.values())
+    return Encoded(**vars(table) | changes, origins=origins, categorical=categorical, unseen=unseen)
+
+
+def describe_unseen(unseen: Counter[tuple[str, str]], query: str, reference: str) -> list[str]:
+    if not unseen:
+        return []
+    examples = listing([f"{name}={text}" for name, text in sorted(unseen)], 6)
+    return [
+        f"Values in {query} of a category that {reference} lacks: {unseen.total():,} "
+        f"({examples}). They count as unlike all others."
+    ]
 
 
 def features_of_columns(table: Table, columns: Columns) -> Array | None:

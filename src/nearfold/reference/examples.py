@@ -90,15 +90,18 @@ def folds(examples: Examples, count: int, seed: int) -> Iterator[tuple[Array, Ar
 
 def sample(examples: Examples, size: int) -> Examples:
     """At most `size` of the shuffled rows, with the classes in proportion and none left out."""
-    if len(examples) <= size:
-        return examples
-    if examples.classes is None:
-        return examples.take(np.arange(size))
-    sizes = np.bincount(examples.answers)
-    position = np.argsort(np.argsort(examples.answers, kind="stable"))
-    rank_in_class = position - (np.cumsum(sizes) - sizes)[examples.answers]
-    depth = rank_in_class / sizes[examples.answers]
-    return examples.take(np.sort(np.argsort(depth, kind="stable")[:size]))
+    return examples if len(examples) <= size else examples.take(sample_rows(examples, size))
+
+
+def sample_rows(examples: Examples, size: int, among: Array | None = None) -> Array:
+    """The positions of such a sample, ascending. `among` limits it to some of the rows."""
+    rows = np.arange(len(examples)) if among is None else among
+    if examples.classes is None or len(rows) <= size:
+        return rows[:size]
+    answers = examples.answers[rows]
+    sizes, position = np.bincount(answers), np.argsort(np.argsort(answers, kind="stable"))
+    rank_in_class = position - (np.cumsum(sizes) - sizes)[answers]
+    return np.sort(rows[np.argsort(rank_in_class / sizes[answers], kind="stable")[:size]])
 
 
 def count_distinct(values: Matrix) -> int:

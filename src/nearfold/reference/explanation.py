@@ -5,42 +5,48 @@ import pandas as pd
 
 from nearfold.neighbors.candidates import find_candidates
 from nearfold.neighbors.vote import cast_ballots
-from nearfold.reference.attribution import favouring_features
+from nearfold.reference.attribution import Attribution
 from nearfold.reference.intervals import Estimates
-from nearfold.reference.library import Meeting
+from nearfold.reference.library import Meeting, Side
 from nearfold.reference.model import Model
 from nearfold.reference.verdicts import Verdicts
 from nearfold.runtime.arrays import Array, Matrix
 
 
-def explain(meeting: Meeting, answers: Verdicts | Estimates) -> pd.DataFrame:
-    """The query's rows in order, each with its voters, nearest first."""
-    examples, reference, query = meeting.fitted.examples, meeting.reference, meeting.query
-    rows, voters, distances, shares = votes_cast(answers.model, query.values)
-    ids, theirs = query.table.ids[rows], examples.answers[voters]
-    names = reference.table.ids[np.asarray(examples.origins)[voters]]
-    weighing = {"distance": distances, "share": shares}
-    if isinstance(answers, Estimates):
-        outcome = {"id": ids, "prediction": answers.predictions[rows]}
-        return pd.DataFrame(outcome | {"voter": names, "voter_value": theirs} | weighing)
+class Explainer:
+    """Explains the votes of `model`, which is the meeting's or one adapted from it."""
 
-    classes, best, rivals = answers.classes, answers.best, answers.runners_up
-    runner_up = features = None
-    if rivals is not None:
-        shared = meeting.feature_names
-        runner_up = classes[rivals[rows]]
-        features = favouring_features(answers.model, examples, query.values, best, rivals, shared)
-    return pd.DataFrame(
-        {
-            "id": ids,
-            "best_label": classes[best[rows]],
-            "runner_up": runner_up,
-            "voter": names,
-            "voter_label": classes[theirs],
-            **weighing,
-            "features": None if features is None else features[rows],
-        }
-    )
+    def __init__(self, meeting: Meeting, model: Model) -> None:
+        examples = meeting.fitted.examples
+        self.names = meeting.reference.table.ids[np.asarray(examples.origins)]
+        has_rivals = examples.count_classes() > 1
+        self.attribute = Attribution(model, examples, meeting.feature_names) if has_rivals else None
+
+    def __call__(self, query: Side, answers: Verdicts | Estimates) -> pd.DataFrame:
+        """The query's rows in order, each with its voters, nearest first."""
+        rows, voters, distances, shares = votes_cast(answers.model, query.values)
+        ids, names = query.table.ids[rows], self.names[voters]
+        theirs, weighing = answers.model.answers[voters], {"distance": distances, "share": shares}
+        if isinstance(answers, Estimates):
+            outcome = {"id": ids, "prediction": answers.predictions[rows]}
+            return pd.DataFrame(outcome | {"voter": names, "voter_value": theirs} | weighing)
+
+        classes, best, rivals = answers.classes, answers.best, answers.runners_up
+        runner_up = features = None
+        if self.attribute is not None and rivals is not None:
+            runner_up = classes[rivals[rows]]
+            features = self.attribute(query.values, best, rivals)[rows]
+        return pd.DataFrame(
+            {
+                "id": ids,
+                "best_label": classes[best[rows]],
+                "runner_up": runner_up,
+                "voter": names,
+                "voter_label": classes[theirs],
+                **weighing,
+                "features": features,
+            }
+        )
 
 
 def votes_cast(model: Model, values: Matrix) -> list[Array]:

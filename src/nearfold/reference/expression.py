@@ -1,6 +1,6 @@
 """Expression values: what has been done to them, and how to bring them to one scale."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,6 +10,7 @@ from scipy.optimize import minimize_scalar
 
 from nearfold.data.table import Table
 from nearfold.errors import InputError
+from nearfold.reference.excerpt import Excerpt
 from nearfold.reference.features import Columns, take
 from nearfold.reference.matrices import (
     gaps_as_zeros,
@@ -25,7 +26,8 @@ _TOTAL = 10_000
 # The base-2 logarithm of a billion. No normalised value's logarithm is larger.
 _LARGEST_LOG = 30
 # Enough cells to see what their totals have in common.
-_SAMPLE_ROWS, _FEW_ROWS = 200, 10
+SAMPLE_ROWS, _FEW_ROWS = 200, 10
+_ENTRIES_AT_ONCE = 2**16
 _BASES_TRIED = np.geomspace(1.25, 100, 12)
 
 
@@ -51,14 +53,38 @@ _USUAL = (
 
 def detect_scale(values: Matrix) -> Scale:
     """Tell counts from normalised, log-normalised and scaled values."""
-    entries = stored(values)
-    if (entries < 0).any():
+    return _scale_of(_signs(values), _sample(values))
+
+
+def detect_scale_in(chunks: Iterable[Table]) -> Scale:
+    """The same for all of a query's rows."""
+    signs, excerpt = np.zeros(3, bool), None
+    for table in chunks:
+        signs |= _signs(table.values)
+        own = Excerpt.of(table.values, table.ids, SAMPLE_ROWS)
+        excerpt = own if excerpt is None else excerpt + own
+    assert excerpt is not None
+    return _scale_of(signs, excerpt.values)
+
+
+def _signs(values: Matrix) -> Array:
+    """Whether any value is negative, a fraction, and too large to be a logarithm."""
+    entries, signs = stored(values).ravel("K"), np.zeros(3, bool)
+    for start in range(0, len(entries), _ENTRIES_AT_ONCE):
+        block = entries[start : start + _ENTRIES_AT_ONCE]
+        signs |= [(block < 0).any(), (np.floor(block) < block).any(), (block > _LARGEST_LOG).any()]
+    return signs
+
+
+def _scale_of(signs: Array, sample: Matrix) -> Scale:
+    has_negatives, has_fractions, has_large = signs
+    if has_negatives:
         return SCALED
-    if not (np.rint(entries) != entries).any(where=~np.isnan(entries)):
+    if not has_fractions:
         return COUNTS
-    if (entries > _LARGEST_LOG).any():
+    if has_large:
         return LINEAR
-    sample = sparse.csr_matrix(gaps_as_zeros(_sample(values)), dtype=np.float64)
+    sample = sparse.csr_matrix(gaps_as_zeros(sample), dtype=np.float64)
     sample = sample[row_sums(sample) > 0]
     misfits = [partial(_unevenness, sample), partial(_misstep, _lowest_steps(sample))]
     for misfit in misfits:
@@ -124,7 +150,7 @@ def contrast(normalised: Matrix) -> float:
 
 
 def _sample(values: Matrix) -> Matrix:
-    return values[:: -(-values.shape[0] // _SAMPLE_ROWS)]
+    return values[:: -(-values.shape[0] // SAMPLE_ROWS)]
 
 
 def _unlog(values: Matrix, scale: Scale) -> Matrix:

@@ -1,7 +1,10 @@
 """Everything learned from the reference for one set of features."""
 
 import threading
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +22,19 @@ class Fitted:
         self.examples, self.recipe = examples, recipe
         self.model = Model(examples, recipe, n_jobs)
         self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def without_rows(self) -> "Fitted":
+        """A copy that has learned all that answering takes, and is light enough to send."""
+        self.judges() if self.examples.has_classes else self.held_out()
+        light = copy(self)
+        light.examples = replace(self.examples, values=self.examples.values[:0])
+        return light
 
     def held_out(self) -> HeldOut | None:
         """What the folds' models said of the rows that they had not seen."""

@@ -5,9 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearfold.data.table import Table
-from nearfold.errors import InputError
-from nearfold.reference.answers import target_numbers
 from nearfold.reference.fitted import Fitted
 from nearfold.reference.policy import Policy
 from nearfold.runtime.arrays import Array, Matrix
@@ -57,17 +54,3 @@ class Estimates:
             f"Interval: the prediction, give or take {self.reach:.4g}, "
             f"for a coverage of {100 * self.coverage:g}%."
         )
-
-    def agreement(self, query: Table, column: str, unlabelled: tuple[str, ...]) -> Iterator[str]:
-        """How the predictions compare with the numbers that the query came with."""
-        subject = f"Agreement with {column!r} in {query.source}"
-        try:
-            errors = np.abs(target_numbers(query, column, unlabelled) - self.predictions)
-        except InputError:
-            yield f"{subject}: not measured, as it holds more than numbers."
-            return
-        if len(errors := errors[~np.isnan(errors)]):
-            yield (
-                f"{subject}: RMSE {np.sqrt(np.mean(errors**2)):.4g}, and "
-                f"{np.mean(errors <= self.reach):.1%} of {len(errors):,} within their intervals."
-            )

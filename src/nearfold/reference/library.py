@@ -1,7 +1,7 @@
 """The reference's rows, and the fits made from them: one for each set of shared features."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,9 +17,16 @@ from nearfold.reference.answers import read_examples
 from nearfold.reference.distance import check_discrete
 from nearfold.reference.encoding import Encoded, encode, features_of_columns
 from nearfold.reference.examples import in_canonical_order
-from nearfold.reference.expression import Scale, detect_scale, log_normalise, require_comparable
+from nearfold.reference.expression import (
+    Scale,
+    detect_scale,
+    detect_scale_in,
+    log_normalise,
+    require_comparable,
+)
 from nearfold.reference.features import Columns, Match, match_features, repeated_names, take
 from nearfold.reference.fitted import Fitted
+from nearfold.reference.matrices import count_missing
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.selection import choose_recipe
 from nearfold.runtime.arrays import Matrix
@@ -48,6 +55,30 @@ class Side(NamedTuple):
         names = self.table.feature_names or numbered(self.table.values.shape[1])
         return [names[at] for at, *_ in self.columns]
 
+    def count_missing(self) -> int:
+        """A missing category is one value, though it is missing in several columns."""
+        features = features_of_columns(self.table, self.columns)
+        firsts = None if features is None else np.unique(features, return_index=True)[1]
+        return count_missing(self.values if firsts is None else self.values[:, firsts])
+
+
+class Preparer(NamedTuple):
+    """Brings any chunk of one query to the shared features.
+
+    `given` and `encoded` are the reference, without its rows.
+    """
+
+    given: Table
+    encoded: Table
+    columns: Columns
+    scale: Scale | None
+
+    def __call__(self, chunk: Table) -> Side:
+        table = encode(chunk, like=self.given)
+        # A categorical feature that is not shared has other columns in each chunk.
+        columns = self.columns if table is chunk else match_features(self.encoded, table).query
+        return Side(table, columns, self.scale, shared_values(table, columns, self.scale))
+
 
 class Meeting(NamedTuple):
     """A query beside the reference, with the fit for the features that they share.
@@ -59,6 +90,7 @@ class Meeting(NamedTuple):
     query: Side
     fitted: Fitted
     match: Match
+    prepare: Preparer
 
     @property
     def feature_names(self) -> list[str]:
@@ -113,29 +145,32 @@ class Library:
         with default_jobs(n_jobs), serial_blas() if is_limited else nullcontext():
             yield
 
-    def meet(self, query: Table) -> Meeting:
-        """Pair the features, prepare the query's rows, and fit the reference if none fits yet."""
-        ours, match = self._encoded, match_features(self.table, query)
-        theirs = ours if query is self.table else encode(query, like=self.table)
-        columns = match if theirs is query else match_features(ours, theirs)
-        our_scale, their_scale = self._scales(query)
-        values = shared_values(theirs, columns.query, their_scale)
-        fitted = self._fit(columns.reference, our_scale)
-        return Meeting(
-            Side(ours, columns.reference, our_scale, fitted.examples.values),
-            Side(theirs, columns.query, their_scale, values),
-            fitted,
-            match,
-        )
+    def meet(self, first: Table, chunks: Iterable[Table] = ()) -> Meeting:
+        """Pair the features, and fit the reference if none fits yet.
 
-    def _scales(self, query: Table) -> tuple[Scale | None, Scale | None]:
+        The query's side has one row of `first`, which is the first of `chunks` or the reference.
+        """
+        ours, match = self._encoded, match_features(self.table, first)
+        row, no_rows = first.take(np.arange(1)), np.arange(0)
+        theirs = encode(row, like=self.table)
+        columns = match if theirs is row else match_features(ours, theirs)
+        our_scale, their_scale = self._scales(first, chunks)
+        prepare = Preparer(self.table.take(no_rows), ours.take(no_rows), columns.query, their_scale)
+        query = prepare(row)
+        fitted = self._fit(columns.reference, our_scale)
+        reference = Side(ours, columns.reference, our_scale, fitted.examples.values)
+        query = reference if first is self.table else query
+        return Meeting(reference, query, fitted, match, prepare)
+
+    def _scales(self, query: Table, chunks: Iterable[Table]) -> tuple[Scale | None, Scale | None]:
         holds_cells = (self.table.holds_cells or query.holds_cells) and not self.table.is_embedding
         if self.options.prepare != "expression" and not (
             self.options.prepare == "auto" and holds_cells
         ):
             return None, None
         self._scale = self._scale or detect_scale(self.table.values)
-        ours, theirs = self._scale, detect_scale(query.values)
+        ours = self._scale
+        theirs = ours if query is self.table else detect_scale_in(chunks)
         require_comparable((self.table, ours), (query, theirs))
         return ours, theirs
 
@@ -151,6 +186,7 @@ class Library:
         table, options = self._encoded, self.options
         values, features = shared_values(table, columns, scale), features_of_columns(table, columns)
         examples = in_canonical_order(replace(self.examples, values=values, features=features))
+        del values
         options.check_sizes(examples, table.source)
         check_discrete(options.metric, examples.values, table.source)
         if table.is_embedding and options.prepare == "auto":
@@ -168,7 +204,7 @@ def shared_values(table: Table, columns: Columns, scale: Scale | None) -> Matrix
         if isinstance(table, Encoded) and features_of_columns(table, columns) is not None:
             raise InputError(
                 f"Expression data are all numbers, and {table.source} has text in "
-                f"{listing(list(table.n_unseen), 6)}. Leave that out with --ignore."
+                f"{listing(table.categorical, 6)}. Leave that out with --ignore."
             )
         values = log_normalise(table.values, columns, scale)
     elif repeated := repeated_names(table, columns):

@@ -28,6 +28,11 @@ def dense(values: Matrix) -> Array:
     return array
 
 
+def stack(blocks: list[Matrix]) -> Matrix:
+    """The rows of each block in turn."""
+    return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.vstack(blocks)
+
+
 def by_column(values: Matrix, per_column: Array) -> Array:
     """One number a column, lined up with `stored(values)`."""
     return per_column[values.indices] if sparse.issparse(values) else per_column

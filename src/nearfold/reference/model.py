@@ -4,14 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-from scipy import sparse
-
 from nearfold.errors import InputError
 from nearfold.neighbors.vote import Classes, Rule, Targets, balancing_weights, vote_each
 from nearfold.reference.distance import metric_parameters
 from nearfold.reference.examples import Examples
-from nearfold.reference.matrices import stored
+from nearfold.reference.matrices import stack, stored
 from nearfold.reference.options import Recipe
 from nearfold.reference.scaling import Scaling
 from nearfold.reference.spaces import SPACES, Task
@@ -56,7 +53,7 @@ class Model:
             self.project(self.scaling.transform(values[start : start + size]))
             for start in range(0, n_rows, size)
         ]
-        return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.vstack(blocks)
+        return stack(blocks)
 
     def vote(self, values: Matrix) -> Array:
         """For each row, every class's share of the vote, or one column with the mean."""

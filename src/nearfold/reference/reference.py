@@ -10,10 +10,12 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from nearfold.data.names import fold
-from nearfold.data.read import ReadOptions, read_table
+from nearfold.data.read import ReadOptions, read_query, read_table
+from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.answers import spelling
 from nearfold.reference.consultation import Consultation, own_summary
+from nearfold.reference.labeller import Extras
 from nearfold.reference.library import Library
 from nearfold.reference.options import Options
 from nearfold.reference.policy import Policy, require_classes
@@ -158,12 +160,12 @@ class Reference:
             for numbers, `id`, `prediction`, `lower` and `upper`.
         """
         policy = Policy(adapt, novel_above, ambiguous_below, clusters, coverage)
-        return self._consult(query, policy).table()
+        return next(self._consult(query, policy, Extras()).tables())
 
     def predict_proba(self, query: Any, *, adapt: bool = False) -> pd.DataFrame:
         """Calibrated probabilities: a row for each id of `query`, and a column for each class."""
         require_classes("predict_proba", self._fitted_library().examples.has_classes)
-        return self._consult(query, Policy(adapt)).probabilities()
+        return next(self._consult(query, Policy(adapt), Extras(probabilities=True)).probabilities())
 
     def explain(self, query: Any, *, adapt: bool = False) -> pd.DataFrame:
         """Why each row of `query` got its answer: a line for each of its voters, nearest first.
@@ -175,7 +177,7 @@ class Reference:
             `features` that most favour the best label over the runner-up; or, for numbers, `id`,
             `prediction`, `voter`, `voter_value`, `distance` and `share`.
         """
-        return self._consult(query, Policy(adapt)).explanation()
+        return next(self._consult(query, Policy(adapt), Extras(explanation=True)).explanations())
 
     def summary(self, query: Any = None, **options: Any) -> str:
         """The shared features, each choice made, the cross-validated error and the outcome.
@@ -186,7 +188,7 @@ class Reference:
         library, policy = self._fitted_library(), Policy(**options)
         if query is None:
             return own_summary(library)
-        return Consultation(library, query, policy).summary()
+        return Consultation(library, self._read(query, policy), policy, Extras()).summary()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which contains the reference's rows. `nearfold.load` reads it."""
@@ -197,8 +199,14 @@ class Reference:
         options.check(has_classes)
         return options
 
-    def _consult(self, query: Any, policy: Policy) -> Consultation:
-        consultation = Consultation(self._fitted_library(), query, policy)
+    def _read(self, query: Any, policy: Policy) -> Table:
+        library = self._fitted_library()
+        reading = ReadOptions().ignoring(library.group, policy.clusters)
+        return read_query(query, library.table, library.column, reading)
+
+    def _consult(self, query: Any, policy: Policy, extras: Extras) -> Consultation:
+        table = self._read(query, policy)
+        consultation = Consultation(self._fitted_library(), table, policy, extras)
         consultation.warn()
         return consultation
 

@@ -3,17 +3,16 @@
 import numpy as np
 
 from nearfold.data.names import listing
-from nearfold.reference.encoding import features_of_columns
-from nearfold.reference.examples import Examples
 from nearfold.reference.expression import SCALED, looks_like_counts
 from nearfold.reference.features import repeated_names
+from nearfold.reference.fitted import Fitted
 from nearfold.reference.learned import describe_metric
 from nearfold.reference.library import Library, Meeting, Side
-from nearfold.reference.matrices import count_missing, stored
+from nearfold.reference.matrices import stored
 from nearfold.reference.model import Model
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.spaces import SPACES
-from nearfold.reference.validation import FOLDS, HeldOut, losses
+from nearfold.reference.validation import FOLDS, losses, most_fitted
 
 # More than the pixels of a small image, which are also whole numbers and mostly 0.
 _MANY_FEATURES = 1_000
@@ -24,21 +23,22 @@ _PREPARATIONS = {
 }
 
 
-def describe(library: Library, meeting: Meeting) -> list[str]:
-    """The summary's lines. Where the reference meets itself, there is no query to speak of."""
+def describe(library: Library, meeting: Meeting, n_rows: int = 0, n_missing: int = 0) -> list[str]:
+    """The summary's lines. The counts are of the query, unless the reference meets itself."""
     reference, query, fitted = meeting.reference, meeting.query, meeting.fitted
-    sides = [reference] if query.table is reference.table else [reference, query]
+    has_query, filling = query is not reference, "the reference's means"
     shared, width = len(meeting.match.reference), library.table.values.shape[1]
     lines = [
         *_describe_rows(library),
-        *(f"Query: {s.table.source}, {counted(len(s.table.ids), 'row')}." for s in sides[1:]),
+        *([f"Query: {query.table.source}, {counted(n_rows, 'row')}."] if has_query else ()),
         f"Shared features: {shared:,} of the reference's {width:,}.",
         *meeting.match.notes,
-        *(line for side in sides for line in describe_values(side, "the reference's means")),
+        *describe_values(reference, filling),
+        *(describe_values(query, filling, n_missing) if has_query else ()),
         *_describe_choices(fitted.recipe, library.options, fitted.examples.has_classes),
         *_describe_search(fitted.model),
         *describe_metric(fitted.model, reference.table, reference.columns),
-        _describe_error(fitted.held_out(), fitted.examples, library.group),
+        _describe_error(fitted, library.group),
     ]
     # One file may be both the reference and the query.
     return list(dict.fromkeys(lines))
@@ -58,7 +58,8 @@ def _describe_rows(library: Library) -> list[str]:
     return lines
 
 
-def describe_values(side: Side, filling: str) -> list[str]:
+def describe_values(side: Side, filling: str, n_missing: int | None = None) -> list[str]:
+    """Give `n_missing` where `side` has only some of the rows."""
     source, lines = side.table.source, list(side.table.notes)
     if side.scale == SCALED:
         lines.append(f"Values in {source}: {SCALED.words}, left as they are.")
@@ -70,10 +71,7 @@ def describe_values(side: Side, filling: str) -> list[str]:
         lines.append(f"Summed under a repeated name in {source}: {listing(repeated, 6)}.")
     if side.scale is None and _looks_like_cells(side):
         lines.append(f"If {source} holds counts of genes, use --prepare expression.")
-    # A missing category is one value, though it is missing in several columns.
-    features = features_of_columns(side.table, side.columns)
-    firsts = None if features is None else np.unique(features, return_index=True)[1]
-    if missing := count_missing(side.values if firsts is None else side.values[:, firsts]):
+    if missing := side.count_missing() if n_missing is None else n_missing:
         filled = counted(missing, "missing value")
         lines.append(f"Filled with {filling}: {filled} in {source}.")
     return lines
@@ -114,7 +112,8 @@ def _describe_search(model: Model) -> list[str]:
     return [f"Search: approximate; it found {recall:.1%} of the true neighbours in a sample."]
 
 
-def _describe_error(held_out: HeldOut | None, examples: Examples, group: str | None) -> str:
+def _describe_error(fitted: Fitted, group: str | None) -> str:
+    held_out, examples = fitted.held_out(), fitted.examples
     if held_out is None:
         return "Cross-validated error: not measured, as the reference has one row."
     mean_loss = losses(held_out, examples.has_classes).mean()
@@ -124,6 +123,8 @@ def _describe_error(held_out: HeldOut | None, examples: Examples, group: str | N
         f"{len(held_out.answers):,} reference rows held out, "
         f"{min(FOLDS, n_units)} folds{whole}, the space refitted in each"
     )
+    if (most := most_fitted(examples, fitted.recipe)) < len(examples) * (1 - 1 / FOLDS):
+        how += f" to {most:,} rows, so the whole reference should do a little better"
     if examples.has_classes:
         return f"Cross-validated error rate: {mean_loss:.1%} ({how})."
     return (

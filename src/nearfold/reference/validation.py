@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfold.reference.calibration import Evidence, Witness, joined
-from nearfold.reference.examples import Examples, folds
+from nearfold.reference.examples import Examples, folds, sample_rows
+from nearfold.reference.matrices import stored
 from nearfold.reference.model import Model
 from nearfold.reference.options import Recipe
 from nearfold.reference.quiet import trial_fits
@@ -17,6 +18,8 @@ from nearfold.runtime.progress import progress
 FOLDS = 5
 # This many held-out rows give an error rate to within a point, so later folds are skipped.
 _ENOUGH_ROWS = 10_000
+# A fold of cells is fitted to this many stored values, or this many rows if that is more.
+_ENTRIES_FITTED, _ROWS_FITTED = 10_000_000, 10_000
 
 
 class HeldOut(NamedTuple):
@@ -35,7 +38,7 @@ class HeldOut(NamedTuple):
 
 def cross_validate(examples: Examples, recipe: Recipe, n_jobs: int | None) -> HeldOut | None:
     """Refit everything in each fold. A reference of one row has nothing to hold out."""
-    splits = enough_folds(examples)
+    splits = enough_folds(examples, recipe)
     if not splits:
         return None
     votes, evidence, is_known = [], [], []
@@ -56,15 +59,26 @@ def cross_validate(examples: Examples, recipe: Recipe, n_jobs: int | None) -> He
     return HeldOut(examples.answers[rows], whole.votes, rows, whole, np.concatenate(is_known))
 
 
-def enough_folds(examples: Examples) -> list[tuple[Array, Array]]:
+def enough_folds(examples: Examples, recipe: Recipe) -> list[tuple[Array, Array]]:
     """Rows to fit and rows to hold out, for as many folds as it takes to measure the error."""
     # Not the folds that chose the recipe, which it suits by luck as well as by merit.
-    splits = list(folds(examples, FOLDS, seed=0))
+    most = most_fitted(examples, recipe)
+    splits = [
+        (sample_rows(examples, most, train), test) for train, test in folds(examples, FOLDS, seed=0)
+    ]
     if examples.groups is not None:
         # Groups differ in how well they carry over, so every fold has its say.
         return [(train, test[: _ENOUGH_ROWS // len(splits)]) for train, test in splits]
     count = -(-_ENOUGH_ROWS // len(splits[0][1])) if splits else 0
     return [(train, test[:_ENOUGH_ROWS]) for train, test in splits[:count]]
+
+
+def most_fitted(examples: Examples, recipe: Recipe) -> int:
+    """The rows that a fold may learn from. An atlas's fold would cost as much as the atlas."""
+    if recipe.prepare != "expression":
+        return len(examples)
+    width = max(1, stored(examples.values).size / len(examples))
+    return max(_ROWS_FITTED, int(_ENTRIES_FITTED / width))
 
 
 def fit_fold(examples: Examples, recipe: Recipe, n_jobs: int | None) -> Model:

@@ -1,13 +1,9 @@
 """Classes for a query's rows, each with how far to believe it."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
-from nearfold.data.names import listing
-from nearfold.data.table import Table
-from nearfold.reference.answers import UNASSIGNED, class_codes, spelling
+from nearfold.reference.answers import UNASSIGNED
 from nearfold.reference.calibration import AMBIGUOUS_BELOW, NOVEL_ABOVE
 from nearfold.reference.fitted import Fitted
 from nearfold.reference.model import Model
@@ -47,7 +43,7 @@ class Verdicts:
 
     def columns(self) -> dict[str, Array | None]:
         return {
-            "label": self._labels(self.best, self.is_novel),
+            "label": self.labels(self.best, self.is_novel),
             "best_label": self.classes[self.best],
             "confidence": self.confidence,
             "runner_up": None if self.runners_up is None else self.classes[self.runners_up],
@@ -62,65 +58,7 @@ class Verdicts:
         rows = pd.Index(ids, name="id")
         return pd.DataFrame(self.probabilities[:, order], rows, self.classes[order])
 
-    # What follows is about the query as a whole.
-
-    def consensus(self, column: pd.Series) -> Array:
-        """For each row, the commonest label among its cluster's rows, unless most are novel."""
-        clusters, names = class_codes(column)
-        # Rows in no cluster have the code -1, and are counted in a spare last place.
-        counts = np.zeros((len(names) + 1, len(self.classes)))
-        sureness, voting = counts.copy(), ~self.is_novel
-        np.add.at(counts, (clusters[voting], self.best[voting]), 1)
-        np.add.at(sureness, (clusters[voting], self.best[voting]), self.confidence[voting])
-        winners = np.where(counts == counts.max(axis=1)[:, None], sureness, -1).argmax(axis=1)
-        is_novel = 2 * counts.sum(axis=1) < np.bincount(clusters % len(counts), None, len(counts))
-        labels = self._labels(winners[clusters], is_novel[clusters])
-        if clusters.min() < 0:
-            labels = labels.astype(object)
-            labels[clusters < 0] = None
-        return labels
-
-    def doubts(self, reference: str, query: str) -> Iterator[str]:
-        n_novel, n_rows = np.count_nonzero(self.is_novel), len(self.best)
-        if 2 * n_novel > n_rows:
-            yield (
-                f"Most of {query} is novel: {n_novel:,} of {n_rows:,} rows are like no class of "
-                f"{reference}. Check that the reference covers this kind of sample, and that both "
-                "were measured alike."
-            )
-
-    def describe(self) -> str:
-        n_novel, n_ambiguous = map(np.count_nonzero, (self.is_novel, self.is_ambiguous))
-        return (
-            f"Status: {len(self.best) - n_novel - n_ambiguous:,} ok, "
-            f"{n_ambiguous:,} ambiguous (confidence below {self.ambiguous_below:g}), "
-            f"{n_novel:,} novel (novelty above {self.novel_above:g})."
-        )
-
-    def agreement(self, query: Table, column: str, unlabelled: tuple[str, ...]) -> Iterator[str]:
-        """How the best labels compare with those that the query came with."""
-        codes, names = class_codes(query.column(column), unlabelled)
-        ours, theirs = (
-            np.array(list(map(spelling, each)), object) for each in (self.classes, names)
-        )
-        rows = np.flatnonzero(codes >= 0)
-        is_shared = pd.Index(theirs).isin(ours)
-        known, unknown = rows[is_shared[codes[rows]]], rows[~is_shared[codes[rows]]]
-        if len(known):
-            n_same = np.count_nonzero(theirs[codes[known]] == ours[self.best[known]])
-            yield (
-                f"Agreement with {column!r} in {query.source}: {n_same / len(known):.1%} "
-                f"({n_same:,} best labels of {len(known):,}, where the reference has the class)."
-            )
-        if len(unknown):
-            yield (
-                f"Classes in {query.source} that the reference lacks: "
-                f"{listing(list(theirs[~is_shared]), 6)}; "
-                f"{np.count_nonzero(self.is_novel[unknown]):,} of their {len(unknown):,} rows are "
-                "novel."
-            )
-
-    def _labels(self, codes: Array, is_novel: Array) -> Array:
+    def labels(self, codes: Array, is_novel: Array) -> Array:
         labels: Array = self.classes[codes]
         return np.where(is_novel, UNASSIGNED, labels.astype(object)) if is_novel.any() else labels
 

@@ -4,18 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfold.errors import InputError
-from nearfold.reference.answers import target_numbers
 from nearfold.reference.consultation import Consultation
 from nearfold.reference.fitted import Fitted
 from nearfold.reference.intervals import Estimates
 from nearfold.reference.selection import K_VALUES
+from nearfold.reference.tallies import THRESHOLDS, Counts
 from nearfold.reference.validation import HeldOut, enough_folds, fit_fold, losses
 from nearfold.report import charts
 from nearfold.report.charts import PERCENTS, axis, named_axis
 from nearfold.report.page import Chart, compact, percent, short
 from nearfold.report.palette import BLUE, INK, ORANGE, RED
-from nearfold.report.tally import THRESHOLDS, Counts
 from nearfold.report.thinning import thin
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.progress import progress
@@ -39,7 +37,7 @@ def error_against_k(fitted: Fitted) -> Chart:
     counts = sorted({chosen, *(k for k in K_VALUES if k < len(examples))})
     rules, splits, by_fold = (
         [recipe.rule._replace(k=k) for k in counts],
-        enough_folds(examples),
+        enough_folds(examples, recipe),
         [],
     )
     with progress("Trying other k", len(splits)) as advance:
@@ -166,7 +164,8 @@ def predicted_against_observed(
 ) -> Chart:
     ids = consultation.library.table.ids[consultation.meeting.fitted.examples.origins]
     sets = [("Held out", BLUE, ids[held_out.rows], held_out.votes[:, 0], held_out.answers)]
-    if (observed := _observed(consultation)) is not None:
+    observed = consultation.findings.excerpt.facts["observed"].to_numpy()
+    if not np.isnan(observed).all():
         query_ids = consultation.meeting.query.table.ids
         sets.append(("Query", ORANGE, query_ids, estimates.predictions, observed))
     span = np.concatenate([each[3] for each in sets])
@@ -192,16 +191,6 @@ def predicted_against_observed(
         {"xaxis": axis("Predicted"), "yaxis": axis("Observed"), "showlegend": True},
         height=_TALL,
     )
-
-
-def _observed(consultation: Consultation) -> Array | None:
-    """The query's own numbers, if it has any."""
-    library, query = consultation.library, consultation.meeting.query.table
-    try:
-        observed = target_numbers(query, library.column, library.unlabelled)
-    except InputError:
-        return None
-    return None if np.isnan(observed).all() else observed
 
 
 def _from_zero(shares: Array) -> charts.Spec:

@@ -7,6 +7,7 @@ import numpy as np
 from nearfold.reference.consultation import Consultation
 from nearfold.reference.examples import Examples
 from nearfold.reference.intervals import Estimates
+from nearfold.reference.tallies import Counts
 from nearfold.reference.validation import losses
 from nearfold.reference.verdicts import Verdicts
 from nearfold.report import accuracy
@@ -16,7 +17,6 @@ from nearfold.report.noticing import noticing
 from nearfold.report.origin import Origin
 from nearfold.report.page import Chart, Page, compact, render, short
 from nearfold.report.palette import SCALE, levels_of, shaded
-from nearfold.report.tally import Counts, Tally
 from nearfold.report.thinning import thin
 from nearfold.report.votes import Votes, class_fields, gather_votes, number_fields, rows_to_draw
 from nearfold.runtime.arrays import Array
@@ -35,12 +35,10 @@ class _Part(NamedTuple):
     context: dict[str, Any]
 
 
-def label_page(
-    consultation: Consultation, origin: Origin, map: str | None = None, tally: Tally | None = None
-) -> Page:
-    """With a `tally` of the whole query, `consultation` need hold only a sample of its rows."""
+def label_page(consultation: Consultation, origin: Origin, map: str | None = None) -> Page:
+    """The counts are of the whole query, and the rows drawn are from its excerpt."""
     meeting, answers, library = consultation.meeting, consultation.answers, consultation.library
-    fitted, tally = meeting.fitted, tally or Tally.of(consultation)
+    fitted, tally = meeting.fitted, consultation.findings
     with library.threads():
         rows = rows_to_draw(meeting, answers)
         values = meeting.query.values[rows]
@@ -75,10 +73,11 @@ def label_page(
         "classes" if isinstance(answers, Verdicts) else "numbers",
         origin,
         (library.table.source, meeting.query.table.source),
-        tally.summary,
+        consultation.summary().splitlines(),
         {"maps": maps, "reference": reference, "query": query, **part.data},
         [by_k, *part.charts],
         tally=tally,
+        doubts=consultation.doubts(),
         answers=answers,
         column=library.column,
         n_reference=len(fitted.examples),

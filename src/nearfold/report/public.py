@@ -17,6 +17,7 @@ from nearfold.data.sheet import numbered
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.job import Job
+from nearfold.reference.labeller import Extras
 from nearfold.reference.matrices import dense
 from nearfold.reference.policy import Policy
 from nearfold.reference.reference import Reference
@@ -97,10 +98,10 @@ class Report:
         library = reference._fitted_library()
         if map is not None:
             own_coordinates(library.table, map)
-        consultation = reference._consult(query, Policy(**options))
+        consultation = reference._consult(query, Policy(**options), Extras(report=True))
         given = options if map is None else {"map": map, **options}
         arguments = "".join(f", {name}={value!r}" for name, value in given.items())
-        checksums = [of_table(library.table), *self._checksums(consultation.meeting.query.table)]
+        checksums = [of_table(library.table), *self._checksums(consultation.first)]
         origin = Origin(f"nearfold.Report(reference, query{arguments})", checksums)
         return label_page(consultation, origin, map)
 

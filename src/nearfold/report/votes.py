@@ -7,7 +7,7 @@ import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 from scipy import sparse
 
-from nearfold.reference.attribution import favouring_features
+from nearfold.reference.attribution import Attribution
 from nearfold.reference.explanation import votes_cast
 from nearfold.reference.intervals import Estimates
 from nearfold.reference.library import Meeting
@@ -82,9 +82,7 @@ def class_fields(
     if verdicts.runners_up is not None:
         rivals, names = verdicts.runners_up[rows], [short(x, 40) for x in meeting.feature_names]
         runners_up = places[rivals].tolist()
-        features = [
-            *favouring_features(model, meeting.fitted.examples, values, best, rivals, names)
-        ]
+        features = [*Attribution(model, meeting.fitted.examples, names)(values, best, rivals)]
     votes = model.vote(values)
     leaders = np.argsort(-votes, axis=1, kind="stable")[:, :_CLASSES_LISTED]
     return {
