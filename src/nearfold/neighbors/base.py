@@ -47,7 +47,7 @@ class NeighborsBase(KNeighborsMixin, MultiOutputMixin, BaseEstimator):
         "recall": [Interval(Real, 0, 1, closed="right")],
     }
     _index: Index
-    radius: float | None = None
+    radius: Any = None  # as in scikit-learn, where only `NearestNeighbors` sets it
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.vote import Classes
 from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import is_lazy, map_rows
+from nearfold.runtime.lazy import is_lazy, map_rows, snapshot
 
 
 class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
@@ -76,7 +76,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         """The class with the largest `predict_proba`, for each query and output."""
         shares, winners = self._vote(X), partial(_winners, self.classes_)
         if is_lazy(shares):
-            return map_rows(winners, shares, like=winners(np.empty((0, shares.shape[1]))))
+            return map_rows(snapshot(winners), shares, like=winners(np.empty((0, shares.shape[1]))))
         return winners(shares)
 
     def __sklearn_tags__(self) -> Any:

@@ -10,7 +10,7 @@ from scipy import sparse
 from nearfold.kernels.vote import TIE_TOLERANCE, ties_are_listed
 from nearfold.neighbors.candidates import SAME_DIRECTION, SPARE_PLACES
 from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import Lazy, Task, map_rows, row_chunks, stacked, task
+from nearfold.runtime.lazy import Lazy, Task, map_rows, row_chunks, snapshot, stacked, task
 from nearfold.search.blocks import as_neighborhoods
 from nearfold.search.distributed import DistributedIndex
 from nearfold.search.general import PrecomputedIndex
@@ -22,7 +22,7 @@ from nearfold.search.sharded import Nearest
 def lazy_nearest(index: Index, queries: Lazy, k: int) -> Lazy:
     """The graph of distances to each query's `k` nearest rows, in CSR chunks, nearest first."""
     if not isinstance(index, DistributedIndex):
-        return map_rows(partial(_search, index, k), queries, _empty_graph(index))
+        return map_rows(snapshot(partial(_search, index, k)), queries, _empty_graph(index))
     lists = [index.plan_nearest(chunk, k) for chunk in row_chunks(queries)]
     graphs = [task(_as_graph)(each, len(index)) for each in lists]
     return stacked(graphs, queries.chunks[0], _empty_graph(index))
@@ -46,7 +46,7 @@ def lazy_vote(
         graphs = [_plan_voters(index, chunk, k) for chunk in row_chunks(queries)]
         queries = stacked(graphs, queries.chunks[0], _empty_graph(index))
         index = PrecomputedIndex(np.empty((len(index), 0)))
-    return map_rows(partial(vote, index), queries, np.empty((0, n_columns)))
+    return map_rows(snapshot(partial(vote, index)), queries, np.empty((0, n_columns)))
 
 
 def _plan_voters(index: DistributedIndex, queries: Task, k: int) -> Task:

@@ -46,8 +46,8 @@ def lazy_on_dask(method: Method) -> Method:
             return method(self, X)
         if method.__name__ == "transform":
             check_plain_output(self)
-        work = partial(_call_method, self, method.__name__)
-        return map_rows(work, X, like=method(self, example_row(X)))
+        like = method(self, example_row(X))
+        return map_rows(snapshot(partial(_call_method, self, method.__name__)), X, like)
 
     return cast(Method, dispatch)
 
@@ -70,21 +70,27 @@ def example_row(X: Lazy) -> Matrix:
     return sparse.csr_matrix(rows) if is_sparse(X) else rows
 
 
-def map_rows(work: Callable[[Matrix], Matrix], X: Lazy, like: Matrix) -> Lazy:
+def snapshot(value: Any) -> Task:
+    """A model as it is now, held once in the graph: a later change to it alters nothing."""
+    import cloudpickle
+
+    return task(pickle.loads)(cloudpickle.dumps(value))
+
+
+def map_rows(work: Callable[[Matrix], Matrix] | Task, X: Lazy, like: Matrix) -> Lazy:
     """`work` on each chunk of rows, lazily. `like` has the kind, dtype and width of a result.
 
-    The graph holds `work` once, as it is now: a later change to it alters nothing.
+    Where `work` holds a model, pass its `snapshot`.
     """
-    import cloudpickle
     import dask.array as da
 
-    snapshot, empty = task(pickle.loads)(cloudpickle.dumps(work)), like[:0]
+    empty = like[:0]
     axes, new_axes = ("ik", {"k": like.shape[1]}) if like.ndim == 2 else ("i", {})
     # The meta of an array has no columns either.
     meta = empty[:, :0] if like.ndim == 2 else empty
     answer = partial(_answer_chunk, empty)
     return da.blockwise(
-        answer, axes, snapshot, None, X, "ij", new_axes=new_axes, meta=meta, token="nearfold"
+        answer, axes, work, None, X, "ij", new_axes=new_axes, meta=meta, token="nearfold"
     )
 
 

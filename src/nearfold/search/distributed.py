@@ -94,7 +94,7 @@ class DistributedIndex(Index):
     def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
         import dask
 
-        ends = np.cumsum(queries.chunks[0])[:-1] if is_lazy(queries) else []
+        ends = np.cumsum(queries.chunks[0] if is_lazy(queries) else [len(radii)])[:-1]
         chunks = zip(_chunks(queries), map(literal, np.split(radii, ends)), strict=True)
         return join_neighborhoods(list(dask.compute(*(self.plan_within(*each) for each in chunks))))
 
