@@ -1,4 +1,4 @@
-"""Isomap against scikit-learn's. The peer takes about a minute, so one case holds every target."""
+"""Isomap against scikit-learn's. The peer takes about a minute, so one case holds its targets."""
 
 import warnings
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from sklearn.datasets import make_swiss_roll
 
 import nearfold
 from benchmarks.harness import OURS, Case, Verdict, faster, leaner
+from benchmarks.repeats import repeated
 
 PEER, LANDMARKS, MILLION = "scikit-learn", "nearfold, landmarks", "nearfold, 1,000,000 rows"
 
@@ -81,5 +82,13 @@ CASES = [
             by(MILLION, faster(1, PEER)),
             by(MILLION, within_3_gb),
         ],
+    ),
+    Case(
+        "isomap-small",
+        "Isomap with 10 neighbours, Swiss roll of 150, 100 times",
+        lambda small: (make_swiss_roll(150, random_state=0), None),
+        {OURS: repeated(isomap(OURS, nearfold)), PEER: repeated(isomap(PEER, manifold))},
+        agree,
+        [faster(1)],
     ),
 ]

@@ -7,6 +7,7 @@ from sklearn.datasets import make_swiss_roll
 
 import nearfold
 from benchmarks.harness import OURS, Case, Verdict, faster
+from benchmarks.repeats import repeated
 
 
 def swiss_roll(small):
@@ -34,5 +35,13 @@ CASES = [
         },
         same_plane,
         [faster(5)],
+    ),
+    Case(
+        "lle-small",
+        "LLE with 12 neighbours, Swiss roll of 150, 100 times",
+        lambda small: (make_swiss_roll(150, random_state=0)[0],),
+        {OURS: repeated(lle(nearfold)), "scikit-learn": repeated(lle(manifold))},
+        same_plane,
+        [faster(1)],
     ),
 ]

@@ -7,6 +7,7 @@ from sklearn.datasets import make_blobs
 
 import nearfold
 from benchmarks.harness import OURS, Case, Verdict, faster
+from benchmarks.repeats import repeated
 
 # What n_landmarks="auto" takes for a million rows, which that case checks.
 LANDMARKS = 1_000
@@ -35,6 +36,15 @@ def classical_mds(library):
 def default_landmarks(X):
     model = nearfold.KernelPCA(5, kernel="rbf").fit(X)
     return model.n_landmarks_, model.eigenvalues_
+
+
+def small_case(name, title, fit, module):
+    def data(small):
+        points = make_blobs(150, 4, random_state=0)[0]
+        return (squareform(pdist(points)) if fit is classical_mds else points,)
+
+    contenders = {OURS: repeated(fit(nearfold)), "scikit-learn": repeated(fit(module))}
+    return Case(name, f"{title}, 150 rows, 100 times", data, contenders, close, [faster(1)])
 
 
 def close(ours, theirs):
@@ -95,4 +105,6 @@ CASES = [
         close,
         [faster(30)],
     ),
+    small_case("kpca-small", "Gaussian kernel PCA to 5", kernel_pca, decomposition),
+    small_case("cmds-small", "Classical MDS of distances", classical_mds, manifold),
 ]

@@ -46,4 +46,6 @@ def case(name, title, n_rows, metric_mds, times):
 CASES = [
     case("mds-metric", "Metric MDS, 3,000 x 20", 3_000, True, 20),
     case("mds-nonmetric", "Non-metric MDS, 1,000 x 20", 1_000, False, 10),
+    case("mds-metric-small", "Metric MDS, 150 x 20", 150, True, 1),
+    case("mds-nonmetric-small", "Non-metric MDS, 150 x 20", 150, False, 1),
 ]

@@ -209,7 +209,6 @@ def test_too_many_rows_are_refused_or_approximated(monkeypatch):
         ({"kernel": "poly", "degree": 2.5}, X, InputError, "undefined"),
         ({"kernel": "poly"}, X * 1e100, InputError, "infinite"),
         ({"kernel": "precomputed"}, X, InputError, "square"),
-        ({"kernel": "precomputed"}, X[:4], InputError, "symmetric"),
         ({"kernel": "rbf", "n_landmarks": 2}, X, InputError, "more landmarks"),
         ({"kernel": "precomputed", "fit_inverse_transform": True}, X, ValueError, "precomputed"),
         ({"fit_inverse_transform": True}, sparse.csr_array(X), NotImplementedError, "dense"),
@@ -248,3 +247,12 @@ def test_what_float32_cannot_hold_comes_back_in_float64():
     assert_allclose(narrow.fit_transform(rows), wide.fit_transform(rows.astype(float)))
     assert_allclose(narrow.transform(2 * rows), wide.transform(2 * rows))
     assert_allclose(narrow.eigenvalues_, wide.eigenvalues_)
+
+
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
+def test_an_unsymmetric_kernel_is_averaged_with_a_warning(kind):
+    kernel, noise = rbf_kernel(X, gamma=0.1), R(2).normal(0, 0.01, (60, 60))
+    given = kind(kernel + noise - noise.T)
+    with pytest.warns(NearfoldWarning, match="not symmetric"):
+        model = KernelPCA(3, kernel="precomputed").fit(given)
+    assert_close(model.transform(given), KernelPCA(3, kernel="precomputed").fit_transform(kernel))

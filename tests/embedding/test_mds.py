@@ -2,14 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.optimize import isotonic_regression, minimize
 from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.stats import spearmanr
 from sklearn import manifold
 from sklearn.isotonic import IsotonicRegression
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nearfold import MDS, InputError, NearfoldWarning
+from nearfold import MDS, ClassicalMDS, InputError, NearfoldWarning
 
 R = np.random.default_rng
 both_kinds = pytest.mark.parametrize("metric_mds", [True, False])
@@ -192,3 +194,42 @@ def test_random_starts_find_a_flat_map(metric_mds):
 def test_bad_input_names_the_cause(D, weights, message):
     with pytest.raises(InputError, match=message):
         given().fit(D, weights=weights)
+
+
+def test_sparse_features_give_the_dense_answer():
+    X = sparse.random(40, 12, density=0.4, format="csr", random_state=0)
+    ours, dense = MDS().fit(X[:30]), MDS().fit(X[:30].toarray())
+    assert_array_equal(ours.transform(X), dense.transform(X.toarray()))
+    with pytest.raises(TypeError, match="dense data is required"):
+        MDS(metric="precomputed").fit(X @ X.T)
+
+
+@pytest.mark.parametrize("metric_mds", [True, False])
+def test_the_arguments_of_older_scikit_learn(metric_mds):
+    D = squareform(pdist(np.random.default_rng(0).normal(size=(15, 4))))
+    old = MDS(metric=metric_mds, dissimilarity="precomputed").fit(D)
+    new = MDS(metric_mds=metric_mds, metric="precomputed").fit(D)
+    assert_array_equal(old.embedding_, new.embedding_)
+    assert old.stress_ == new.stress_
+    assert get_tags(old).input_tags.pairwise
+    with pytest.raises(InputError, match="Pass only `metric`"):
+        MDS(metric="cosine", dissimilarity="precomputed").fit(D)
+
+
+@pytest.mark.parametrize("scaling", [MDS, ClassicalMDS])
+@pytest.mark.parametrize("metric", ["jensenshannon", "russellrao"])
+def test_a_metric_means_what_it_does_to_pdist(scaling, metric):
+    X = np.random.default_rng(0).random((20, 30)).round()
+    D = squareform(pdist(X, metric))
+    model = scaling(metric=metric).fit(X)
+    assert_allclose(model.dissimilarity_matrix_, D, atol=1e-12)
+    assert_allclose(model.embedding_, scaling(metric="precomputed").fit_transform(D), atol=1e-6)
+    with pytest.raises(ValueError, match="Choose from"):
+        scaling(metric="nearness").fit(X)
+
+
+def test_copies_weigh_in_the_classical_start():
+    X = np.random.default_rng(0).normal(size=(20, 4))[np.r_[:20, [3] * 9]]
+    assert_allclose(
+        MDS().fit_transform(X), MDS().fit_transform(X, init=ClassicalMDS().fit_transform(X))
+    )

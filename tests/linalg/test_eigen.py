@@ -56,3 +56,13 @@ def test_a_small_matrix_and_signs_that_rounding_does_not_decide():
     assert_allclose(values, [3, 1])
     assert_allclose(vectors * 2**0.5, [[1, 1], [-1, 1]])
     assert_array_equal(np.sign(orient(np.array([[-1, 1], [1 + 1e-14, -2]]))), [[1, -1], [-1, 1]])
+
+
+@pytest.mark.parametrize("size", [50, 61, 150])
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_few_pairs_of_a_small_matrix_whose_eigenvalues_coincide(size, count):
+    matrix = np.eye(size) - 1 / size
+    values, vectors = top_eigenpairs(matrix, count)
+    assert_allclose(values, np.ones(count))
+    assert_allclose(matrix @ vectors, vectors, atol=1e-12)
+    assert_allclose(vectors.T @ vectors, np.eye(count), atol=1e-12)

@@ -45,6 +45,7 @@ from nearfold.linalg.principal import principal_axes
 from nearfold.linalg.projection import project
 from nearfold.linalg.triangle import Triangle, bytes_per_entry
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import lazy_on_dask
 from nearfold.runtime.memory import require_memory
 
 _FLOATS = [np.float64, np.float32]
@@ -136,6 +137,7 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
         """Embed the rows of X, giving an array of shape (n_samples, n_components)."""
         return self.fit(X).embedding_.copy()
 
+    @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
         """Place rows. With a precomputed metric, X has a column for each training row."""
         check_is_fitted(self)
@@ -151,7 +153,9 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
         size = self._X.shape[0]
         require_memory(16 * size**2, f"The distances between {size:,} rows", "Use fewer rows.")
         if self.metric not in _GIVEN:
-            return compare_in_blocks(self._distances(_ALL), self._X, size, self._jobs())
+            matrix = compare_in_blocks(self._distances(_ALL), self._X, size, self._jobs())
+            np.fill_diagonal(matrix, 0)
+            return matrix
         matrix = given_columns(_ALL)(self._X)
         if self.metric == _SIMILARITY:
             gaps = matrix.diagonal() - matrix
@@ -251,7 +255,8 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
     def _triangle(self, chosen: Array | None = None) -> Triangle:
         """The kernel among the chosen training rows, or among all."""
         triangle = triangle_among(self._kernel, self._X, chosen, self._jobs())
-        if self.additive_constant_:
+        # Some metrics, such as Russell and Rao's, put a row at a distance from itself.
+        if self.additive_constant_ or self.metric not in _GIVEN:
             triangle.clear_diagonal()
         return triangle
 

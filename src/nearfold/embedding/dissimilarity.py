@@ -1,9 +1,12 @@
 """Distances between rows of features, for the methods that need every pair."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from nearfold.embedding.spectral import Comparison
 from nearfold.errors import InputError
@@ -12,7 +15,7 @@ from nearfold.linalg.moments import means_and_scatter
 from nearfold.runtime.arrays import Array, Matrix, frozen
 from nearfold.runtime.memory import require_memory
 from nearfold.search.geometry import Geometry
-from nearfold.search.metrics import resolve_metric
+from nearfold.search.metrics import METRIC_NAMES, Pairwise, resolve_metric
 
 
 def fixed_params(X: Matrix, metric: Any, params: dict[str, Any] | None) -> dict[str, Any]:
@@ -25,9 +28,8 @@ def fixed_params(X: Matrix, metric: Any, params: dict[str, Any] | None) -> dict[
 
 def distances_to(Y: Matrix, metric: Any, params: dict[str, Any]) -> Comparison:
     """A function from rows to their distances from Y, in float64."""
-    require_memory(16 * np.prod(Y.shape), f"Comparing {Y.shape[0]:,} rows", "Use fewer features.")
-    points = _dense(Y)
-    measure = resolve_metric(metric, params, points)
+    points = _dense(densified(Y))
+    measure = _resolved(metric, params, points)
     if isinstance(measure, Geometry):
         points = measure.place(points)
 
@@ -45,6 +47,21 @@ def distances_to(Y: Matrix, metric: Any, params: dict[str, Any]) -> Comparison:
         return found
 
     return distances
+
+
+def densified(X: Matrix) -> Array:
+    """X as an array, if there is room for it and a copy."""
+    require_memory(16 * np.prod(X.shape), f"Comparing {X.shape[0]:,} rows", "Use fewer features.")
+    return np.asarray(X.toarray() if sparse.issparse(X) else X)
+
+
+def _resolved(metric: Any, params: dict[str, Any], points: Array) -> Geometry | Pairwise:
+    """As scikit-learn's scalings do, take the further metrics that SciPy knows."""
+    if isinstance(metric, str) and metric not in METRIC_NAMES:
+        with suppress(ValueError):
+            cdist(points[:0], points[:0], metric)
+            return partial(cdist, metric=metric, **params)
+    return resolve_metric(metric, params, points)
 
 
 def _dense(X: Matrix) -> Array:

@@ -29,6 +29,7 @@ from nearfold.linalg.centering import (
 from nearfold.neighbors.base import as_points, input_checks, with_input_tags
 from nearfold.neighbors.nearest import NearestNeighbors
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import in_memory, lazy_on_dask
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import default_jobs, map_blocks
 from nearfold.search.bridges import shortest_bridges
@@ -45,7 +46,9 @@ from nearfold.search.index import Neighborhoods
 _SEARCH = NearestNeighbors._parameter_constraints
 # Measures of fit are taken over the pairs of at most this many rows.
 _MEASURED_ROWS = 2_000
-_ON_ACCESS = ("dist_matrix_", "kernel_pca_", "residual_variances_")
+# Up to this many rows, an exact fit keeps its table of paths for `transform`.
+_TABLED_ROWS = 500
+_DERIVED = ("dist_matrix_", "kernel_pca_", "residual_variances_", "_all_paths")
 
 
 class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -98,6 +101,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         "p": [Interval(Real, 1, None, closed="both")],
         "n_landmarks": LANDMARK_CONSTRAINT,
     }
+    _all_paths: Array | None = None
 
     def __init__(
         self,
@@ -135,9 +139,9 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Embed X, an array or sparse matrix of shape (n_samples, n_features)."""
         self._validate_params()
-        for name in (*_ON_ACCESS, "embedding_", "feature_names_in_"):
+        for name in (*_DERIVED, "embedding_", "feature_names_in_"):
             self.__dict__.pop(name, None)
-        points = self._index_rows(X)
+        points = self._index_rows(in_memory(X))
         n_rows = points.shape[0]
         count = min(self.n_components, n_rows)
         self.n_landmarks_ = count_landmarks(
@@ -158,6 +162,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         """Fit, and return a copy of `embedding_`."""
         return self.fit(X).embedding_.copy()
 
+    @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
         """Place new rows by their paths through the training rows, with the fit held fixed."""
         check_is_fitted(self, "embedding_")
@@ -248,7 +253,8 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             return embed_by_landmarks(
                 among, lambda rows: as_kernel(paths[:, rows].T, unit), n_rows, count, unit
             )
-        kernel = as_kernel(paths, unit, out=paths)
+        self._all_paths = paths if n_rows <= _TABLED_ROWS else None
+        kernel = as_kernel(paths, unit, out=paths if self._all_paths is None else None)
         fit = embed_exactly(kernel, count, unit)
         left = np.vdot(kernel, kernel) - np.sum((fit.lengths / unit) ** 4)
         self._exact_error = float(np.sqrt(max(left, 0))) / n_rows * unit * unit
@@ -260,7 +266,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         links = link_strays(links, index, queries)
         table = self._landmark_paths
         if table is None and count > len(index) / 2:
-            table = self._network.all_distances()
+            table = self._network.all_distances() if self._all_paths is None else self._all_paths
         if table is None:
             find_paths = partial(self._network.distances_via, targets=self._landmarks)
         else:
@@ -286,7 +292,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return {name: value for name, value in state.items() if name not in _ON_ACCESS}
+        return {name: value for name, value in state.items() if name not in _DERIVED}
 
     def __sklearn_tags__(self) -> Any:
         tags = with_input_tags(super().__sklearn_tags__(), [self.metric])

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.kernel_functions import Kernel, median_scale, unit_length
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
-from nearfold.embedding.precomputed import check_symmetric, given_columns
+from nearfold.embedding.precomputed import given_columns, symmetric_kernel
 from nearfold.embedding.preimage import ridge_coefficients
 from nearfold.embedding.spectral import (
     EXACT_ROWS,
@@ -37,6 +37,7 @@ from nearfold.linalg.nystrom import embed_by_nystrom
 from nearfold.linalg.projection import project
 from nearfold.linalg.triangle import bytes_per_entry
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import lazy_on_dask
 from nearfold.runtime.threads import default_jobs
 
 _FLOATS = [np.float64, np.float32]
@@ -151,12 +152,13 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Find the components of X: features, or a square matrix if `kernel` is precomputed."""
         X = self.X_fit_ = self._check_training(X)
+        compared = symmetric_kernel(X) if self.kernel == "precomputed" else X
         count = min(self.n_components or X.shape[0], X.shape[0])
         self._choose_gamma(X)
         self.n_landmarks_ = self._count_landmarks(count)
 
         with default_jobs(self.n_jobs):
-            fit = self._embed(X, count)
+            fit = self._embed(compared, count)
             self._lookup = RowLookup(X)
             trimmed = self.n_components is None or self.remove_zero_eig
             kept = slice(np.count_nonzero(fit.lengths) if trimmed else count)
@@ -175,6 +177,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Find the components of X and project it onto them."""
         return narrowed(self.fit(X)._embedding, self.X_fit_.dtype)
 
+    @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
         """Project X. With a precomputed kernel, it has a column for each training row."""
         check_is_fitted(self)
@@ -183,6 +186,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             placed = self._lookup.place(X, self._embedding, self._place)
         return narrowed(placed, np.result_type(X.dtype, self.X_fit_.dtype))
 
+    @lazy_on_dask
     def inverse_transform(self, X: Matrix) -> Array:
         """Map projected rows back to features, by kernel ridge regression."""
         if not self.fit_inverse_transform:
@@ -205,10 +209,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             raise InputError("Cannot fit_inverse_transform with a precomputed kernel.")
         if self.fit_inverse_transform and sparse.issparse(X):
             raise NotImplementedError("The inverse transform needs dense data. Pass X.toarray().")
-        X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", copy=self.copy_X)
-        if self.kernel == "precomputed":
-            check_symmetric(X, "kernel values")
-        return X
+        return validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", copy=self.copy_X)
 
     def _choose_gamma(self, X: Matrix) -> None:
         if isinstance(self.gamma, str):

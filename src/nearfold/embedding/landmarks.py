@@ -55,8 +55,8 @@ def count_landmarks(
 
     if count <= n_components:
         raise InputError(
-            f"n_landmarks={count} spans at most {count - 1} axes, and n_components={n_components}. "
-            "Pass more landmarks or fewer components."
+            f"n_landmarks={count} is too few for n_components={n_components}. Pass more landmarks "
+            "than axes."
         )
     require_memory(
         count * (landmark_bytes * n_rows + 40 * count),

@@ -17,6 +17,7 @@ from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.bottom import Cost, bottom_eigenpairs
 from nearfold.neighbors.nearest import NearestNeighbors
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.lazy import lazy_on_dask
 from nearfold.runtime.threads import default_jobs
 from nearfold.search.bridges import Bridges, shortest_bridges
 from nearfold.search.build import build_index
@@ -141,6 +142,7 @@ class LocallyLinearEmbedding(
         """Embed X, and return `embedding_`."""
         return self.fit(X).embedding_
 
+    @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
         """Place each row by the weights that rebuild it from its nearest training rows."""
         check_is_fitted(self)
@@ -197,7 +199,7 @@ class LocallyLinearEmbedding(
                 )
         if self.n_neighbors < self._fewest_neighbors():
             raise InputError(
-                f"With method={self.method!r} and n_components={self.n_components}, n_neighbors "
+                f"For {self.method} LLE with n_components={self.n_components}, n_neighbors "
                 f"must be at least {self._fewest_neighbors()}, not {self.n_neighbors}."
             )
 

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from nearfold.embedding.anchors import Anchors
-from nearfold.embedding.dissimilarity import distances_to, fixed_params
+from nearfold.embedding.dissimilarity import densified, distances_to, fixed_params
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
 from nearfold.embedding.majorization import State
@@ -29,9 +30,10 @@ from nearfold.embedding.scaling_problem import (
 )
 from nearfold.embedding.smacof import smacof
 from nearfold.embedding.spectral import Comparison, comparison_rows
-from nearfold.errors import NearfoldWarning
+from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.centering import unit_for
 from nearfold.runtime.arrays import Array
+from nearfold.runtime.lazy import lazy_on_dask
 from nearfold.runtime.memory import require_memory
 from nearfold.runtime.threads import default_jobs, map_blocks
 
@@ -59,6 +61,7 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         For random starts only.
     metric : str or callable, default="euclidean"
         With "precomputed" X holds dissimilarities: NaN is missing, and 0 is identical.
+        A bool is read as `metric_mds`, as scikit-learn did before 1.8.
     metric_params : dict, default=None
     normalized_stress : bool or "auto", default="auto"
         Whether `stress_` is relative to the distances. "auto" is True for non-metric scaling.
@@ -67,6 +70,8 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     n_landmarks : int, "auto" or None, default="auto"
         How many rows to fit and place the others among. None is exact. "auto" is exact up to
         5,000 rows, for a precomputed matrix, and with weights.
+    dissimilarity : {"euclidean", "precomputed"}, default=None
+        What scikit-learn called `metric` before 1.8.
 
     Attributes
     ----------
@@ -92,7 +97,8 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         "eps": [Interval(Real, 0, None, closed="left")],
         "n_jobs": [None, Integral],
         "random_state": ["random_state"],
-        "metric": [str, callable],
+        "metric": [str, callable, "boolean"],
+        "dissimilarity": [StrOptions({"euclidean", "precomputed"}), None],
         "metric_params": [dict, None],
         "normalized_stress": ["boolean", StrOptions({"auto"})],
         "ties": [StrOptions({"primary", "secondary"})],
@@ -116,6 +122,7 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         normalized_stress: bool | str = "auto",
         ties: str = "secondary",
         n_landmarks: int | str | None = "auto",
+        dissimilarity: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.metric_mds = metric_mds
@@ -131,6 +138,7 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.normalized_stress = normalized_stress
         self.ties = ties
         self.n_landmarks = n_landmarks
+        self.dissimilarity = dissimilarity
 
     def fit(
         self,
@@ -147,8 +155,8 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         """
         self._validate_params()
         self._X = self._check_training(X)
-        self._params = fixed_params(self._X, self.metric, self.metric_params)
-        size, given = len(self._X), self.metric == "precomputed"
+        self._params = fixed_params(self._X, self._metric, self.metric_params)
+        size, given = len(self._X), self._metric == "precomputed"
         shares, greatest = (None, 1.0) if weights is None else check_weights(weights, size)
         start = None if init is None else check_start(init, size)
         weighted = shares is not None or (given and np.isnan(self._X.max()))
@@ -158,7 +166,7 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             self.n_components,
             "MDS",
             exact_up_to=size if given or weighted else 5_000,
-            exact_bytes=(16 if self.metric_mds else 44) + 24 * weighted,
+            exact_bytes=(16 if self._is_metric else 44) + 24 * weighted,
             stacklevel=2,
         )
         with default_jobs(self.n_jobs):
@@ -177,6 +185,7 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         """Fit, giving an array of shape (n_samples, n_components)."""
         return self.fit(X, init=init, weights=weights).embedding_.copy()
 
+    @lazy_on_dask
     def transform(self, X: ArrayLike) -> Array:
         """Place rows. With a precomputed metric, X has a column for each training row."""
         check_is_fitted(self)
@@ -192,23 +201,34 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         require_memory(16 * size**2, f"The distances between {size:,} rows", "Use fewer rows.")
         return self._among(_ALL)
 
+    @property
+    def _metric(self) -> Any:
+        named = "euclidean" if isinstance(self.metric, bool | np.bool_) else self.metric
+        return self.dissimilarity or named
+
+    @property
+    def _is_metric(self) -> bool:
+        return bool(self.metric_mds and self.metric)
+
     def _check(self, X: ArrayLike, **options: bool) -> Array:
-        finite = "allow-nan" if self._takes_nan() else True
-        rows = validate_data(
-            self, X, dtype=[np.float64, np.float32], ensure_all_finite=finite, **options
-        )
-        if self.metric == "precomputed":
+        given, finite = self._metric == "precomputed", "allow-nan" if self._takes_nan() else True
+        # What a sparse matrix of distances leaves out is far or unknown, not 0.
+        checks = {"accept_sparse": not given and "csr", "ensure_all_finite": finite, **options}
+        rows = validate_data(self, X, dtype=[np.float64, np.float32], **checks)
+        if given:
             refuse_negative(np.fmin.reduce(rows, axis=None), np.fmax.reduce(rows, axis=None))
-        return np.asarray(rows)
+        return densified(rows) if sparse.issparse(rows) else np.asarray(rows)
 
     def _check_training(self, X: ArrayLike) -> Array:
-        rows = self._check(X, copy=self.metric != "precomputed")
-        if self.metric == "precomputed":
+        if self.metric not in (True, False, "euclidean", self._metric):
+            raise InputError("Both `dissimilarity` and `metric` name a metric. Pass only `metric`.")
+        rows = self._check(X, copy=self._metric != "precomputed")
+        if self._metric == "precomputed":
             check_dissimilarities(rows)
         elif rows.shape[0] == rows.shape[1]:
             warnings.warn(
                 "The provided input is a square matrix, and its columns are taken as features. "
-                'If it holds dissimilarities, pass metric="precomputed".',
+                'If it holds dissimilarities, pass metric="precomputed" (as a flag, --distances).',
                 NearfoldWarning,
                 stacklevel=3,
             )
@@ -246,10 +266,8 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             shape = (self.n_init, len(problem.matrix), self.n_components)
             starts = list(check_random_state(self.random_state).uniform(size=shape))
         else:
-            starts = [
-                classical_start(problem.matrix, self.n_components) if start is None else start
-            ]
-        ties = None if self.metric_mds else self.ties
+            starts = [classical_start(problem, self.n_components) if start is None else start]
+        ties = None if self._is_metric else self.ties
         best, self.n_iter_, self._curve = smacof(
             problem, starts, ties, random, self.max_iter, self.eps, self.verbose
         )
@@ -258,9 +276,9 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def _report(self, stress: float, size: float, share: float, weight: float) -> None:
         relative = math.sqrt(stress / size) if size else 0.0
         # At a non-metric fit's best size, the disparities' squares add up to stress plus size.
-        self.stress1_ = relative if self.metric_mds else relative / math.hypot(1, relative)
+        self.stress1_ = relative if self._is_metric else relative / math.hypot(1, relative)
         auto = self.normalized_stress == "auto"
-        normalized = not self.metric_mds if auto else self.normalized_stress
+        normalized = not self._is_metric if auto else self.normalized_stress
         raw = stress / share * weight * self._length() * self._length()
         self.stress_ = relative if normalized else raw
 
@@ -279,28 +297,29 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def _among(self, chosen: Array | slice) -> Array:
         rows = self._X[chosen]
-        if self.metric == "precomputed":
+        if self._metric == "precomputed":
             return np.maximum(mirrored(rows[:, chosen]), 0, dtype=np.float64, order="C")
         compare, size = self._distances(chosen), len(rows)
         matrix, block = np.empty((size, size)), comparison_rows(size)
         map_blocks(lambda at: np.copyto(matrix[at], compare(rows[at])), size, block, self._jobs())
+        np.fill_diagonal(matrix, 0)
         return matrix
 
     def _distances(self, columns: Array | slice) -> Comparison:
-        if self.metric == "precomputed":
+        if self._metric == "precomputed":
             return given_columns(columns)
-        return distances_to(self._X[columns], self.metric, self._params)
+        return distances_to(self._X[columns], self._metric, self._params)
 
     def _length(self) -> float:
         """The unit of the coordinates. Ranks have none."""
-        return self._unit if self.metric_mds else 1.0
+        return self._unit if self._is_metric else 1.0
 
     def _jobs(self) -> int | None:
         # A user's function may not be safe on threads.
-        return 1 if callable(self.metric) else None
+        return 1 if callable(self._metric) else None
 
     def _takes_nan(self) -> bool:
-        return self.metric in ("precomputed", "nan_euclidean")
+        return self._metric in ("precomputed", "nan_euclidean")
 
     @property
     def _n_features_out(self) -> int:
@@ -308,6 +327,7 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._metric == "precomputed"
         tags.input_tags.allow_nan = self._takes_nan()
+        tags.input_tags.sparse = self._metric != "precomputed"
         return tags

@@ -31,10 +31,34 @@ def given_columns(columns: Array | slice) -> Comparison:
 
 def check_symmetric(X: Matrix, what: str) -> tuple[float, float]:
     """Refuse a matrix that is not square and symmetric. Returns its least and greatest values."""
+    least, greatest, gap = _survey(X, what)
+    if gap:
+        raise InputError(
+            f"Array must be symmetric, but these {what} differ from their mirror images by up to "
+            f"{gap:.3g}. Pass (X + X.T) / 2 to average the two."
+        )
+    return least, greatest
+
+
+def symmetric_kernel(X: Matrix) -> Matrix:
+    """A square kernel as it is or, with a warning, averaged with its transpose."""
+    if not (gap := _survey(X, "kernel values")[2]):
+        return X
+    warnings.warn(
+        f"The kernel is not symmetric: values differ from their mirror images by up to {gap:.3g}, "
+        "so the two were averaged.",
+        NearfoldWarning,
+        stacklevel=3,
+    )
+    return X / 2 + X.T / 2
+
+
+def _survey(X: Matrix, what: str) -> tuple[float, float, float]:
+    """The least and greatest values, and the widest gap to a mirror image if not just rounding."""
     if X.shape[0] != X.shape[1]:
         raise InputError(
-            f"Precomputed {what} must be a square matrix, and this is {X.shape[0]:,} by "
-            f"{X.shape[1]:,}. Pass a row and a column for each item."
+            f"The array must be 2-dimensional and square to hold {what}, and this is "
+            f"{X.shape[0]:,} by {X.shape[1]:,}. Pass a row and a column for each item."
         )
 
     def survey(rows: slice) -> Array:
@@ -45,12 +69,7 @@ def check_symmetric(X: Matrix, what: str) -> tuple[float, float]:
         return np.asarray(np.max(found, axis=0))
 
     deepest, greatest, gap = np.max(map_blocks(survey, X.shape[0], _TILE), axis=0)
-    if gap > _ROUNDING * max(deepest, greatest):
-        raise InputError(
-            f"Array must be symmetric, but these {what} differ from their mirror images by up to "
-            f"{gap:.3g}. Pass (X + X.T) / 2 to average the two."
-        )
-    return -float(deepest), float(greatest)
+    return -float(deepest), float(greatest), float(gap * (gap > _ROUNDING * max(deepest, greatest)))
 
 
 def check_distances(X: Matrix) -> float:

@@ -92,17 +92,24 @@ def pose(matrix: Array, weights: Array | None, originals: Array) -> Problem:
     return Problem(matrix, weights, total, first, copies)
 
 
-def classical_start(matrix: Array, count: int) -> Array:
+def classical_start(problem: Problem, count: int) -> Array:
     """The classical solution. With unknown pairs, that of some rows completed by detours."""
+    matrix, copies = problem.matrix, problem.copies
     if np.isnan(matrix.max()):
         pivots = choose_landmarks(len(matrix), min(len(matrix), max(_PIVOTS, 4 * count)))
         rows = map_blocks(lambda at: with_detours(frozen(matrix), pivots[at][0]), len(pivots), 1)
         kernel = as_kernel(np.transpose(rows))
         fit = embed_exactly((kernel[pivots] + kernel[pivots].T) / 2, count)
         return fit.placement.place(kernel)
-    kernel = np.empty_like(matrix)
-    map_blocks(lambda at: as_kernel(matrix[at], out=kernel[at]), len(matrix), _BLOCK_ROWS)
-    return embed_exactly(kernel, count).coordinates
+    kernel = np.empty((len(copies), len(copies)))
+
+    def fill(at: slice) -> None:
+        # Copies weigh in the classical solution as they do in the stress.
+        rows = matrix[at] if len(copies) == len(matrix) else matrix[np.ix_(copies[at], copies)]
+        as_kernel(rows, out=kernel[at])
+
+    map_blocks(fill, len(kernel), _BLOCK_ROWS)
+    return np.asarray(embed_exactly(kernel, count).coordinates[problem.first])
 
 
 def parted(start: Array) -> Array:

@@ -1,9 +1,14 @@
 """The largest eigenpairs of a symmetric matrix, and the convention for their signs."""
 
+from contextlib import suppress
+
 import numpy as np
+import scipy.linalg
 
 from nearfold.linalg.lanczos import lanczos, suits_lanczos
 from nearfold.runtime.arrays import Array
+
+_FEWEST_FOR_SUBSET = 50
 
 
 def top_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
@@ -12,9 +17,21 @@ def top_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
     if suits_lanczos(size, count):
         values, vectors = lanczos(lambda block: (block.T @ matrix).T, size, count)
         return values, orient(vectors)
-    # LAPACK's drivers for a subset can return too few pairs when eigenvalues coincide.
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = _decomposed(matrix, count)
     return values[::-1][:count], orient(vectors[:, ::-1][:, :count])
+
+
+def _decomposed(matrix: Array, count: int) -> tuple[Array, Array]:
+    """At least the `count` largest pairs, rising. A few take half the time that all do."""
+    size = len(matrix)
+    if size >= _FEWEST_FOR_SUBSET and 0 < 10 * count <= size:
+        # When eigenvalues coincide, LAPACK's driver for a subset can fail or return too few.
+        with suppress(np.linalg.LinAlgError):
+            wanted = (size - count, size - 1)
+            values, vectors = scipy.linalg.eigh(matrix, subset_by_index=wanted, check_finite=False)
+            if len(values) == count:
+                return values, vectors
+    return np.linalg.eigh(matrix)
 
 
 def scatter_root(scatter: Array, lengths: Array) -> Array:
