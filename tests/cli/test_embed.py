@@ -263,7 +263,7 @@ def test_a_label_called_like_a_coordinate_does_not_replace_it(points):
         ("--method isomap --k 3 --radius 1", "either --k or --radius"),
         ("--method isomap --radius 0", "above 0"),
         ("--method isomap --k 60", "has 60 rows. Use a smaller --k"),
-        ("--method isomap --landmarks 2", "--landmarks 2 spans"),
+        ("--method isomap --landmarks 2", "--landmarks 2 is too few"),
         ("--method isomap --metric jaccard", "only whether a value is 0"),
         ("--method lle --variant hessian --k 4", "at least 6"),
         ("--method lda", "Give --label"),
@@ -284,3 +284,26 @@ def test_a_wrong_call_gets_a_message_and_no_output(points, flags, message):
     assert result.exit_code == 2, result.exception
     assert message in result.stderr
     assert not Path("out.csv").exists()
+
+
+def test_a_mix_of_categories_and_numbers_is_standardised_unless_told_otherwise():
+    rng = np.random.default_rng(0)
+    save(rng.normal(size=(40, 2)) * [1e4, 1], soil=["clay", "sand"] * 20)
+    _, coordinates, summary = embed("t.csv --dims 3")
+    assert "Prepare: standardize (automatic)" in summary
+    assert "--prepare none" in summary
+    assert coordinates.var(axis=0).sum() == pytest.approx(3)
+    assert embed("t.csv --prepare none")[1].var(axis=0)[0] > 1e7
+    assert "Prepare: none" in embed("t.csv --label soil")[2]
+    assert "Prepare: none" in embed("t.csv --method cmds --metric hamming")[2]
+
+
+@pytest.mark.parametrize("method", ["pca", "cmds"])
+def test_running_out_of_rows_is_no_fall_in_the_spectrum(method):
+    save(np.random.default_rng(0).normal(size=(12, 40)))
+    assert "hold 90%" in embed(f"t.csv --method {method} --dims auto")[2]
+
+
+def test_the_default_graph_does_not_cut_across_a_thinly_sampled_roll():
+    save(datasets.make_swiss_roll(600, random_state=0)[0])
+    assert figure(embed("t.csv --method isomap")[2], "Residual variance") < 0.01

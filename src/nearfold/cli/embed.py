@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from nearfold.cli.console import reporting, say
 from nearfold.cli.embed_options import MethodFlags
-from nearfold.cli.groups import with_groups
 from nearfold.cli.options import OutputFlag
 from nearfold.cli.reading import ReadOptions, with_reading_flags
 from nearfold.cli.report_flags import ReportFlag, check_report
@@ -26,7 +25,6 @@ _FLAGS = {
 }
 
 
-@with_groups
 @with_reading_flags
 def embed(
     data: Annotated[Path, Argument(help="A table, cells, or a matrix of pairs.")],
@@ -113,7 +111,7 @@ def _fit(
         from nearfold.report.embed import embed_page
         from nearfold.report.origin import Origin
 
-        embed_page(table, embedded, Origin.of_command(data)).save(report)
+        embed_page(table, embedded, Origin.of_command(data, *reading.files)).save(report)
     write_table(embedded.table, output, table)
 
 

@@ -23,11 +23,12 @@ _SLIGHT_RESIDUAL = 0.003
 
 
 def by_shares(fit: Fitter, job: Job, most: int) -> Choice:
-    return of_spectrum(fit(job, min(most, _MOST_AXES)).explained_variance_ratio_, "the variance")
+    shares = fit(job, min(most, _MOST_AXES)).explained_variance_ratio_
+    return of_spectrum(shares, "the variance", job.n_rows)
 
 
 def by_separation(fit: Fitter, job: Job, most: int) -> Choice:
-    return of_spectrum(separations(fit(job, most)), "the variance between classes")
+    return of_spectrum(separations(fit(job, most)), "the variance between classes", job.n_rows)
 
 
 def separations(lda: Any) -> Array:
@@ -42,17 +43,20 @@ def by_eigenvalues(fit: Fitter, job: Job, most: int) -> Choice:
     spreads = column_spreads(fit(job, min(most, _MOST_AXES)).transform(job.values))
     values = (spreads / (spreads.max() or 1)) ** 2
     whole = f"the variance of the first {np.count_nonzero(values)} axes"
-    return of_spectrum(values / (values.sum() or 1), whole)
+    return of_spectrum(values / (values.sum() or 1), whole, job.n_rows)
 
 
-def of_spectrum(shares: Array, whole: str) -> Choice:
+def of_spectrum(shares: Array, whole: str, n_rows: int) -> Choice:
     """Stop where the axes' shares of `whole` fall sharply, or hold most of it, or level off."""
     if np.count_nonzero(shares) < 2:
         return 1, "no second axis has any variance"
     # Falls among axes that hold next to nothing say nothing about the data.
-    floored = np.maximum(shares[: _MOST_BEFORE_A_FALL + 1], _NEGLIGIBLE * shares[0])
+    # Nor does the last: n rows span n - 1 axes, and n - 2 once a constant makes them Euclidean.
+    floored = np.maximum(
+        shares[: min(_MOST_BEFORE_A_FALL + 1, n_rows - 2)], _NEGLIGIBLE * shares[0]
+    )
     falls, held = floored[:-1] / floored[1:], np.cumsum(shares)
-    if falls.max() >= _SHARP_FALL:
+    if falls.max(initial=0) >= _SHARP_FALL:
         dims = int(falls.argmax()) + 1
         return dims, (
             f"the sharpest fall is from axis {dims}, with {shares[dims - 1]:.1%} of {whole}, "

@@ -1,5 +1,6 @@
 """Each method's estimator, set up for a job and a number of dimensions."""
 
+import math
 from typing import Any
 
 from nearfold.embedding.classical_mds import ClassicalMDS
@@ -16,7 +17,7 @@ from nearfold.reference.examples import count_distinct
 from nearfold.reference.job import Job
 
 # scikit-learn's 5 leaves most real data in pieces.
-_NEIGHBORS = 12
+_NEIGHBORS, _FEWEST_LINKS = 12, 7
 # NCA is fitted in every fold, so it leaves the exact loss sooner than it does by itself.
 _MOST_EXACT_ROWS, _BATCH = 500, 256
 _PRECOMPUTED = {"distances": "precomputed", "similarities": "precomputed_similarity"}
@@ -66,7 +67,9 @@ def mds(job: Job, dims: int, metric_mds: bool = True) -> Any:
 
 def isomap(job: Job, dims: int) -> Any:
     radius = job.settings.radius
-    k = None if radius else job.settings.k or _usual_k(job, _NEIGHBORS)
+    # Enough to connect a graph grows as the log of the rows. More cut across folds.
+    enough = min(_NEIGHBORS, max(_FEWEST_LINKS, round(math.log(job.n_rows)) + 1))
+    k = None if radius else job.settings.k or _usual_k(job, enough)
     return Isomap(
         n_components=dims,
         n_neighbors=k,

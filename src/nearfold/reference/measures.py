@@ -70,7 +70,8 @@ def goodness_of_fit(cmds: Any, job: Job) -> list[str]:
 
 
 def stress(mds: Any, job: Job) -> list[str]:
-    line = f"Stress: {mds.stress1_:.4f} (Kruskal's stress-1), after {mds.n_iter_:,} iterations."
+    steps = f"{mds.n_iter_:,} iteration{'s' * (mds.n_iter_ != 1)}"
+    line = f"Stress: {mds.stress1_:.4f} (Kruskal's stress-1), after {steps}."
     is_cut_short = mds.n_iter_ >= mds.max_iter
     return [line + " That is the limit: a larger --max-iter may lower it." * is_cut_short]
 

@@ -8,7 +8,7 @@ from nearfold.data.proximities import distances_of_similarities, first_pair, nam
 from nearfold.data.table import Table
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.reference.answers import class_codes
-from nearfold.reference.distance import check_discrete
+from nearfold.reference.distance import DISCRETE, check_discrete
 from nearfold.reference.encoding import encode, features_of_columns
 from nearfold.reference.expression import detect_scale
 from nearfold.reference.features import all_columns
@@ -34,9 +34,7 @@ def prepare_job(table: Table, request: Request) -> tuple[Job, list[str]]:
 
 
 def _of_features(table: Table, request: Request) -> tuple[Job, list[str]]:
-    prepare, method = request.prepare, METHODS[request.method]
-    if prepare == "auto":
-        prepare = "expression" if table.holds_cells else "none"
+    prepare, method = _preparation(table, request), METHODS[request.method]
     _warn_if_pairs(table)
     n_features, table = len(all_columns(table)), encode(table)
     check_discrete(request.settings.metric, table.values, table.source)
@@ -55,8 +53,13 @@ def _of_features(table: Table, request: Request) -> tuple[Job, list[str]]:
         *describe_values(side, "the columns' means"),
         describe_choice("prepare", prepare, request.prepare),
     ]
+    if prepare == "standardize" and request.prepare == "auto":
+        lines.append(
+            "Categories share no unit with numbers, so every feature is given the same weight. "
+            "To keep the values as they are, use --prepare none."
+        )
     share = 1 / np.sum((spreads / spreads.max()) ** 2)
-    is_unasked = request.prepare == "auto" and scale is None and not method.needs_classes
+    is_unasked = (request.prepare, prepare) == ("auto", "none") and not method.needs_classes
     if is_unasked and share > _DOMINANT_SHARE and len(spreads) > _FEW_FEATURES:
         at = int(spreads.argmax())
         name = repr(table.feature_names[at]) if table.feature_names else f"Feature {at + 1}"
@@ -73,6 +76,15 @@ def _of_features(table: Table, request: Request) -> tuple[Job, list[str]]:
     return Job(
         values, classes, request.settings, "features", is_expression, names, scale, scaling
     ), lines
+
+
+def _preparation(table: Table, request: Request) -> str:
+    if request.prepare != "auto":
+        return request.prepare
+    if table.holds_cells:
+        return "expression"
+    is_mixed = 0 < len(table.categories) < table.values.shape[1]
+    return "standardize" if is_mixed and request.settings.metric not in DISCRETE else "none"
 
 
 def _of_pairs(table: Table, request: Request) -> tuple[Job, list[str]]:

@@ -60,6 +60,8 @@ class Settings:
                 )
         if isinstance(self.shrinkage, float) and not 0 <= self.shrinkage <= 1:
             raise InputError(f"--shrinkage must be from 0 to 1, not {self.shrinkage:g}.")
+        if self.landmarks == 1:
+            raise InputError("--landmarks 1 spans no axis. Give more landmarks than --dims.")
         if self.recall is not None and not self.approximate:
             raise InputError("--recall is the aim of an approximate search. Add --approximate.")
         if self.recall is not None and not 0 < self.recall <= 1:
