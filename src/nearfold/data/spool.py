@@ -33,5 +33,5 @@ class Spool(Generic[Item]):
 def spooling(output: Path | None) -> Iterator[Spool[Any]]:
     """In a nameless file beside `output`, because the temporary folder may be held in memory."""
     folder = None if output is None or str(output) == "-" else output.expanduser().resolve().parent
-    with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=folder and str(folder)) as file:
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(folder) if folder else None) as file:
         yield Spool(file)

@@ -23,7 +23,7 @@ _MANY_CLASSES = 20
 def read_examples(
     table: Table, column: str, has_classes: bool, group: str | None, unlabelled: Sequence[str] = ()
 ) -> tuple[Examples, Array]:
-    """A copy of the rows that have an answer in `column`, and where they are in `table`."""
+    """The rows that have an answer in `column`, and where they are in `table`."""
     classes = None
     if has_classes:
         answers, classes = class_codes(table.column(column), unlabelled)
@@ -42,7 +42,8 @@ def read_examples(
             message = f"Column {column!r} of {table.source} {finding}"
             warnings.warn(message, NearfoldWarning, stacklevel=4)
     groups = None if group is None else _group_codes(table, group, known)
-    return Examples(table.values[known], answers, classes, groups), known
+    values = table.values if len(known) == len(table.ids) else table.values[known]
+    return Examples(values, answers, classes, groups), known
 
 
 def class_codes(labels: pd.Series, unlabelled: Sequence[str] = ()) -> tuple[Array, Array]:

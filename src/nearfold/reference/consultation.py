@@ -130,7 +130,7 @@ class Consultation:
 
 
 def _adapted(meeting: Meeting, chunks: Iterable[Table]) -> Model:
-    sides = map(meeting.prepare, chunks)
+    sides = (meeting.prepare(chunk) for chunk in chunks)
     excerpt = reduce(add, (Excerpt.of(s.values, s.table.ids, ROWS_TO_ADAPT) for s in sides))
     return adapt(meeting.fitted.model, meeting.fitted.examples, excerpt.values)
 

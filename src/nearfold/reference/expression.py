@@ -14,20 +14,23 @@ from nearfold.reference.excerpt import Excerpt
 from nearfold.reference.features import Columns, take
 from nearfold.reference.matrices import (
     gaps_as_zeros,
+    gather,
     reciprocal,
     row_sums,
+    runs,
     scale_rows,
     stored,
     with_entries,
 )
 from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.threads import iter_blocks
 
 _TOTAL = 10_000
 # The base-2 logarithm of a billion. No normalised value's logarithm is larger.
 _LARGEST_LOG = 30
 # Enough cells to see what their totals have in common.
 SAMPLE_ROWS, _FEW_ROWS = 200, 10
-_ENTRIES_AT_ONCE = 2**16
+_ENTRIES_PER_BLOCK = 500_000
 _BASES_TRIED = np.geomspace(1.25, 100, 12)
 
 
@@ -70,8 +73,8 @@ def detect_scale_in(chunks: Iterable[Table]) -> Scale:
 def _signs(values: Matrix) -> Array:
     """Whether any value is negative, a fraction, and too large to be a logarithm."""
     entries, signs = stored(values).ravel("K"), np.zeros(3, bool)
-    for start in range(0, len(entries), _ENTRIES_AT_ONCE):
-        block = entries[start : start + _ENTRIES_AT_ONCE]
+    for at in runs(len(entries)):
+        block = entries[at]
         signs |= [(block < 0).any(), (np.floor(block) < block).any(), (block > _LARGEST_LOG).any()]
     return signs
 
@@ -104,6 +107,13 @@ def log_normalise(values: Matrix, columns: Columns, scale: Scale) -> Matrix:
     """
     if scale == SCALED:
         return take(values, columns)
+    n_rows, entries = values.shape[0], stored(values)
+    size = max(1, _ENTRIES_PER_BLOCK * n_rows // max(1, entries.size))
+    blocks = iter_blocks(lambda at: _log_shares(values[at], columns, scale), n_rows, size)
+    return gather(blocks, int(np.count_nonzero(entries)), values.dtype)
+
+
+def _log_shares(values: Matrix, columns: Columns, scale: Scale) -> Matrix:
     counts = take(_unlog(sparse.csr_matrix(values), scale), columns)
     counts.eliminate_zeros()
     factors = _TOTAL * reciprocal(row_sums(counts))

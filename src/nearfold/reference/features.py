@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -94,8 +95,9 @@ def unshared_names(table: Table, columns: Columns) -> list[str]:
 
 def take(values: Matrix, columns: Columns) -> Matrix:
     """A new matrix of the shared features, with the columns of a repeated name summed."""
-    flat = np.fromiter((at for group in columns for at in group), dtype=np.intp)
-    taken = values[:, flat]
+    flat = np.fromiter(chain.from_iterable(columns), dtype=np.intp)
+    # By way of columns, each row comes out in order, which is quicker than sorting it.
+    taken = values.tocsc()[:, flat].tocsr() if sparse.issparse(values) else values[:, flat]
     if len(flat) > len(columns):
         owners = np.repeat(np.arange(len(columns)), [len(group) for group in columns])
         taken = taken @ sparse.identity(len(columns), dtype=values.dtype, format="csr")[owners]

@@ -119,7 +119,7 @@ class Library:
         self.unlabelled = tuple(unlabelled)
         self.examples, known = read_examples(table, column, has_classes, group, unlabelled)
         self.n_left_out = len(table.ids) - len(known)
-        # The examples have already copied the values.
+        # The examples have already taken the values.
         rest = replace(table, values=np.empty((len(table.ids), 0))).take(known)
         self.table = replace(rest, values=self.examples.values)
         self._encoded = encode(self.table)

@@ -1,13 +1,16 @@
 """Operations that dense and CSR matrices spell differently. None changes its argument."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from scipy import sparse
-from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from nearfold.runtime.arrays import Array, Matrix
 
 # Squares of values within two to this power, either way, add up safely even in float32.
 _SAFE_POWER = 40
+_ENTRIES_AT_ONCE = 2**16
 
 
 def stored(values: Matrix) -> Array:
@@ -31,6 +34,20 @@ def dense(values: Matrix) -> Array:
 def stack(blocks: list[Matrix]) -> Matrix:
     """The rows of each block in turn."""
     return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.vstack(blocks)
+
+
+def gather(blocks: Iterable[Matrix], most_entries: int, dtype: np.dtype) -> Matrix:
+    """Like `stack` for CSR blocks, holding only one of them beside the result."""
+    index_type = np.int32 if most_entries < 2**31 else np.int64
+    entries, columns = np.empty(most_entries, dtype), np.empty(most_entries, index_type)
+    ends, end = [np.zeros(1, index_type)], 0
+    for block in blocks:
+        start, end = end, end + block.nnz
+        entries[start:end], columns[start:end] = block.data, block.indices
+        ends.append(block.indptr[1:].astype(index_type) + start)
+    indptr = np.concatenate(ends)
+    shape = len(indptr) - 1, block.shape[1]
+    return sparse.csr_matrix((entries[:end], columns[:end], indptr), shape)
 
 
 def by_column(values: Matrix, per_column: Array) -> Array:
@@ -89,10 +106,22 @@ def column_spreads(values: Matrix) -> Array:
 
 def column_ranges(values: Matrix) -> tuple[Array, Array]:
     """Each column's lowest and highest value."""
-    if sparse.issparse(values):
-        lowest, highest = min_max_axis(values, axis=0, ignore_nan=True)
-        return lowest, highest
-    return np.fmin.reduce(values), np.fmax.reduce(values)
+    if not sparse.issparse(values):
+        return np.fmin.reduce(values), np.fmax.reduce(values)
+    lowest, highest = np.full((2, values.shape[1]), np.nan, np.result_type(values.dtype, "f4"))
+    counts = np.zeros(values.shape[1], np.intp)
+    for at in runs(values.nnz):
+        columns = values.indices[at].astype(np.intp)
+        np.fmin.at(lowest, columns, values.data[at])
+        np.fmax.at(highest, columns, values.data[at])
+        counts += np.bincount(columns, minlength=len(counts))
+    zeros = np.where(counts < values.shape[0], 0, np.nan).astype(lowest.dtype)
+    return np.fmin(lowest, zeros), np.fmax(highest, zeros)
+
+
+def runs(n_entries: int) -> Iterator[slice]:
+    """Slices short enough that what is made of each stays in the cache."""
+    return (slice(at, at + _ENTRIES_AT_ONCE) for at in range(0, n_entries, _ENTRIES_AT_ONCE))
 
 
 def _in_own_units(values: Matrix) -> tuple[Matrix, Array, Array]:

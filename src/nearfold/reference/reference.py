@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -123,6 +123,9 @@ class Reference:
         options = self._checked_options(has_classes=label is not None)
         reading = ReadOptions().ignoring(group)
         table = read_table(data, annotations=[column], name="the reference", options=reading)
+        if table is not data:
+            # The caller may change its own values later.
+            table = replace(table, values=table.values.copy())
         blanks = [] if unlabelled is None else list(map(spelling, np.ravel(unlabelled)))
         self._library = Library(table, column, label is not None, options, group, blanks)
         return self
