@@ -22,15 +22,15 @@ class ClassRidge:
         indicators, weights = class_indicators(classes)
         if self.is_expression:
             self.gene_weights = gene_weights(values, indicators, weights)
-        rows = self.rows(values)
-        penalty = self.penalty * (1.0 if self.is_expression else _total_variance(rows))
+        penalty = self.penalty * (1.0 if self.is_expression else _total_variance(self.rows(values)))
         self.coefficients, self.intercepts = solve_ridge(
-            rows, indicators, weights, penalty, self.n_jobs
+            values, indicators, weights, penalty, self.n_jobs, self.rows
         )
         return self
 
     def transform(self, values: Matrix) -> Array:
-        scores: Array = self.rows(values) @ self.coefficients + self.intercepts
+        blocks = [self.rows(values[at]) @ self.coefficients for at in row_blocks(values)]
+        scores: Array = np.vstack(blocks) + self.intercepts
         # Cells of another study score lower all round, so only the direction is compared.
         return matrices.unit_rows(scores) if self.is_expression else scores
 

@@ -1,6 +1,7 @@
 """Weighted ridge regression with an intercept, on dense or CSR rows of any shape."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg, sparse
@@ -25,7 +26,9 @@ _MOST_STEPS, _USUAL_STEPS = 500, 25
 # How many multiplications a dense matrix product does in the time that a sparse one does one.
 _DENSE_ADVANTAGE = 6
 _ENTRIES_PER_BLOCK = 500_000
-_MOST_PIECES, _LEAST_PIECE = 12, 2_000_000
+_MOST_PIECES, _LEAST_PIECE = 24, 2_000_000
+
+Prepare = Callable[[Matrix], Matrix]
 
 
 def row_blocks(rows: Matrix, entries: int = _ENTRIES_PER_BLOCK) -> list[slice]:
@@ -35,11 +38,19 @@ def row_blocks(rows: Matrix, entries: int = _ENTRIES_PER_BLOCK) -> list[slice]:
 
 
 def solve_ridge(
-    rows: Matrix, targets: Array, weights: Array, penalty: float, n_jobs: int | None = None
+    rows: Matrix,
+    targets: Array,
+    weights: Array,
+    penalty: float,
+    n_jobs: int | None = None,
+    prepare: Prepare = lambda rows: rows,
 ) -> tuple[Array, Array]:
-    """The W and b that minimise Σ weight · |target − row W − b|² + penalty · |W|²."""
+    """The W and b that minimise Σ weight · |target − prepare(row) W − b|² + penalty · |W|².
+
+    Many sparse rows are prepared a piece at a time, so that they are never all held twice.
+    """
     shares = weights / weights.sum()
-    centre, level = rows.T @ shares, shares @ targets
+    level = shares @ targets
     short, long = sorted(rows.shape)
     direct_cost = short**2 * (long / 2 + short / 6)
     width = targets.shape[1]
@@ -47,8 +58,12 @@ def solve_ridge(
         width = _DENSE_ADVANTAGE * LANES * -(-width // LANES)
     step_cost = 2 * stored(rows).size * width
     if short > _LARGEST_GRAM or (short > _QUICK_GRAM and _USUAL_STEPS * step_cost < direct_cost):
-        coefficients = solve_iteratively(rows, centre, targets - level, weights, penalty, n_jobs)
+        coefficients, centre = solve_iteratively(
+            rows, prepare, targets - level, weights, penalty, n_jobs
+        )
     else:
+        rows = prepare(rows)
+        centre = rows.T @ shares
         coefficients = solve_directly(rows, centre, targets - level, weights, penalty)
     return coefficients, level - centre @ coefficients
 
@@ -89,22 +104,24 @@ def solve_directly(
 
 def solve_iteratively(
     rows: Matrix,
-    centre: Array,
+    prepare: Prepare,
     targets: Array,
     weights: Array,
     penalty: float,
     n_jobs: int | None = None,
-) -> Array:
-    """Block conjugate gradients on the normal equations. `targets` are centred."""
-    residual: Array = rows.T @ (weights[:, None] * targets)
+) -> tuple[Array, Array]:
+    """Block conjugate gradients, and the rows' weighted centre. `targets` are centred."""
+    per_row = np.column_stack([weights / weights.sum(), weights[:, None] * targets])
+    sums = np.asarray(sum(prepare(rows[at]).T @ per_row[at] for at in row_blocks(rows)))
+    centre, residual = sums[:, 0].copy(), sums[:, 1:].copy()
     if sparse.issparse(rows):
-        scatter = _sparse_weighted_scatter(rows, centre, weights)
+        scatter = _sparse_weighted_scatter(rows, prepare, centre, weights)
     else:
-        scatter = _dense_weighted_scatter(rows, centre, weights, n_jobs)
+        scatter = _dense_weighted_scatter(prepare(rows), centre, weights, n_jobs)
     # Evening out the columns' spreads halves the steps for tall rows, and adds to them for wide.
     diagonal = np.full((rows.shape[1], 1), float(penalty))
     if rows.shape[0] > rows.shape[1]:
-        sample = rows[:: max(1, stored(rows).size // _LEAST_PIECE)]
+        sample = prepare(rows[:: max(1, stored(rows).size // _LEAST_PIECE)])
         diagonal[:, 0] += weights.sum() * column_spreads(sample) ** 2
     solution, step = np.zeros_like(residual), residual / diagonal
     start_size, digits_gained = np.linalg.norm(residual), 0
@@ -114,7 +131,7 @@ def solve_iteratively(
             left = np.linalg.norm(residual)
             if left <= start_size * 10.0**-_DIGITS:
                 advance(_DIGITS - digits_gained)
-                return solution
+                return solution, centre
             digits = max(digits_gained, int(np.log10(start_size / left)))
             advance(digits - digits_gained)
             digits_gained = digits
@@ -133,13 +150,17 @@ def solve_iteratively(
         NearfoldWarning,
         stacklevel=2,
     )
-    return solution
+    return solution, centre
 
 
-def _sparse_weighted_scatter(rows: Matrix, centre: Array, weights: Array) -> Operator:
+def _sparse_weighted_scatter(
+    rows: Matrix, prepare: Prepare, centre: Array, weights: Array
+) -> Operator:
     """A sum over a few pieces, so that the copies made on the way are only a piece's size."""
     size = max(_LEAST_PIECE, rows.nnz // _MOST_PIECES)
-    pieces = [_piece_scatter(rows[at], centre, weights[at]) for at in row_blocks(rows, size)]
+    pieces = [
+        _piece_scatter(prepare(rows[at]), centre, weights[at]) for at in row_blocks(rows, size)
+    ]
     return lambda block: np.asarray(sum(piece(block) for piece in pieces))
 
 
