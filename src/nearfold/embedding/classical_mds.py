@@ -5,11 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.linalg
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from nearfold.embedding.dissimilarity import distances_to, fixed_params
+from nearfold.embedding.float_rows import float_rows
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
 from nearfold.embedding.on_access import OnAccessMixin
@@ -48,7 +50,6 @@ from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.lazy import lazy_on_dask
 from nearfold.runtime.memory import require_memory
 
-_FLOATS = [np.float64, np.float32]
 _SIMILARITY = "precomputed_similarity"
 _GIVEN = ("precomputed", _SIMILARITY)
 _ALL = slice(None)
@@ -111,7 +112,8 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Embed the rows of X: features, or a square matrix if `metric` is precomputed."""
         self._validate_params()
-        X = self._X = self._check(X, copy=self.metric not in _GIVEN)
+        X = self._check(X, reset=True)
+        X = self._X = X if self.metric in _GIVEN else X.copy()
         self._params = fixed_params(X, self.metric, self.metric_params)
         count = min(self.n_components, X.shape[0])
         self.n_landmarks_, self.additive_constant_ = None, 0.0
@@ -183,10 +185,11 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
         totals = np.array([np.abs(values).sum(), positive.sum() or 1])
         return np.asarray(positive[: self._n_features_out].sum() / totals)
 
-    def _check(self, X: Matrix, **options: bool) -> Matrix:
-        # What a sparse matrix of distances leaves out is far or unknown, not 0.
-        formats = self.metric != "precomputed" and "csr"
-        return validate_data(self, X, dtype=_FLOATS, accept_sparse=formats, **options)
+    def _check(self, X: Matrix, reset: bool) -> Matrix:
+        if self.metric == "precomputed" and sparse.issparse(X):
+            # What it leaves out is far or unknown, not 0.
+            raise TypeError("Sparse data was passed as distances, but dense data is required.")
+        return float_rows(self, X, reset)
 
     def _is_linear(self) -> bool:
         return self.metric in ("euclidean", "l2") and not self._params

@@ -9,8 +9,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
+from nearfold.embedding.float_rows import FLOATS, float_rows
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.kernel_functions import Kernel, median_scale, unit_length
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
@@ -40,7 +41,6 @@ from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.lazy import lazy_on_dask
 from nearfold.runtime.threads import default_jobs
 
-_FLOATS = [np.float64, np.float32]
 _FLAT = ("linear", "cosine")
 # Enough to estimate what landmarks miss of an eigenvalue to a tenth of a percent or so.
 _SAMPLE_ROWS = 4_000
@@ -181,7 +181,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def transform(self, X: Matrix) -> Array:
         """Project X. With a precomputed kernel, it has a column for each training row."""
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", reset=False)
+        X = float_rows(self, X)
         with default_jobs(self.n_jobs):
             placed = self._lookup.place(X, self._embedding, self._place)
         return narrowed(placed, np.result_type(X.dtype, self.X_fit_.dtype))
@@ -192,7 +192,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if not self.fit_inverse_transform:
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
         check_is_fitted(self, "dual_coef_")
-        X = check_array(X, dtype=_FLOATS, accept_sparse="csr", input_name="X")
+        X = check_array(X, dtype=FLOATS, accept_sparse="csr", input_name="X")
         if X.shape[1] != self._n_features_out:
             raise InputError(
                 f"X has {X.shape[1]} columns, and the fit has {self._n_features_out} components."
@@ -209,7 +209,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             raise InputError("Cannot fit_inverse_transform with a precomputed kernel.")
         if self.fit_inverse_transform and sparse.issparse(X):
             raise NotImplementedError("The inverse transform needs dense data. Pass X.toarray().")
-        return validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", copy=self.copy_X)
+        rows = float_rows(self, X, reset=True)
+        return rows.copy() if self.copy_X else rows
 
     def _choose_gamma(self, X: Matrix) -> None:
         if isinstance(self.gamma, str):

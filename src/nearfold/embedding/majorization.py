@@ -11,6 +11,7 @@ import scipy.linalg
 from nearfold.runtime.arrays import Array
 
 _MEMORY = 10
+_SHORT = 2_000
 
 
 class State(NamedTuple):
@@ -79,6 +80,9 @@ def descend(stress: Stress, solve: Solver, state: State, eps: float) -> Iterator
         new_solved, change = solve(new.gradient), state.gradient - new.gradient
         if (curvature := _dot(move, change)) > 0:
             history.append(_Secant(move, change, solved - new_solved, curvature))
+        else:
+            # Near a saddle, what was learned of the curvature would mislead every later step.
+            history.clear()
         state, solved = new, new_solved
 
 
@@ -98,5 +102,5 @@ def _moves(gradient: Array, solved: Array, history: deque[_Secant]) -> Iterable[
 
 
 def _dot(a: Array, b: Array) -> float:
-    # BLAS would wake its threads, which then spin on the cores that the kernels need.
-    return float(np.einsum("ij,ij->", a, b))
+    # On longer arrays BLAS would wake its threads, to spin on the cores that the kernels need.
+    return float(np.vdot(a, b) if a.size <= _SHORT else np.einsum("ij,ij->", a, b))
