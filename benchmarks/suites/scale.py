@@ -79,7 +79,7 @@ def peak_of(*command):
         process, peak = psutil.Popen(list(map(str, command)), stderr=messages), 0
         while process.poll() is None:
             with suppress(psutil.Error):
-                family = [process, *process.children()]
+                family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
             time.sleep(0.02)
         messages.seek(0)

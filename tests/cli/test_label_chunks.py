@@ -95,6 +95,7 @@ def test_tables_with_every_extra(tables, both_ways):
     assert "lacks: 11 ('soil=peat')" in said
     assert "8 missing values" in said
     assert "any shared feature: 2, the first with id 151" in said
+    assert list(result["status"][[150, 290]]) == ["novel", "novel"]
     assert "of their 20 rows are novel" in said
     assert set(result["cluster_label"][280:299]) == {"unassigned"}
     assert result["cluster_label"].isna().tolist() == [False] * 299 + [True]

@@ -51,7 +51,7 @@ def test_mds_takes_sparse_rows_however_many_features_vary(n_used):
 
 def test_the_isomap_space_is_the_plain_pipeline():
     values, along = make_swiss_roll(400, random_state=0)
-    peer = make_pipeline(Isomap(n_neighbors=12), KNeighborsRegressor(3)).fit(
+    peer = make_pipeline(Isomap(n_neighbors=7), KNeighborsRegressor(3)).fit(
         values[:350], along[:350]
     )
     model = Reference(space="isomap", dims=2, prepare="none", k=3, weights="uniform")

@@ -17,7 +17,7 @@ from nearfold.reference.expression import (
     looks_like_logs,
 )
 from nearfold.reference.library import Meeting, Side
-from nearfold.reference.matrices import row_sums, stored, with_entries
+from nearfold.reference.matrices import blank_rows, row_sums
 from nearfold.reference.tallies import Additive
 from nearfold.runtime.arrays import Array
 
@@ -45,11 +45,7 @@ class Oddities(Additive):
     @classmethod
     def of(cls, query: Side, plausible: tuple[Array, Array] | None) -> "Oddities":
         values, n_present, n_far = query.values, None, None
-        if query.scale not in (None, SCALED):
-            is_empty = row_sums(values) == 0
-        else:
-            gaps = with_entries(values, np.isnan(stored(values)))
-            is_empty = np.asarray(gaps.sum(axis=1)).ravel() == len(query.columns)
+        is_empty = blank_rows(values) if query.scale in (None, SCALED) else row_sums(values) == 0
         if plausible is not None:
             n_present = np.count_nonzero(~np.isnan(values), axis=0)
             n_far = np.count_nonzero((values < plausible[0]) | (values > plausible[1]), axis=0)

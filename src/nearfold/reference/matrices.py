@@ -140,3 +140,9 @@ def gaps_as_zeros(values: Matrix) -> Matrix:
 
 def count_missing(values: Matrix) -> int:
     return int(np.count_nonzero(np.isnan(stored(values))))
+
+
+def blank_rows(values: Matrix) -> Array:
+    """Whether each row is missing in every column."""
+    gaps = with_entries(values, np.isnan(stored(values)))
+    return np.asarray(np.asarray(gaps.sum(axis=1)).ravel() == values.shape[1])

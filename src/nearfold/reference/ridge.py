@@ -26,7 +26,7 @@ _MOST_STEPS, _USUAL_STEPS = 500, 25
 # How many multiplications a dense matrix product does in the time that a sparse one does one.
 _DENSE_ADVANTAGE = 6
 _ENTRIES_PER_BLOCK = 500_000
-_MOST_PIECES, _LEAST_PIECE = 24, 2_000_000
+_MOST_PIECES, _LEAST_PIECE = 16, 2_000_000
 
 Prepare = Callable[[Matrix], Matrix]
 

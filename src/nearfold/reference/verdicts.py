@@ -6,11 +6,14 @@ import pandas as pd
 from nearfold.reference.answers import UNASSIGNED
 from nearfold.reference.calibration import AMBIGUOUS_BELOW, NOVEL_ABOVE
 from nearfold.reference.fitted import Fitted
+from nearfold.reference.matrices import blank_rows
 from nearfold.reference.model import Model
 from nearfold.reference.policy import Policy
 from nearfold.runtime.arrays import Array, Matrix
 
 _STATUSES = np.array(["ok", "ambiguous", "novel"], dtype=object)
+# Filled with the means, a row with no values at all would pass for the most ordinary.
+_NOVELTY_OF_BLANK = 10 * NOVEL_ABOVE
 
 
 class Verdicts:
@@ -32,7 +35,9 @@ class Verdicts:
         witness, calibration = fitted.judges()
         evidence = witness.evidence(values, adapted)
         self.probabilities = np.minimum(calibration.probabilities(evidence), 1.0)
-        self.novelty = calibration.novelty(evidence)
+        self.novelty = np.where(
+            blank_rows(values), _NOVELTY_OF_BLANK, calibration.novelty(evidence)
+        )
 
         self.best = self.probabilities.argmax(axis=1)
         self.confidence = self.probabilities.max(axis=1)
