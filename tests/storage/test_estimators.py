@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from saved_models import CLASSES, ESTIMATORS, NEW, ROWS, fitted
 from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
 from sklearn import decomposition
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.covariance import LedoitWolf
@@ -92,6 +93,14 @@ def test_an_approximate_search_is_rebuilt_as_it_was(model, path):
     loaded = reloaded(model, path)
     assert 0.8 <= loaded.recall_ == model.recall_
     assert_identical(loaded.transform(rows[:50]), model.transform(rows[:50]))
+
+
+@pytest.mark.parametrize("older", [{"metric": False}, {"dissimilarity": "precomputed"}])
+def test_mds_is_kept_under_its_older_arguments(older, path):
+    rows = np.random.default_rng(0).normal(size=(30, 3))
+    given = squareform(pdist(rows)) if "dissimilarity" in older else rows
+    model = nf.MDS(max_iter=20, **older).fit(given)
+    assert_identical(reloaded(model, path).transform(given + 0.1), model.transform(given + 0.1))
 
 
 def test_the_choice_of_output_and_the_check_of_names_are_kept(path):

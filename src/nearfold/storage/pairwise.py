@@ -91,7 +91,7 @@ def _complete_kernel_pca(kpca: Any, found: Quantities, sizes: Sizes) -> None:
 
 
 def _complete_classical_mds(cmds: Any, found: Quantities, sizes: Sizes) -> None:
-    _check_metric(cmds, found, sizes, given=("precomputed", "precomputed_similarity"))
+    _check_metric(cmds.metric, found, sizes, given=("precomputed", "precomputed_similarity"))
     _check_columns(found, sizes, cmds._is_linear())
     if not cmds._is_linear():
         require_present(found, True, "unit_of_length")
@@ -101,7 +101,7 @@ def _complete_classical_mds(cmds: Any, found: Quantities, sizes: Sizes) -> None:
 
 def _complete_mds(mds: Any, found: Quantities, sizes: Sizes) -> None:
     require(sizes["axes"] and not hasattr(found["rows"], "nnz"), "it has no axes, or sparse rows")
-    _check_metric(mds, found, sizes, given=("precomputed",))
+    _check_metric(mds._metric, found, sizes, given=("precomputed",))
     mds._curve = found["shepard_curve"]
     _complete_rows(mds, found)
 
@@ -114,11 +114,11 @@ def _check_columns(found: Quantities, sizes: Sizes, is_linear: bool) -> None:
     require_size(sizes, "columns", like)
 
 
-def _check_metric(estimator: Any, found: Quantities, sizes: Sizes, given: tuple[str, ...]) -> None:
-    if estimator.metric in given:
+def _check_metric(metric: str, found: Quantities, sizes: Sizes, given: tuple[str, ...]) -> None:
+    if metric in given:
         require_size(sizes, "features", like="rows")
     else:
-        distances_to(found["rows"][:1], estimator.metric, found["metric_parameters"])
+        distances_to(found["rows"][:1], metric, found["metric_parameters"])
 
 
 def _complete_rows(estimator: Any, found: Quantities) -> None:
