@@ -65,4 +65,4 @@ def compare(
             from nearfold.report.compare import compare_page
             from nearfold.report.origin import Origin
 
-            compare_page(result, Origin.of_command(data)).save(report)
+            compare_page(result, Origin.of_command(*inputs)).save(report)

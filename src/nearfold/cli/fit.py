@@ -6,12 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from nearfold.cli.console import reporting, say
-from nearfold.cli.groups import with_groups
 from nearfold.cli.options import AnswerFlags, ModelFlags
 from nearfold.cli.reading import ReadOptions, with_reading_flags
 
 
-@with_groups
 @with_reading_flags
 def fit(
     reference: Annotated[Path, Argument(help="Rows whose answers are known: a table, or cells.")],
