@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.multiclass import unique_labels
 
 from nearfold.errors import InputError
 from nearfold.linalg.running import Moments, merge_moments, moments_of
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense
 
 
 class ClassMoments(NamedTuple):
@@ -51,5 +50,4 @@ def _with_head(
     labels: Array, moments: Moments, rows: Matrix, groups: Array, apart: bool
 ) -> ClassMoments:
     chosen = np.sort(np.argsort(groups, kind="stable")[: rows.shape[1] + len(labels)])
-    head = rows[chosen].toarray() if sparse.issparse(rows) else rows[chosen]
-    return ClassMoments(labels, moments, head, groups[chosen], apart)
+    return ClassMoments(labels, moments, dense(rows[chosen]), groups[chosen], apart)

@@ -128,7 +128,7 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
             if self.additive_constant:
                 self.additive_constant_ = additive_constant(self.dissimilarity_matrix_)
             fit, self.eigenvalues_ = self._embed_pairs(count)
-        warn_of_empty_axes(fit.vectors, stacklevel=2)
+        warn_of_empty_axes(fit.vectors)
 
         self._centre, self._axes = fit.placement
         self._lookup = RowLookup(X)

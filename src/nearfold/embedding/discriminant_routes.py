@@ -4,7 +4,6 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
 from nearfold.embedding import discriminants
@@ -14,7 +13,7 @@ from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.deviations import Deviations, add_up
 from nearfold.linalg.moments import column_means
 from nearfold.linalg.shrinkage import FactoredCovariance, shrunk_covariance, shrunk_from_moments
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense
 
 # With more features than this and than rows, no features × features matrix is formed.
 _MANY_FEATURES = 2000
@@ -102,7 +101,7 @@ class Route(NamedTuple):
 
     def _estimate(self, X: Matrix) -> Array:
         estimator = clone(self.covariance_estimator, safe=False)
-        estimator.fit(X.toarray() if sparse.issparse(X) else X)
+        estimator.fit(dense(X))
         if not hasattr(estimator, "covariance_"):
             raise InputError(f"{type(estimator).__name__} does not have a covariance_ attribute")
         return np.array(estimator.covariance_, np.float64, ndmin=2)

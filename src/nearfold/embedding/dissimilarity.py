@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from nearfold.embedding.spectral import Comparison
 from nearfold.errors import InputError
 from nearfold.kernels.pairs import all_distances
 from nearfold.linalg.moments import means_and_scatter
-from nearfold.runtime.arrays import Array, Matrix, frozen
+from nearfold.runtime.arrays import Array, Matrix, dense, frozen
 from nearfold.runtime.memory import require_memory
 from nearfold.search.geometry import Geometry
 from nearfold.search.metrics import METRIC_NAMES, Pairwise, resolve_metric
@@ -28,7 +27,7 @@ def fixed_params(X: Matrix, metric: Any, params: dict[str, Any] | None) -> dict[
 
 def distances_to(Y: Matrix, metric: Any, params: dict[str, Any]) -> Comparison:
     """A function from rows to their distances from Y, in float64."""
-    points = _dense(densified(Y))
+    points = _doubles(densified(Y))
     measure = _resolved(metric, params, points)
     if isinstance(measure, Geometry):
         points = measure.place(points)
@@ -36,9 +35,9 @@ def distances_to(Y: Matrix, metric: Any, params: dict[str, Any]) -> Comparison:
     def distances(X: Matrix) -> Array:
         if isinstance(measure, Geometry):
             found = np.empty((X.shape[0], len(points)))
-            all_distances(measure.place(_dense(X)), points, measure.norm, found)
+            all_distances(measure.place(_doubles(X)), points, measure.norm, found)
         else:
-            found = measure(_dense(X), points)
+            found = measure(_doubles(X), points)
         if not np.isfinite(found).all():
             raise InputError(
                 f"The metric {metric!r} is infinite or undefined for some pairs of rows. Drop "
@@ -52,7 +51,7 @@ def distances_to(Y: Matrix, metric: Any, params: dict[str, Any]) -> Comparison:
 def densified(X: Matrix) -> Array:
     """X as an array, if there is room for it and a copy."""
     require_memory(16 * np.prod(X.shape), f"Comparing {X.shape[0]:,} rows", "Use fewer features.")
-    return np.asarray(X.toarray() if sparse.issparse(X) else X)
+    return dense(X)
 
 
 def _resolved(metric: Any, params: dict[str, Any], points: Array) -> Geometry | Pairwise:
@@ -64,5 +63,5 @@ def _resolved(metric: Any, params: dict[str, Any], points: Array) -> Geometry | 
     return resolve_metric(metric, params, points)
 
 
-def _dense(X: Matrix) -> Array:
-    return frozen(X.toarray() if sparse.issparse(X) else X, np.float64)
+def _doubles(X: Matrix) -> Array:
+    return frozen(dense(X), np.float64)

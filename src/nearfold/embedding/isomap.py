@@ -151,7 +151,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             self._network = self._connect()
             fit = self._embed(n_rows, count)
             self._remember(points)
-        warn_of_empty_axes(fit.vectors, stacklevel=2)
+        warn_of_empty_axes(fit.vectors)
 
         originals = slice(None) if self._lookup is None else self._lookup.originals
         self._placement, self._n_features_out = fit.placement, count

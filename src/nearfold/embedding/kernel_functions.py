@@ -12,7 +12,7 @@ from nearfold.embedding.landmarks import choose_landmarks
 from nearfold.errors import InputError
 from nearfold.kernels.norm import COSINE
 from nearfold.linalg.moments import in_safe_units
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense, slices
 from nearfold.runtime.memory import block_rows
 from nearfold.search.geometry import Geometry, typical_row
 
@@ -56,7 +56,7 @@ class Kernel:
         def kernel(X: Matrix) -> Array:
             with np.errstate(all="ignore"):
                 rows = self._scaled(X, origin)
-                values: Array = _dense(rows @ columns)
+                values: Array = dense(rows @ columns)
                 if not gaussian:
                     return self._checked(self._of_products(values))
                 own = _squared_norms(rows)[:, None]
@@ -77,7 +77,7 @@ class Kernel:
     def _scaled(self, X: Matrix, origin: Array | None = None) -> Matrix:
         if self.name == "cosine":
             return unit_length(X)
-        X = X.astype(np.float64, copy=False) if origin is None else _dense(X) - origin
+        X = X.astype(np.float64, copy=False) if origin is None else dense(X) - origin
         return X if self.name == "linear" else X * self.scale
 
     def _of_products(self, products: Array) -> Array:
@@ -99,10 +99,9 @@ class Kernel:
     def _squared_gaps(self, X: Matrix, Y: Matrix, rows: Array, columns: Array) -> Array:
         """From direct differences, for pairs of rows."""
         if sparse.issparse(X) != sparse.issparse(Y):
-            X, Y = (sparse.csr_array(X) if sparse.issparse(Y) else X.toarray()), Y
+            X = sparse.csr_array(X) if sparse.issparse(Y) else X.toarray()
         squares, size = np.empty(len(rows)), block_rows(8 * X.size / X.shape[0], 2**20)
-        for start in range(0, len(rows), size):
-            pairs = slice(start, start + size)
+        for pairs in slices(len(rows), size):
             gaps = X[rows[pairs]].astype(np.float64, copy=False) - Y[columns[pairs]]
             squares[pairs] = _squared_norms(gaps * self.scale)
         return squares
@@ -129,7 +128,7 @@ def median_scale(X: Matrix) -> float:
     sample, unit = in_safe_units(sample.astype(np.float64), "KernelPCA")
     if not sparse.issparse(sample):
         sample = sample - typical_row(sample)
-    products = _dense(sample @ sample.T)
+    products = dense(sample @ sample.T)
     sizes = products.diagonal()[:, None] + products.diagonal()
     squares = sizes - 2 * products
     differ = np.triu(squares > 1e-14 * sizes, 1)
@@ -140,7 +139,3 @@ def _squared_norms(X: Matrix) -> Array:
     if sparse.issparse(X):
         return np.asarray(X.multiply(X).sum(axis=1)).ravel()
     return np.asarray(np.einsum("ij,ij->i", X, X))
-
-
-def _dense(X: Matrix) -> Array:
-    return np.asarray(X.toarray() if sparse.issparse(X) else X)

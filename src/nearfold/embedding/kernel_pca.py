@@ -162,7 +162,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             self._lookup = RowLookup(X)
             trimmed = self.n_components is None or self.remove_zero_eig
             kept = slice(np.count_nonzero(fit.lengths) if trimmed else count)
-            warn_of_empty_axes(fit.vectors[:, kept], stacklevel=2)
+            warn_of_empty_axes(fit.vectors[:, kept])
 
             self._centre, self._axes = fit.placement.centre, fit.placement.axes[:, kept].copy()
             vectors = fit.vectors[self._lookup.originals, kept]

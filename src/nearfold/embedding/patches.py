@@ -13,7 +13,7 @@ from scipy.sparse import csgraph
 
 from nearfold.kernels.patches import dense_grams, rebuilding_weights, sparse_grams
 from nearfold.linalg.bottom import Cost
-from nearfold.runtime.arrays import Array, Matrix, frozen
+from nearfold.runtime.arrays import Array, Matrix, dense, frozen
 from nearfold.runtime.memory import block_rows, require_memory
 from nearfold.runtime.threads import iter_blocks
 from nearfold.search.bridges import Bridges
@@ -180,8 +180,8 @@ def _each_block(
     def run(block: slice) -> Result:
         rows, own = members[block], centres[block].astype(np.float64)
         if not sparse.issparse(points):
-            own = own.toarray() if sparse.issparse(own) else own
-            return work(dense_grams(frozen(own), frozen(points), frozen(rows, np.intp)), block)
+            grams = dense_grams(frozen(dense(own)), frozen(points), frozen(rows, np.intp))
+            return work(grams, block)
         repeated = sparse.csr_array(own)[np.repeat(np.arange(len(rows)), size)]
         gaps = points[rows.ravel()] / 2 - repeated / 2
         starts, columns = frozen(gaps.indptr, np.intp), frozen(gaps.indices, np.intp)

@@ -3,11 +3,10 @@
 import warnings
 
 import numpy as np
-from scipy import sparse
 
 from nearfold.embedding.spectral import Comparison
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense
 from nearfold.runtime.threads import map_blocks
 
 _TILE = 256
@@ -23,8 +22,7 @@ def given_columns(columns: Array | slice) -> Comparison:
     """For rows that hold their own comparisons with every training row."""
 
     def read(rows: Matrix) -> Array:
-        block = rows[:, columns]
-        return np.asarray(block.toarray() if sparse.issparse(block) else block, np.float64)
+        return np.asarray(dense(rows[:, columns]), np.float64)
 
     return read
 

@@ -8,7 +8,6 @@ Distances are first made a kernel, in a unit that keeps their squares within flo
     placed = fit.placement.place(as_kernel(new_distances, unit))
 """
 
-import math
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ import numpy as np
 from nearfold.errors import NearfoldWarning
 from nearfold.linalg.deviations import add_up
 from nearfold.linalg.eigen import orient, top_eigenpairs
+from nearfold.linalg.moments import power_of_two
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.memory import block_rows, require_memory
 from nearfold.runtime.threads import iter_blocks, map_blocks
@@ -59,9 +59,7 @@ class Embedding(NamedTuple):
 
 def unit_for(peak: float) -> float:
     """1, or else a power of two near `peak`, in which fourth powers stay within float64."""
-    if peak == 0 or 1e-30 < peak < 1e30:
-        return 1.0
-    return float(2.0 ** max(math.frexp(peak)[1] - 1, -1022))
+    return 1.0 if peak == 0 or 1e-30 < peak < 1e30 else power_of_two(peak)
 
 
 def as_kernel(distances: Array, unit: float = 1.0, out: Array | None = None) -> Array:
@@ -189,8 +187,8 @@ def from_scores(scores: Array, placement: Placement, unit: float = 1.0) -> Embed
     )
 
 
-def warn_of_empty_axes(vectors: Array, stacklevel: int = 3) -> None:
-    """Warn if any column of an embedding is all 0. `stacklevel` counts from the caller."""
+def warn_of_empty_axes(vectors: Array) -> None:
+    """Warn the caller of `fit` if any column of an embedding is all 0."""
     count, kept = vectors.shape[1], int(np.count_nonzero(vectors.any(axis=0)))
     if kept < count:
         remedy = f"Pass n_components={kept} to leave them out."
@@ -198,7 +196,7 @@ def warn_of_empty_axes(vectors: Array, stacklevel: int = 3) -> None:
             f"Only {kept} of the {count} axes asked for have a positive eigenvalue, so the "
             f"others are 0. {remedy if kept else 'Check that the rows differ.'}",
             NearfoldWarning,
-            stacklevel=stacklevel + 1,
+            stacklevel=3,
         )
 
 

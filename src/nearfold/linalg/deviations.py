@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import iter_blocks
 
@@ -54,10 +54,7 @@ class Deviations:
     def rows(self, chosen: slice | Array) -> Array:
         """The chosen rows, as a new dense array."""
         rows, columns = (_ALL, chosen) if self.transposed else (chosen, _ALL)
-        block = self.X[rows, columns]
-        if sparse.issparse(block):
-            block = block.toarray()
-        means = self.means[..., columns]
+        block, means = dense(self.X[rows, columns]), self.means[..., columns]
         if self.groups is None:
             result: Array = block - means
         else:

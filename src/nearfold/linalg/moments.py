@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from nearfold.linalg.deviations import Deviations, add_up
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import map_blocks
 
@@ -28,8 +28,13 @@ def in_safe_units(X: Matrix, estimator_name: str) -> tuple[Matrix, float]:
         assert_all_finite(X, estimator_name=estimator_name, input_name="X")
     if peak == 0 or 1e-40 < peak < 1e40:
         return X, 1.0
-    unit = 2.0 ** max(math.frexp(peak)[1] - 1, -1022)
+    unit = power_of_two(peak)
     return X.astype(np.float64, copy=False) / unit, unit
+
+
+def power_of_two(peak: float) -> float:
+    """The greatest not above `peak`, and never a denormal. Dividing by it rounds nothing."""
+    return float(2.0 ** max(math.frexp(peak)[1] - 1, -1022))
 
 
 def column_means(X: Matrix) -> Array:
@@ -47,8 +52,7 @@ def column_means(X: Matrix) -> Array:
 def means_and_scatter(X: Matrix) -> tuple[Array, Array]:
     """The column means, and the sums of products of the deviations from them, in one pass."""
     n_rows = X.shape[0]
-    sample = X[:: 1 + n_rows // 256]
-    sample = (sample.toarray() if sparse.issparse(sample) else sample).astype(np.float64)
+    sample = dense(X[:: 1 + n_rows // 256]).astype(np.float64)
     # Sums about a point this near the mean lose nothing when they are moved onto it.
     shift = sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)
 
@@ -74,7 +78,7 @@ def group_means_and_residues(X: Matrix, groups: Array) -> tuple[Array, Array]:
     counts = np.bincount(groups)
     members = np.empty(len(counts), np.intp)
     members[groups] = np.arange(len(groups))
-    anchors = (X[members].toarray() if sparse.issparse(X) else X[members]).astype(np.float64)
+    anchors = dense(X[members]).astype(np.float64)
 
     def group_sums(block: Array, rows: slice) -> Array:
         size = len(block)

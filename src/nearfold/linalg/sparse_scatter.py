@@ -6,7 +6,7 @@ from nearfold.kernels.sparse_products import LANES, add_scatter_product, tile_en
 from nearfold.linalg.deviations import add_up
 from nearfold.linalg.lanczos import Operator
 from nearfold.linalg.moments import centre_crowded_columns
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, aligned_zeros
 from nearfold.runtime.memory import require_memory
 from nearfold.runtime.threads import iter_blocks, map_blocks
 
@@ -59,11 +59,11 @@ def _uncentred_scatter(X: Matrix) -> Operator:
         if block.shape[1] > LANES:
             starts = range(0, block.shape[1], LANES)
             return np.hstack([product(block[:, start : start + LANES]) for start in starts])
-        padded = _aligned_zeros(n_columns)
+        padded = aligned_zeros((n_columns, LANES), np.float64)
         padded[:, : block.shape[1]] = block
 
         def part(chosen: slice) -> Array:
-            total = _aligned_zeros(n_columns)
+            total = aligned_zeros((n_columns, LANES), np.float64)
             for band in bands[chosen]:
                 add_scatter_product(*band, shift, padded, total)
             return total
@@ -71,10 +71,3 @@ def _uncentred_scatter(X: Matrix) -> Operator:
         return add_up(iter_blocks(part, len(bands), -(-len(bands) // n_parts)))[:, : block.shape[1]]
 
     return product
-
-
-def _aligned_zeros(n_rows: int) -> Array:
-    """Zeros whose rows each fill one cache line, where NumPy's own would straddle two."""
-    space = np.zeros((n_rows + 1) * LANES)
-    skip = -(space.ctypes.data // 8) % LANES
-    return space[skip : skip + n_rows * LANES].reshape(n_rows, LANES)

@@ -1,6 +1,6 @@
 """A symmetric matrix held as one triangle, which halves what is computed, kept and read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from nearfold.kernels.mirrored import LANES, mirrored_product
 from nearfold.linalg.centering import padded
 from nearfold.linalg.eigen import orient, top_eigenpairs
 from nearfold.linalg.lanczos import lanczos, suits_lanczos
-from nearfold.runtime.arrays import Array, frozen
+from nearfold.runtime.arrays import Array, frozen, slices
 from nearfold.runtime.threads import iter_blocks, map_blocks, serial_blas
 
 # For a slice of the columns, gives a function from a slice of the rows to their entries.
@@ -30,7 +30,7 @@ class Triangle:
         def fill(columns: slice) -> Array:
             strip = np.empty((columns.stop, columns.stop - columns.start))
             tile = entries(columns)
-            for rows in _tiles(columns.start):
+            for rows in slices(columns.start, _TILE):
                 strip[rows] = tile(rows)
             corner = tile(columns) / 2
             strip[columns] = corner + corner.T
@@ -41,7 +41,7 @@ class Triangle:
 
     def dense(self) -> Array:
         matrix = np.empty((self.size, self.size))
-        for columns, strip in zip(_tiles(self.size), self._strips, strict=True):
+        for columns, strip in zip(slices(self.size, _TILE), self._strips, strict=True):
             matrix[: columns.stop, columns], matrix[columns, : columns.stop] = strip, strip.T
         return matrix
 
@@ -78,7 +78,7 @@ class Triangle:
 
         def center(columns: slice) -> None:
             strip = self._strips[columns.start // _TILE]
-            for rows in _tiles(columns.stop):
+            for rows in slices(columns.stop, _TILE):
                 strip[rows] -= means[rows, None] + excess[columns]
 
         map_blocks(center, self.size, _TILE)
@@ -91,7 +91,3 @@ class Triangle:
         with serial_blas():
             values, vectors = lanczos(self.times, self.size, count)
         return values, orient(vectors)
-
-
-def _tiles(stop: int) -> Iterator[slice]:
-    return (slice(start, min(start + _TILE, stop)) for start in range(0, stop, _TILE))

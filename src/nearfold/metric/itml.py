@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
@@ -17,7 +16,7 @@ from nearfold.kernels.bregman import project_in_turn
 from nearfold.metric.base import LinearMetric
 from nearfold.metric.pairs import checked_pairs, draw_pairs, require_consistent
 from nearfold.metric.standard import standardise
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense, slices
 from nearfold.runtime.memory import block_rows, require_memory
 from nearfold.runtime.progress import progress
 
@@ -126,8 +125,7 @@ class ITML(LinearMetric):
         self, gaps: Array, signs: Array, bounds: Array, random: np.random.RandomState
     ) -> Array:
         matrix, duals, give = np.eye(gaps.shape[1]), np.zeros(len(gaps)), float(self.penalty)
-        size = block_rows(matrix.size, 10**9)  # short enough for Ctrl-C
-        blocks = [slice(start, start + size) for start in range(0, len(gaps), size)]
+        blocks = slices(len(gaps), block_rows(matrix.size, 10**9))  # short enough for Ctrl-C
         with progress("Learning a metric", self.max_iter) as advance:
             for sweep in range(self.max_iter):
                 self.n_iter_, before = sweep + 1, matrix.copy()
@@ -148,7 +146,7 @@ class ITML(LinearMetric):
 
 def _differences(rows: Matrix, pairs: Array) -> Array:
     gaps = rows[pairs[:, 0]].astype(np.float64) - rows[pairs[:, 1]]
-    return np.ascontiguousarray(gaps.toarray() if sparse.issparse(gaps) else gaps)
+    return np.ascontiguousarray(dense(gaps))
 
 
 def _near_and_far(rows: Matrix, random: np.random.RandomState) -> Array:

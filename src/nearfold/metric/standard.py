@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.linalg.moments import column_means
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense, slices
 from nearfold.runtime.memory import block_rows, require_memory
 
 # Sparse rows that are this small when dense are quicker so.
@@ -32,16 +32,15 @@ def standardise(X: Matrix) -> Standard:
     is_sparse = sparse.issparse(X)
     require_memory(4 * X.size, f"Standardising {n_rows:,} rows", "Use fewer rows or features.")
     extremes = (X.min(axis=0), X.max(axis=0))
-    lows, highs = (np.ravel(end.toarray() if is_sparse else end).astype(float) for end in extremes)
+    lows, highs = (np.ravel(dense(end)).astype(float) for end in extremes)
     # A feature that varies by rounding alone, as a total of shares does, is constant.
     varies = highs - lows > 8 * np.finfo(X.dtype).eps * np.maximum(-lows, highs)
     # Squares are taken in units of each feature's range, where they cannot overflow.
     per_range = np.divide(1, highs - lows, out=np.zeros(width), where=varies)
-    means, size = column_means(X), block_rows(16 * width)
-    blocks = [slice(start, start + size) for start in range(0, n_rows, size)]
+    means, blocks = column_means(X), slices(n_rows, block_rows(16 * width))
 
     def deviations(block: slice) -> Array:
-        return np.asarray((X[block].toarray() if is_sparse else X[block]) - means)
+        return np.asarray(dense(X[block]) - means)
 
     squares = sum(np.square(deviations(block) * per_range).sum(axis=0) for block in blocks)
     factors = np.divide(per_range, np.sqrt(squares / n_rows), out=per_range, where=varies)

@@ -18,6 +18,7 @@ import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
 from threadpoolctl import ThreadpoolController
 
+from nearfold.runtime.arrays import slices
 from nearfold.runtime.progress import progress
 
 Result = TypeVar("Result")
@@ -143,7 +144,7 @@ def iter_blocks(
     Only a few results wait at a time, so a caller that sums them needs little memory. Ctrl-C and
     the progress bar take effect between blocks: keep each under about a second.
     """
-    blocks = [slice(start, min(start + size, total)) for start in range(0, total, size)]
+    blocks = slices(total, size)
     threads = min(thread_count(n_jobs), len(blocks)) if len(blocks) > 1 else 1
     results = (work(block) for block in blocks) if threads == 1 else _pooled(work, blocks, threads)
     # A traceback that a notebook keeps would otherwise keep the pool, and its hold on BLAS.
