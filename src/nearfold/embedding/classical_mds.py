@@ -4,14 +4,18 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.linalg
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from nearfold.embedding.dissimilarity import distances_to, fixed_params
+from nearfold.embedding.dissimilarity import (
+    distances_to,
+    fixed_params,
+    require_room_for_distances,
+)
 from nearfold.embedding.float_rows import float_rows
+from nearfold.embedding.goodness import goodness_of_fit, kernel_spectrum, linear_spectrum
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
 from nearfold.embedding.on_access import OnAccessMixin
@@ -24,6 +28,7 @@ from nearfold.embedding.precomputed import (
 from nearfold.embedding.spectral import (
     EXACT_ROWS,
     Comparison,
+    centred_eigenpairs,
     compare_in_blocks,
     embed_linearly,
     place_by_kernel,
@@ -36,19 +41,16 @@ from nearfold.linalg.centering import (
     Placement,
     as_kernel,
     embed_by_landmarks,
-    padded,
     positive_axes,
     unit_for,
     warn_of_empty_axes,
-    without_rounding,
 )
-from nearfold.linalg.moments import in_safe_units
-from nearfold.linalg.principal import principal_axes
 from nearfold.linalg.projection import project
 from nearfold.linalg.triangle import Triangle, bytes_per_entry
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.lazy import lazy_on_dask
 from nearfold.runtime.memory import require_memory
+from nearfold.runtime.threads import jobs_for
 
 _SIMILARITY = "precomputed_similarity"
 _GIVEN = ("precomputed", _SIMILARITY)
@@ -153,7 +155,7 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
         """The distances between the training rows, without the additive constant."""
         check_is_fitted(self, "_X")
         size = self._X.shape[0]
-        require_memory(16 * size**2, f"The distances between {size:,} rows", "Use fewer rows.")
+        require_room_for_distances(size)
         if self.metric not in _GIVEN:
             matrix = compare_in_blocks(self._distances(_ALL), self._X, size, self._jobs())
             np.fill_diagonal(matrix, 0)
@@ -178,12 +180,7 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
     @property
     def goodness_of_fit_(self) -> Array:
         """The kept eigenvalues' share of all the absolute ones, and of all the positive ones."""
-        values = self._whole_spectrum()
-        if not values.any():
-            return np.ones(2)
-        positive = values.clip(0)
-        totals = np.array([np.abs(values).sum(), positive.sum() or 1])
-        return np.asarray(positive[: self._n_features_out].sum() / totals)
+        return goodness_of_fit(self._whole_spectrum(), self._n_features_out)
 
     def _check(self, X: Matrix, reset: bool) -> Matrix:
         if self.metric == "precomputed" and sparse.issparse(X):
@@ -195,8 +192,7 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
         return self.metric in ("euclidean", "l2") and not self._params
 
     def _jobs(self) -> int | None:
-        # A user's function may not be safe on threads.
-        return 1 if callable(self.metric) else None
+        return jobs_for(self.metric)
 
     def _find_unit(self) -> float:
         """Check a precomputed matrix, and choose a unit of length."""
@@ -236,10 +232,7 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
                 among, lambda rows: kernel(X[rows]), X.shape[0], count, unit, n_jobs=self._jobs()
             )
             return fit, fit.eigenvalues
-        triangle = self._triangle()
-        means = triangle.double_center()
-        values, vectors = triangle.top_eigenpairs(count)
-        values = self._without_rounding(values, means)
+        values, vectors, means = centred_eigenpairs(self._triangle(), count, self._stored_as())
         with np.errstate(over="ignore"):
             eigenvalues = values * unit * unit
         return positive_axes(values, vectors, means, count, unit), eigenvalues
@@ -277,19 +270,18 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
         return self._spectrum
 
     def _find_spectrum(self) -> Array:
-        n_rows = self._X.shape[0]
         if self._is_linear():
-            scaled, self._unit = in_safe_units(self._X, type(self).__name__)
-            return padded(principal_axes(scaled, min(scaled.shape))[1].squares, n_rows)
+            values, self._unit = linear_spectrum(self._X)
+            return values
+        n_rows = self._X.shape[0]
         size = self.n_landmarks_ or n_rows
         require_memory(20 * size**2, f"The spectrum of {size:,} rows", "Fit with n_landmarks=1000.")
         triangle = self._triangle(self._landmarks if self.n_landmarks_ else None)
-        means = triangle.double_center()
-        values = scipy.linalg.eigvalsh(triangle.dense(), overwrite_a=True)[::-1]
-        return np.asarray(self._without_rounding(values, means) * (n_rows / size))
+        return kernel_spectrum(triangle, n_rows, self._stored_as())
 
-    def _without_rounding(self, values: Array, means: Array) -> Array:
-        return without_rounding(values, means, self._X.dtype if self.metric in _GIVEN else float)
+    def _stored_as(self) -> Any:
+        """The type whose rounding the kernel carries."""
+        return self._X.dtype if self.metric in _GIVEN else float
 
     @property
     def _n_features_out(self) -> int:

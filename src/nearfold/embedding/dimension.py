@@ -1,12 +1,41 @@
-"""Rules that choose how many principal components to keep, from the whole spectrum."""
+"""How many principal components to keep: a number, or a rule that reads the whole spectrum."""
+
+from functools import partial
 
 import numpy as np
 from scipy.special import gammaln
 
+from nearfold.errors import InputError
+from nearfold.linalg.principal import Count
 from nearfold.runtime.arrays import Array
 
 
-def count_for_share(squares: Array, share: float) -> int:
+def checked_count(
+    wanted: float | str | None, solver: str, shape: tuple[int, int], sparse_rows: bool
+) -> Count:
+    """Check `n_components` against the limits that scikit-learn sets for each solver."""
+    most = min(shape)
+    if wanted is None:
+        one_fewer = solver == "arpack" or (solver == "auto" and sparse_rows)
+        wanted = max(1, most - 1) if one_fewer else most
+    least = int(solver in ("arpack", "randomized"))
+    if isinstance(wanted, str):
+        if least:
+            raise InputError(f"n_components='mle' cannot be a string with svd_solver={solver!r}")
+        if shape[0] < shape[1]:
+            raise InputError("n_components='mle' is only supported if n_samples >= n_features")
+        return partial(_most_likely_count, n_rows=shape[0])
+
+    limit = f"min(n_samples, n_features)={most} with svd_solver="
+    limit += repr("full" if solver == "auto" else solver)
+    if not least <= wanted <= most:
+        raise InputError(f"n_components={wanted} must be between {least} and {limit}")
+    if solver == "arpack" and wanted == most:
+        raise InputError(f"n_components={wanted} must be strictly less than {limit}")
+    return partial(_count_for_share, share=wanted) if 0 < wanted < 1 else int(wanted)
+
+
+def _count_for_share(squares: Array, share: float) -> int:
     """The fewest components that hold more than `share` of the variance."""
     if not squares.any():
         return 1
@@ -16,7 +45,7 @@ def count_for_share(squares: Array, share: float) -> int:
     return int(min(count, np.count_nonzero(squares)))
 
 
-def most_likely_count(squares: Array, n_rows: int) -> int:
+def _most_likely_count(squares: Array, n_rows: int) -> int:
     """The count with the greatest evidence, by equation 30 of Minka's "Automatic choice of
     dimensionality for PCA" (2000)."""
     size = len(squares)

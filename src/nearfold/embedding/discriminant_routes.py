@@ -95,6 +95,18 @@ class Route(NamedTuple):
                 stacklevel=3,
             )
 
+    def check(self) -> None:
+        """Refuse options that do not go together."""
+        if self.solver == "svd" and self.shrinkage is not None:
+            raise NotImplementedError("shrinkage not supported with 'svd' solver. Use 'eigen'.")
+        if self.covariance_estimator is not None and self.solver == "svd":
+            raise InputError("covariance estimator is not supported with svd solver. Use 'eigen'.")
+        if self.covariance_estimator is not None and self.shrinkage:
+            raise InputError(
+                "covariance_estimator and shrinkage parameters are not None. "
+                "Only one of the two can be set."
+            )
+
     def check_takes_chunks(self) -> None:
         if self.covariance_estimator is not None:
             raise InputError("A covariance_estimator needs all the rows. Pass shrinkage instead.")

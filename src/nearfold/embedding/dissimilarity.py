@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from nearfold.embedding.spectral import Comparison
+from nearfold.embedding.spectral import Comparison, comparison_rows
 from nearfold.errors import InputError
 from nearfold.kernels.pairs import all_distances
 from nearfold.linalg.moments import means_and_scatter
 from nearfold.runtime.arrays import Array, Matrix, dense, frozen
 from nearfold.runtime.memory import require_memory
+from nearfold.runtime.threads import jobs_for, map_blocks
 from nearfold.search.geometry import Geometry
 from nearfold.search.metrics import METRIC_NAMES, Pairwise, resolve_metric
 
@@ -46,6 +47,19 @@ def distances_to(Y: Matrix, metric: Any, params: dict[str, Any]) -> Comparison:
         return found
 
     return distances
+
+
+def distances_among(rows: Array, metric: Any, params: dict[str, Any]) -> Array:
+    """The square matrix, with a diagonal of 0 whatever the metric says of it."""
+    compare, size = distances_to(rows, metric, params), len(rows)
+    matrix, block = np.empty((size, size)), comparison_rows(size)
+    map_blocks(lambda at: np.copyto(matrix[at], compare(rows[at])), size, block, jobs_for(metric))
+    np.fill_diagonal(matrix, 0)
+    return matrix
+
+
+def require_room_for_distances(size: int) -> None:
+    require_memory(16 * size**2, f"The distances between {size:,} rows", "Use fewer rows.")
 
 
 def densified(X: Matrix) -> Array:

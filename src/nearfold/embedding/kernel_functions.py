@@ -74,7 +74,7 @@ class Kernel:
         movable = self.name == "rbf" and not sparse.issparse(X)
         return typical_row(X[:: 1 + X.shape[0] // 16]) if movable else None
 
-    def _scaled(self, X: Matrix, origin: Array | None = None) -> Matrix:
+    def _scaled(self, X: Matrix, origin: Array | None) -> Matrix:
         if self.name == "cosine":
             return unit_length(X)
         X = X.astype(np.float64, copy=False) if origin is None else dense(X) - origin

@@ -20,6 +20,7 @@ from nearfold.embedding.preimage import ridge_coefficients
 from nearfold.embedding.spectral import (
     EXACT_ROWS,
     Comparison,
+    centred_eigenpairs,
     compare_in_blocks,
     embed_linearly,
     narrowed,
@@ -32,14 +33,13 @@ from nearfold.linalg.centering import (
     Placement,
     positive_axes,
     warn_of_empty_axes,
-    without_rounding,
 )
 from nearfold.linalg.nystrom import embed_by_nystrom
 from nearfold.linalg.projection import project
 from nearfold.linalg.triangle import bytes_per_entry
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.lazy import lazy_on_dask
-from nearfold.runtime.threads import default_jobs
+from nearfold.runtime.threads import default_jobs, jobs_for
 
 _FLAT = ("linear", "cosine")
 # Enough to estimate what landmarks miss of an eigenvalue to a tenth of a percent or so.
@@ -240,10 +240,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         n_rows = X.shape[0]
         if not self.n_landmarks_:
             triangle = triangle_among(self._against, X, None, self._jobs())
-            means = triangle.double_center()
-            values, vectors = triangle.top_eigenpairs(count)
             stored_as = X.dtype if self.kernel == "precomputed" else float
-            return positive_axes(without_rounding(values, means, stored_as), vectors, means, count)
+            return positive_axes(*centred_eigenpairs(triangle, count, stored_as), count)
 
         self._landmarks = choose_landmarks(n_rows, self.n_landmarks_)
         kernel = self._against(self._landmarks)
@@ -290,8 +288,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return unit_length(X) if self.kernel == "cosine" else X
 
     def _jobs(self) -> int | None:
-        # A user's function may not be safe on threads.
-        return 1 if self.n_jobs is None and callable(self.kernel) else self.n_jobs
+        return jobs_for(self.kernel, self.n_jobs)
 
     @property
     def _n_features_out(self) -> int:

@@ -1,6 +1,5 @@
 """Linear discriminant analysis."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -25,17 +24,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfold.embedding.chunks import forget_fit, sum_chunks
 from nearfold.embedding.class_moments import ClassMoments, class_moments_of, merge_class_moments
+from nearfold.embedding.discriminant_checks import check_axes, check_sizes, checked_priors
 from nearfold.embedding.discriminant_routes import Route, Solution
 from nearfold.embedding.discriminants import Classes
 from nearfold.embedding.float_rows import FLOATS, float_rows
 from nearfold.embedding.on_access import OnAccessMixin
-from nearfold.errors import InputError, NearfoldWarning
+from nearfold.errors import InputError
 from nearfold.linalg.moments import group_means, in_safe_units
 from nearfold.linalg.projection import project
 from nearfold.linalg.shrinkage import FactoredCovariance
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.lazy import example_row, is_lazy, lazy_on_dask
-from nearfold.runtime.memory import require_memory
 
 
 class LinearDiscriminantAnalysis(
@@ -116,9 +115,9 @@ class LinearDiscriminantAnalysis(
         X, y = self._check_rows(X, y, reset=True, least=2)
         scaled, self._unit = in_safe_units(X, type(self).__name__)
         self.classes_, groups, counts = np.unique(y, return_inverse=True, return_counts=True)
-        self._check_sizes(*X.shape)
+        check_sizes(X.shape, len(counts), self.n_components, route)
 
-        classes = Classes(counts, group_means(scaled, groups), self._priors(counts))
+        classes = Classes(counts, group_means(scaled, groups), checked_priors(self.priors, counts))
         route.warn_if_short(classes)
         self._store(classes, route.from_rows(classes, scaled, groups), counts > 0, X.dtype)
         return self
@@ -196,7 +195,7 @@ class LinearDiscriminantAnalysis(
         self._check_rows(example_row(X), None if y is None else [0], reset=True, least=1)
         seen = sum_chunks(clone(self)._moments, merge_class_moments, X, y)
         self.classes_, counts = seen.labels, seen.moments.counts
-        self._check_sizes(seen.moments.n_rows, X.shape[1])
+        check_sizes((seen.moments.n_rows, X.shape[1]), len(counts), self.n_components, route)
         route.warn_if_short(Classes(counts, seen.moments.anchors, counts / counts.sum()))
         self._fit_moments(seen, None)._seen = None
         return self
@@ -211,10 +210,10 @@ class LinearDiscriminantAnalysis(
         if unlisted := sorted(set(seen.labels.tolist()) - set(labels.tolist())):
             raise InputError(f"y has the classes {unlisted}, which are not in classes={labels}.")
         width, present = moments.anchors.shape[1], np.isin(labels, seen.labels)
-        self._check_axes(width if listed is None else min(len(labels) - 1, width))
+        check_axes(self.n_components, width if listed is None else min(len(labels) - 1, width))
         counts = np.zeros(len(labels), np.intp)
         counts[present] = moments.counts
-        priors = self._priors(counts)[present]
+        priors = checked_priors(self.priors, counts)[present]
         self._seen, self._listed, self.classes_, self._unit = seen, listed, labels, moments.unit
         if moments.counts.max() > 1 and priors.any():
             means = moments.anchors + moments.residues
@@ -224,16 +223,9 @@ class LinearDiscriminantAnalysis(
 
     def _route(self) -> Route:
         validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
-        if self.solver == "svd" and self.shrinkage is not None:
-            raise NotImplementedError("shrinkage not supported with 'svd' solver. Use 'eigen'.")
-        if self.covariance_estimator is not None and self.solver == "svd":
-            raise InputError("covariance estimator is not supported with svd solver. Use 'eigen'.")
-        if self.covariance_estimator is not None and self.shrinkage:
-            raise InputError(
-                "covariance_estimator and shrinkage parameters are not None. "
-                "Only one of the two can be set."
-            )
-        return Route(*(getattr(self, name) for name in Route._fields))
+        route = Route(*(getattr(self, name) for name in Route._fields))
+        route.check()
+        return route
 
     def _check_rows(self, X: Matrix, y: Any, reset: bool, least: int) -> tuple[Matrix, Array]:
         checks = {"dtype": FLOATS, "accept_sparse": "csr", "ensure_all_finite": False}
@@ -242,42 +234,6 @@ class LinearDiscriminantAnalysis(
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
         return X, y
-
-    def _check_axes(self, most: int) -> None:
-        if (self.n_components or 0) > most:
-            raise InputError(
-                "n_components cannot be larger than min(n_features, n_classes - 1). "
-                f"That is {most} here, and {self.n_components} were asked for."
-            )
-
-    def _check_sizes(self, n_rows: int, n_features: int) -> None:
-        if n_rows == len(self.classes_):
-            raise InputError(
-                "The number of samples must be more than the number of classes. "
-                f"Each of the {n_rows} rows has a class of its own."
-            )
-        self._check_axes(min(len(self.classes_) - 1, n_features))
-        side = min(n_rows, n_features) if self.covariance_estimator is None else n_features
-        require_memory(
-            (48 if side < n_features else 112) * side**2,
-            f"Discriminant analysis of {n_rows:,} rows of {n_features:,} features",
-            "Reduce the features first, with PCA for example.",
-        )
-
-    def _priors(self, counts: Array) -> Array:
-        if self.priors is None:
-            return np.asarray(counts / counts.sum())
-        priors = np.asarray(self.priors, np.float64)
-        if not (np.all(priors >= 0) and 0 < priors.sum() < np.inf):
-            raise InputError(f"priors must be non-negative, finite and not all 0, unlike {priors}.")
-        if priors.shape != counts.shape:
-            raise InputError(
-                f"There are {priors.size} priors for {len(counts)} classes. Give one for each, "
-                "and if some have yet to come, list them all in partial_fit's classes."
-            )
-        if abs(priors.sum() - 1) > 1e-5:
-            warnings.warn("The priors do not sum to 1. Renormalizing", NearfoldWarning, 3)
-        return np.asarray(priors / priors.sum())
 
     def _store(self, classes: Classes, solution: Solution, present: Array, dtype: np.dtype) -> None:
         """`present` marks those of `classes_` that have rows, which are the solution's."""

@@ -13,7 +13,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from nearfold.embedding.anchors import Anchors
-from nearfold.embedding.dissimilarity import densified, distances_to, fixed_params
+from nearfold.embedding.dissimilarity import (
+    densified,
+    distances_among,
+    distances_to,
+    fixed_params,
+    require_room_for_distances,
+)
 from nearfold.embedding.identical import RowLookup
 from nearfold.embedding.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
 from nearfold.embedding.majorization import State
@@ -34,8 +40,7 @@ from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg.centering import unit_for
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.lazy import lazy_on_dask
-from nearfold.runtime.memory import require_memory
-from nearfold.runtime.threads import default_jobs, map_blocks
+from nearfold.runtime.threads import default_jobs, jobs_for, map_blocks
 
 _ALL = slice(None)
 
@@ -197,8 +202,7 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def dissimilarity_matrix_(self) -> Array:
         """The dissimilarities between the training rows."""
         check_is_fitted(self)
-        size = len(self._X)
-        require_memory(16 * size**2, f"The distances between {size:,} rows", "Use fewer rows.")
+        require_room_for_distances(len(self._X))
         return self._among(_ALL)
 
     @property
@@ -292,18 +296,14 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             trust = None if weights is None else weights[np.ix_(rows[block], self._landmarks)]
             return anchors.place(compare(X[rows[block]]) / self._unit, trust)
 
-        size = comparison_rows(max(len(self._landmarks), X.shape[1]))
-        return np.concatenate(map_blocks(place, len(rows), size, self._jobs(), "Placing rows"))
+        size, jobs = comparison_rows(max(len(self._landmarks), X.shape[1])), jobs_for(self._metric)
+        return np.concatenate(map_blocks(place, len(rows), size, jobs, "Placing rows"))
 
     def _among(self, chosen: Array | slice) -> Array:
         rows = self._X[chosen]
         if self._metric == "precomputed":
             return np.maximum(mirrored(rows[:, chosen]), 0, dtype=np.float64, order="C")
-        compare, size = self._distances(chosen), len(rows)
-        matrix, block = np.empty((size, size)), comparison_rows(size)
-        map_blocks(lambda at: np.copyto(matrix[at], compare(rows[at])), size, block, self._jobs())
-        np.fill_diagonal(matrix, 0)
-        return matrix
+        return distances_among(rows, self._metric, self._params)
 
     def _distances(self, columns: Array | slice) -> Comparison:
         if self._metric == "precomputed":
@@ -313,10 +313,6 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def _length(self) -> float:
         """The unit of the coordinates. Ranks have none."""
         return self._unit if self._is_metric else 1.0
-
-    def _jobs(self) -> int | None:
-        # A user's function may not be safe on threads.
-        return 1 if callable(self._metric) else None
 
     def _takes_nan(self) -> bool:
         return self._metric in ("precomputed", "nan_euclidean")

@@ -1,7 +1,6 @@
 """Principal component analysis."""
 
 import warnings
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -17,10 +16,10 @@ from sklearn.utils._param_validation import (
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from nearfold.embedding.chunks import forget_fit, sum_chunks
-from nearfold.embedding.dimension import count_for_share, most_likely_count
+from nearfold.embedding.dimension import checked_count
 from nearfold.embedding.float_rows import FLOATS, float_rows
+from nearfold.embedding.probabilistic import log_likelihoods, model_matrix
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.linalg.deviations import Deviations
 from nearfold.linalg.moments import in_safe_units
 from nearfold.linalg.principal import Count, Spectrum, axes_of_scatter, principal_axes
 from nearfold.linalg.projection import project
@@ -144,14 +143,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def get_covariance(self) -> Array:
         """The covariance of the probabilistic model: the components, with noise around them."""
         check_is_fitted(self)
-        return self._model_matrix(self.explained_variance_, self.noise_variance_)
+        return model_matrix(self.components_, self.explained_variance_, self.noise_variance_)
 
     def get_precision(self) -> Array:
         """The inverse of `get_covariance()`, or its pseudo-inverse if it is singular."""
         check_is_fitted(self)
         self._warn_if_singular("this is its pseudo-inverse")
         inverses = _reciprocal(np.append(self.explained_variance_, self.noise_variance_))
-        return self._model_matrix(inverses[:-1], inverses[-1])
+        return model_matrix(self.components_, inverses[:-1], inverses[-1])
 
     @lazy_on_dask
     def score_samples(self, X: Matrix) -> Array:
@@ -160,18 +159,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         dtype = np.result_type(X.dtype, self.components_.dtype)
         if self._warn_if_singular("every log-likelihood is -inf"):
             return np.full(X.shape[0], -np.inf, dtype)
-        axes, spreads = self.components_.astype(np.float64), self._spreads().astype(np.float64)
-        n_noisy = X.shape[1] - self.n_components_
-        noise = float(self.noise_variance_) if n_noisy else 1.0
-
-        def squared_distances(block: Array, _: slice) -> Array:
-            scores = block @ axes.T
-            outside = np.sum((block - scores @ axes) ** 2, axis=1) if n_noisy else 0
-            return np.asarray(np.sum((scores / spreads) ** 2, axis=1) + outside / noise)
-
-        squares = np.concatenate(list(Deviations(X, self._centre()).each_block(squared_distances)))
-        log_determinant = 2 * np.log(spreads).sum() + n_noisy * np.log(noise)
-        return np.asarray(-(squares + log_determinant + X.shape[1] * np.log(2 * np.pi)) / 2, dtype)
+        model = self.components_, self._spreads(), float(self.noise_variance_)
+        return np.asarray(log_likelihoods(X, self._centre(), *model), dtype)
 
     def score(self, X: Matrix, y: object = None) -> float:
         """The mean log-likelihood of the rows."""
@@ -234,28 +223,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.noise_variance_ = dtype.type(remainder / n_left_out / freedom * unit * unit)
 
     def _count(self, shape: tuple[int, int], sparse_rows: bool) -> Count:
-        """Check `n_components` against the limits that scikit-learn sets for each solver."""
-        wanted, solver, most = self.n_components, self.svd_solver, min(shape)
-        if wanted is None:
-            one_fewer = solver == "arpack" or (solver == "auto" and sparse_rows)
-            wanted = max(1, most - 1) if one_fewer else most
-        least = int(solver in ("arpack", "randomized"))
-        if isinstance(wanted, str):
-            if least:
-                raise InputError(
-                    f"n_components='mle' cannot be a string with svd_solver={solver!r}"
-                )
-            if shape[0] < shape[1]:
-                raise InputError("n_components='mle' is only supported if n_samples >= n_features")
-            return partial(most_likely_count, n_rows=shape[0])
-
-        limit = f"min(n_samples, n_features)={most} with svd_solver="
-        limit += repr("full" if solver == "auto" else solver)
-        if not least <= wanted <= most:
-            raise InputError(f"n_components={wanted} must be between {least} and {limit}")
-        if solver == "arpack" and wanted == most:
-            raise InputError(f"n_components={wanted} must be strictly less than {limit}")
-        return partial(count_for_share, share=wanted) if 0 < wanted < 1 else int(wanted)
+        return checked_count(self.n_components, self.svd_solver, shape, sparse_rows)
 
     def _check_query(self, X: Matrix) -> Matrix:
         check_is_fitted(self)
@@ -274,12 +242,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _spreads(self) -> Array:
         # Not from the variances, which overflow and underflow sooner.
         return np.asarray(self.singular_values_ / max(1, self.n_samples_ - 1) ** 0.5)
-
-    def _model_matrix(self, along_axes: Array, elsewhere: float) -> Array:
-        axes = self.components_
-        matrix = (axes.T * (along_axes - elsewhere)) @ axes
-        matrix[np.diag_indices_from(matrix)] += elsewhere
-        return np.asarray(matrix, axes.dtype)
 
     def _warn_if_singular(self, consequence: str) -> bool:
         rank = np.count_nonzero(self.singular_values_)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearfold.errors import InputError
-from nearfold.linalg.centering import Embedding, Placement, from_scores, padded
+from nearfold.linalg.centering import Embedding, Placement, from_scores, padded, without_rounding
 from nearfold.linalg.moments import in_safe_units
 from nearfold.linalg.principal import principal_axes
 from nearfold.linalg.projection import project
@@ -47,6 +47,13 @@ def triangle_among(
         return lambda rows: compare(X[rows if chosen is None else chosen[rows]])
 
     return Triangle(entries, X.shape[0] if chosen is None else len(chosen), n_jobs)
+
+
+def centred_eigenpairs(kernel: Triangle, count: int, stored_as: Any) -> tuple[Array, Array, Array]:
+    """Centre the kernel: its leading eigenvalues less rounding, their vectors, its old means."""
+    means = kernel.double_center()
+    values, vectors = kernel.top_eigenpairs(count)
+    return without_rounding(values, means, stored_as), vectors, means
 
 
 def comparison_rows(n_columns: int) -> int:

@@ -110,7 +110,7 @@ def rounding_level(values: Array, means: Array) -> float:
     return float(8 * _EPSILON * len(means) * np.abs(means).max() + 1e-12 * np.abs(values).max())
 
 
-def without_rounding(values: Array, means: Array, stored_as: Any = np.float64) -> Array:
+def without_rounding(values: Array, means: Array, stored_as: Any) -> Array:
     """Eigenvalues, with 0 for those that rounding explains, that of the kernel's type included."""
     size = len(means) * np.abs(means).max() + np.abs(values).max()
     level = max(rounding_level(values, means), 2 * float(np.finfo(stored_as).eps) * size)

@@ -132,6 +132,11 @@ def thread_count(n_jobs: int | None = None) -> int:
     return allowed if n_jobs is None else max(1, allowed + 1 + n_jobs)
 
 
+def jobs_for(function: object, n_jobs: int | None = None) -> int | None:
+    """`n_jobs`, but by default 1 for a user's callable, which may not be safe on threads."""
+    return 1 if n_jobs is None and callable(function) else n_jobs
+
+
 def iter_blocks(
     work: Callable[[slice], Result],
     total: int,
