@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from nearfold.kernels.vectors import Vectors, data_pointers
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.jit import kernel
 
@@ -15,23 +16,13 @@ LANES, ROWS = 8, 4
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    strip, block, image = (
-        context.make_array(kind)(context, builder, argument).data
-        for kind, argument in zip(signature.args[:3], arguments[:3], strict=True)
-    )
+    strip, block, image = data_pointers(context, builder, signature, arguments[:3])
     first_row, first_column, width = arguments[3:]
-    vector = ir.VectorType(ir.DoubleType(), LANES)
-    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
-
-    def line(matrix: Any, index: Any) -> Any:
-        return builder.gep(builder.bitcast(matrix, vector.as_pointer()), [index])
-
-    def add_product(total: Any, a: Any, b: Any) -> Any:
-        return builder.fadd(builder.fmul(a, b, flags=["contract"]), total, flags=["contract"])
+    vectors = Vectors(builder, LANES)
 
     rows = [builder.add(first_row, first_row.type(step)) for step in range(ROWS)]
-    at_rows = [builder.load(line(block, row), align=8) for row in rows]
-    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
+    at_rows = [builder.load(vectors.row(block, row), align=8) for row in rows]
+    sums = [cgutils.alloca_once_value(builder, vectors.zeros) for _ in rows]
     word = ir.IntType(32)
     prefetch = builder.module.declare_intrinsic(
         "llvm.prefetch",
@@ -44,18 +35,16 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Non
         ahead = builder.gep(later, [builder.mul(loop.index, width.type(ROWS))])
         builder.call(prefetch, [builder.bitcast(ahead, cgutils.voidptr_t), *map(word, (0, 3, 1))])
         column = builder.add(first_column, loop.index)
-        at_column = builder.load(line(block, column), align=8)
-        mirrored = builder.load(line(image, column), align=8)
+        at_column = builder.load(vectors.row(block, column), align=8)
+        mirrored = builder.load(vectors.row(image, column), align=8)
         for row, at_row, total in zip(rows, at_rows, sums, strict=True):
             place = builder.add(builder.mul(row, width), loop.index)
-            entry = builder.load(builder.gep(strip, [place]))
-            entry = builder.insert_element(vector(None), entry, word(0))
-            entry = builder.shuffle_vector(entry, entry, first_lane)
-            builder.store(add_product(builder.load(total), entry, at_column), total)
-            mirrored = add_product(mirrored, entry, at_row)
-        builder.store(mirrored, line(image, column), align=8)
+            entry = vectors.repeat(builder.load(builder.gep(strip, [place])))
+            builder.store(vectors.add_product(builder.load(total), entry, at_column), total)
+            mirrored = vectors.add_product(mirrored, entry, at_row)
+        builder.store(mirrored, vectors.row(image, column), align=8)
     for row, total in zip(rows, sums, strict=True):
-        builder.store(builder.load(total), line(image, row), align=8)
+        builder.store(builder.load(total), vectors.row(image, row), align=8)
 
 
 def _typed(context: Any, strip: Any, block: Any, image: Any, row: Any, a: Any, b: Any) -> Any:

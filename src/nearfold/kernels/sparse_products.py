@@ -7,11 +7,11 @@ block that a tile touches stays in cache. A run is the entries of one row in one
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from nearfold.kernels.vectors import Vectors, data_pointers
 from nearfold.runtime.arrays import Array
 from nearfold.runtime.jit import kernel
 
@@ -26,30 +26,22 @@ def _run_product(scatters: bool) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        columns, values, block, scores = (
-            context.make_array(kind)(context, builder, argument).data
-            for kind, argument in zip(signature.args[:4], arguments[:4], strict=True)
-        )
+        columns, values, block, scores = data_pointers(context, builder, signature, arguments[:4])
         row, first, last = arguments[4:]
-        vector = ir.VectorType(ir.DoubleType(), LANES)
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+        vectors = Vectors(builder, LANES)
 
-        def row_of(matrix: Any, index: Any) -> Any:
-            return builder.gep(builder.bitcast(matrix, vector.as_pointer()), [index])
-
-        score = cgutils.alloca_once_value(builder, builder.load(row_of(scores, row), align=8))
+        score = cgutils.alloca_once_value(builder, builder.load(vectors.row(scores, row), align=8))
         with cgutils.for_range(builder, last, start=first) as loop:
             value = builder.load(builder.gep(values, [loop.index]))
             value = context.cast(builder, value, signature.args[1].dtype, types.float64)
-            value = builder.insert_element(vector(None), value, ir.IntType(32)(0))
-            value = builder.shuffle_vector(value, value, first_lane)
             column = builder.load(builder.gep(columns, [loop.index]))
-            line = row_of(block, context.cast(builder, column, signature.args[0].dtype, types.intp))
+            column = context.cast(builder, column, signature.args[0].dtype, types.intp)
+            line = vectors.row(block, column)
             source, target = (score, line) if scatters else (line, score)
-            term = builder.fmul(value, builder.load(source, align=8), flags=["contract"])
-            total = builder.fadd(term, builder.load(target, align=8), flags=["contract"])
+            factor, total = builder.load(source, align=8), builder.load(target, align=8)
+            total = vectors.add_product(total, vectors.repeat(value), factor)
             builder.store(total, target, align=8)
-        builder.store(builder.load(score), row_of(scores, row), align=8)
+        builder.store(builder.load(score), vectors.row(scores, row), align=8)
 
     def typed(
         context: Any, columns: Any, values: Any, block: Any, scores: Any, row: Any, a: Any, b: Any
