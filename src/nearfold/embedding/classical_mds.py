@@ -63,11 +63,12 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
     Parameters
     ----------
     n_components : int, default=2
-        An axis without a positive eigenvalue is 0, with a warning.
+        The dimensions of the embedding. One without a positive eigenvalue is 0, with a warning.
     metric : str or callable, default="euclidean"
         With "precomputed" X holds distances, and with "precomputed_similarity" similarities,
         which stand for the distances `sqrt(s[i, i] + s[j, j] - 2 * s[i, j])`.
     metric_params : dict, default=None
+        Keyword arguments for the metric.
     additive_constant : bool, default=False
         Add to all distances the least constant that makes them Euclidean. Takes no landmarks.
     n_landmarks : int, "auto" or None, default="auto"
@@ -78,9 +79,14 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
     ----------
     embedding_ : ndarray of shape (n_samples, n_components)
     eigenvalues_ : ndarray of shape (n_components,)
-    spectrum_, negative_eigenvalues_, goodness_of_fit_, dissimilarity_matrix_ : ndarray
+    spectrum_, negative_eigenvalues_ : ndarray
+        Every eigenvalue, falling, and those below 0. Computed on first access.
+    goodness_of_fit_ : ndarray of shape (2,)
+        The kept eigenvalues' share of all the absolute ones, and of all the positive ones.
+    dissimilarity_matrix_ : ndarray of shape (n_samples, n_samples)
         Computed on access.
     additive_constant_ : float
+        What was added to each distance; 0 without `additive_constant`.
     n_landmarks_ : int or None
         None if the fit is exact.
     n_features_in_ : int
@@ -112,7 +118,7 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
         self.n_landmarks = n_landmarks
 
     def fit(self, X: Matrix, y: object = None) -> Self:
-        """Embed the rows of X: features, or a square matrix if `metric` is precomputed."""
+        """Embed X, of shape (n_samples, n_features), or square if `metric` is precomputed."""
         self._validate_params()
         X = self._check(X, reset=True)
         X = self._X = X if self.metric in _GIVEN else X.copy()
@@ -138,12 +144,15 @@ class ClassicalMDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMi
         return self
 
     def fit_transform(self, X: Matrix, y: object = None) -> Array:
-        """Embed the rows of X, giving an array of shape (n_samples, n_components)."""
+        """Fit to X as `fit` does, and give its coordinates, of shape (n_samples, n_components)."""
         return self.fit(X).embedding_.copy()
 
     @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
-        """Place rows. With a precomputed metric, X has a column for each training row."""
+        """Place X, of shape (n_queries, n_features), giving (n_queries, n_components).
+
+        The fit is held fixed. With a precomputed metric, X has a column for each training row.
+        """
         check_is_fitted(self)
         X = self._check(X, reset=False)
         if self.metric == "precomputed":

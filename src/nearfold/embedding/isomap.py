@@ -61,6 +61,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     radius : float, default=None
         Join the rows that are at most this far apart instead.
     n_components : int, default=2
+        The dimensions of the embedding.
     eigen_solver, tol, max_iter, path_method
         Accepted as scikit-learn's are, without effect: paths and axes are exact to rounding.
     neighbors_algorithm, recall, n_jobs, metric, p, metric_params
@@ -137,7 +138,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.recall = recall
 
     def fit(self, X: Matrix, y: object = None) -> Self:
-        """Embed X, an array or sparse matrix of shape (n_samples, n_features)."""
+        """Embed X, of shape (n_samples, n_features), or square if `metric` is precomputed."""
         self._validate_params()
         for name in (*_DERIVED, "embedding_", "feature_names_in_"):
             self.__dict__.pop(name, None)
@@ -159,12 +160,16 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return self
 
     def fit_transform(self, X: Matrix, y: object = None) -> Array:
-        """Fit, and return a copy of `embedding_`."""
+        """Fit to X as `fit` does, and give its coordinates, of shape (n_samples, n_components)."""
         return self.fit(X).embedding_.copy()
 
     @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
-        """Place new rows by their paths through the training rows, with the fit held fixed."""
+        """Place X, of shape (n_queries, n_features), giving (n_queries, n_components).
+
+        A row is placed by its paths through the training rows, with the fit held fixed. With a
+        precomputed metric, X has a column for each training row.
+        """
         check_is_fitted(self, "embedding_")
         checks = input_checks(X, self.nbrs_.effective_metric_)
         queries = as_points(validate_data(self, X, reset=False, **checks))
@@ -187,17 +192,20 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
     @cached_property
     def residual_variances_(self) -> Array:
+        """1 - r² between geodesic distances and those in the first 1, 2, ... dimensions."""
         check_is_fitted(self, "embedding_")
         return residual_variances(self._measured_pairs(), self.embedding_)
 
     @cached_property
     def dist_matrix_(self) -> Array:
+        """The geodesic distances, of shape (n_samples, n_samples)."""
         check_is_fitted(self, "embedding_")
         with default_jobs(self.n_jobs):
             return self._network.all_distances().astype(self.embedding_.dtype, copy=False)
 
     @cached_property
     def kernel_pca_(self) -> KernelPCA:
+        """A `KernelPCA` fitted to the geodesic kernel or, with landmarks, to `embedding_`."""
         check_is_fitted(self, "embedding_")
         model = KernelPCA(self._n_features_out, copy_X=False, n_jobs=self.n_jobs)
         model.set_output(transform="default")

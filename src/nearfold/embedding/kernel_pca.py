@@ -54,15 +54,17 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     n_components : int, default=None
         None keeps every axis with a positive eigenvalue. Any other axis is 0, with a warning.
     kernel : {"linear", "poly", "rbf", "sigmoid", "cosine", "precomputed"} or callable
+        "linear" by default. A callable takes two rows and gives a number.
     gamma : float or "median", default=None
         None is `1 / n_features`, and "median" 1 over the median squared distance between rows.
-    degree, coef0 : float
+    degree, coef0 : float, default=3 and 1
         For the kernels `(gamma * x @ y + coef0)**degree` and `tanh(gamma * x @ y + coef0)`.
     kernel_params : dict, default=None
         Keyword arguments for a callable kernel.
     alpha : float, default=1.0
         The penalty of the ridge regression that `inverse_transform` uses.
     fit_inverse_transform : bool, default=False
+        Also learn the map that `inverse_transform` needs.
     eigen_solver, tol, max_iter, iterated_power, random_state
         Have no effect: the one solver is accurate to rounding, and not random.
     remove_zero_eig : bool, default=False
@@ -83,6 +85,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         With `fit_inverse_transform`: a row for each training row, or for each landmark.
     X_fit_ : ndarray or sparse matrix of shape (n_samples, n_features)
     gamma_ : float
+        The value that `gamma` came to.
     n_landmarks_ : int or None
         None if the fit is exact.
     n_features_in_ : int
@@ -150,7 +153,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.n_landmarks = n_landmarks
 
     def fit(self, X: Matrix, y: object = None) -> Self:
-        """Find the components of X: features, or a square matrix if `kernel` is precomputed."""
+        """Fit to X, of shape (n_samples, n_features), or square if `kernel` is precomputed."""
         X = self.X_fit_ = self._check_training(X)
         compared = symmetric_kernel(X) if self.kernel == "precomputed" else X
         count = min(self.n_components or X.shape[0], X.shape[0])
@@ -174,12 +177,15 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def fit_transform(self, X: Matrix, y: object = None) -> Array:
-        """Find the components of X and project it onto them."""
+        """Fit to X as `fit` does, and give its coordinates, of shape (n_samples, n_components)."""
         return narrowed(self.fit(X)._embedding, self.X_fit_.dtype)
 
     @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
-        """Project X. With a precomputed kernel, it has a column for each training row."""
+        """Place X, of shape (n_queries, n_features), giving (n_queries, n_components).
+
+        The fit is held fixed. With a precomputed kernel, X has a column for each training row.
+        """
         check_is_fitted(self)
         X = float_rows(self, X)
         with default_jobs(self.n_jobs):
@@ -188,7 +194,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     @lazy_on_dask
     def inverse_transform(self, X: Matrix) -> Array:
-        """Map projected rows back to features, by kernel ridge regression."""
+        """Map X, of shape (n_samples, n_components), back to (n_samples, n_features).
+
+        The map is a kernel ridge regression, which needs `fit_inverse_transform=True`.
+        """
         if not self.fit_inverse_transform:
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
         check_is_fitted(self, "dual_coef_")

@@ -125,8 +125,14 @@ class LinearDiscriminantAnalysis(
     def partial_fit(self, X: Matrix, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Add a chunk of rows, and find what `fit` would for all the chunks so far.
 
-        `classes` lists all that will come. Without it, each is added as it appears. There is a
-        model once some class has two rows, and a class with none has probability 0.
+        There is a model once some class has two rows, and a class with none has probability 0.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like of shape (n_classes,), default=None
+            All that will come. By default, each is added as it appears.
         """
         self._route().check_takes_chunks()
         if self._seen is None:
@@ -142,7 +148,10 @@ class LinearDiscriminantAnalysis(
 
     @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
-        """Project X onto the discriminant axes. Only "svd" centres it first."""
+        """Project X, of shape (n_samples, n_features), to (n_samples, n_components).
+
+        Only "svd" centres it first.
+        """
         if self.solver == "lsqr":
             raise NotImplementedError(
                 "transform not implemented for 'lsqr' solver. Use 'svd' or 'eigen'."
@@ -153,7 +162,11 @@ class LinearDiscriminantAnalysis(
 
     @lazy_on_dask
     def decision_function(self, X: Matrix) -> Array:
-        """`X @ coef_.T + intercept_`: a score for each class, or the log odds of the second."""
+        """`X @ coef_.T + intercept_`, for X of shape (n_samples, n_features).
+
+        The scores have shape (n_samples, n_classes). With two classes they are the log odds of the
+        second, of shape (n_samples,).
+        """
         X, dtype = self._check_query(X)
         scores = project(X, self._centre, self._weights) + self._biases
         if len(self.classes_) == 2:
@@ -163,19 +176,19 @@ class LinearDiscriminantAnalysis(
 
     @lazy_on_dask
     def predict(self, X: Matrix) -> Array:
-        """The most probable class of each row."""
+        """The most probable class of each row of X, of shape (n_samples, n_features)."""
         best = self._class_scores(X)[0].argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     @lazy_on_dask
     def predict_proba(self, X: Matrix) -> Array:
-        """Class probabilities, of shape (n_samples, n_classes)."""
+        """For X of shape (n_samples, n_features), probabilities (n_samples, n_classes)."""
         scores, dtype = self._class_scores(X)
         return np.asarray(softmax(scores, axis=1), dtype)
 
     @lazy_on_dask
     def predict_log_proba(self, X: Matrix) -> Array:
-        """Logarithms of the class probabilities, none below that of the least normal float."""
+        """The logarithms of `predict_proba(X)`, none below that of the least normal float."""
         scores, dtype = self._class_scores(X)
         floor = np.log(np.finfo(dtype).smallest_normal)
         return np.asarray(np.maximum(log_softmax(scores, axis=1), floor), dtype)

@@ -36,6 +36,7 @@ class LocallyLinearEmbedding(
     n_neighbors : int, default=5
         The distinct rows around each row that count as its neighbours.
     n_components : int, default=2
+        The dimensions of the embedding.
     reg : float, default=1e-3
         The ridge on each row's weights, as a share of its neighbours' summed squared distances.
     eigen_solver : {"auto", "arpack", "dense"}, default="auto"
@@ -139,12 +140,15 @@ class LocallyLinearEmbedding(
         return self
 
     def fit_transform(self, X: Matrix, y: object = None) -> Array:
-        """Embed X, and return `embedding_`."""
+        """Fit to X as `fit` does, and give `embedding_`, of shape (n_samples, n_components)."""
         return self.fit(X).embedding_
 
     @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
-        """Place each row by the weights that rebuild it from its nearest training rows."""
+        """Place X, of shape (n_queries, n_features), giving (n_queries, n_components).
+
+        A row is placed by the weights that rebuild it from its nearest training rows.
+        """
         check_is_fitted(self)
         queries = validate_data(self, X, reset=False, **_INPUT)
         with default_jobs(self.n_jobs):
@@ -152,6 +156,7 @@ class LocallyLinearEmbedding(
 
     @cached_property
     def nbrs_(self) -> NearestNeighbors:
+        """A `NearestNeighbors` fitted to the training rows."""
         check_is_fitted(self)
         search = NearestNeighbors(
             n_neighbors=self.n_neighbors,

@@ -51,13 +51,17 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     Parameters
     ----------
     n_components : int, default=2
+        The dimensions of the embedding.
     metric_mds : bool, default=True
         False fits only the order of the dissimilarities.
     n_init : int, default=1
         How many random starts to take the best of.
     init : {"classical_mds", "random"}, default="classical_mds"
+        Where to start, unless `fit` is given coordinates.
     max_iter : int, default=300
+        The most iterations from each start.
     verbose : int, default=0
+        1 prints a line for each start, and 2 for each iteration.
     eps : float, default=1e-6
         Stop when an iteration lowers stress-1 by less than about this.
     n_jobs : int, default=None
@@ -68,6 +72,7 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         With "precomputed" X holds dissimilarities: NaN is missing, and 0 is identical.
         A bool is read as `metric_mds`, as scikit-learn did before 1.8.
     metric_params : dict, default=None
+        Keyword arguments for the metric.
     normalized_stress : bool or "auto", default="auto"
         Whether `stress_` is relative to the distances. "auto" is True for non-metric scaling.
     ties : {"secondary", "primary"}, default="secondary"
@@ -153,10 +158,17 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         *,
         weights: ArrayLike | None = None,
     ) -> Self:
-        """Embed the rows of X: features, or a square matrix if `metric` is "precomputed".
+        """Embed the rows of X.
 
-        `init` gives starting coordinates, and so their number. `weights` is a symmetric matrix of
-        shape (n_samples, n_samples), in which 0 leaves a pair out.
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features) or (n_samples, n_samples)
+            Features or, if `metric` is "precomputed", a dense matrix of dissimilarities.
+        y : ignored
+        init : array-like of shape (n_samples, n_components), default=None
+            Coordinates to start from. Their number overrides `n_components`.
+        weights : array-like of shape (n_samples, n_samples), default=None
+            A symmetric matrix with the weight of each pair. 0 leaves a pair out.
         """
         self._validate_params()
         self._X = self._check_training(X)
@@ -187,12 +199,15 @@ class MDS(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         *,
         weights: ArrayLike | None = None,
     ) -> Array:
-        """Fit, giving an array of shape (n_samples, n_components)."""
+        """Fit to X as `fit` does, and give its coordinates, of shape (n_samples, n_components)."""
         return self.fit(X, init=init, weights=weights).embedding_.copy()
 
     @lazy_on_dask
     def transform(self, X: ArrayLike) -> Array:
-        """Place rows. With a precomputed metric, X has a column for each training row."""
+        """Place X, of shape (n_queries, n_features), giving (n_queries, n_components).
+
+        The fit is held fixed. With a precomputed metric, X has a column for each training row.
+        """
         check_is_fitted(self)
         rows = self._check(X, reset=False)
         with default_jobs(self.n_jobs):

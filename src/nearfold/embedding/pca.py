@@ -113,9 +113,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def partial_fit(self, X: Matrix, y: object = None) -> Self:
-        """Add a chunk of rows, and find what `fit` would for all the chunks so far.
+        """Add the rows X, of shape (n_samples, n_features), to those of the earlier calls.
 
-        While the rows are fewer than `n_components` needs, there is one component for each.
+        The result is what `fit` would find for them all. While the rows are fewer than
+        `n_components` needs, there is one component for each.
         """
         if self._seen is None:
             forget_fit(self, "components_")
@@ -124,24 +125,27 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self._fit_moments(seen, is_sparse(X))
 
     def fit_transform(self, X: Matrix, y: object = None) -> Array:
-        """Find the components of X and project it onto them."""
+        """Fit to X, of shape (n_samples, n_features), and project it as `transform` does."""
         return self._fit_lazy(X).transform(X) if is_lazy(X) else self._project(self._fit(X))
 
     @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
-        """Project X, giving an array of shape (n_samples, n_components_)."""
+        """Project X, of shape (n_samples, n_features), to (n_samples, n_components_)."""
         return self._project(self._check_query(X))
 
     @lazy_on_dask
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """Map projected rows back to the original features."""
+        """Map X, of shape (n_samples, n_components_), back to (n_samples, n_features)."""
         check_is_fitted(self)
         scores = check_array(X, dtype=FLOATS, input_name="X")
         axes = self.components_ * self._spreads()[:, None] if self.whiten else self.components_
         return np.asarray(scores @ axes + self.mean_)
 
     def get_covariance(self) -> Array:
-        """The covariance of the probabilistic model: the components, with noise around them."""
+        """The covariance of the probabilistic model, of shape (n_features, n_features).
+
+        The model is a Gaussian: the components, with `noise_variance_` in every other direction.
+        """
         check_is_fitted(self)
         return model_matrix(self.components_, self.explained_variance_, self.noise_variance_)
 
@@ -154,7 +158,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     @lazy_on_dask
     def score_samples(self, X: Matrix) -> Array:
-        """The log-likelihood of each row under the probabilistic model."""
+        """The log-likelihood of each row of X, (n_samples, n_features), under the model."""
         X = self._check_query(X)
         dtype = np.result_type(X.dtype, self.components_.dtype)
         if self._warn_if_singular("every log-likelihood is -inf"):
@@ -163,7 +167,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return np.asarray(log_likelihoods(X, self._centre(), *model), dtype)
 
     def score(self, X: Matrix, y: object = None) -> float:
-        """The mean log-likelihood of the rows."""
+        """The mean log-likelihood of the rows of X, of shape (n_samples, n_features)."""
         return float(np.mean(self.score_samples(X)))
 
     def _fit(self, X: Matrix) -> Matrix:

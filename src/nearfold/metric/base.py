@@ -21,18 +21,24 @@ class LinearMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     @lazy_on_dask
     def transform(self, X: Matrix) -> Array:
-        """Map X to where the learned distance is Euclidean: `X @ components_.T`."""
+        """Map X, of shape (n_samples, n_features), to (n_samples, n_components).
+
+        This is `X @ components_.T`, where the learned distance is Euclidean.
+        """
         check_is_fitted(self)
         X = float_rows(self, X)
         return project(X, np.zeros(X.shape[1]), self.components_.T)
 
     def get_mahalanobis_matrix(self) -> Array:
-        """The matrix M of the distance, which serves as `VI` for `metric="mahalanobis"`."""
+        """The matrix M of the distance, of shape (n_features, n_features).
+
+        It serves as `VI` for `metric="mahalanobis"`.
+        """
         check_is_fitted(self)
         return np.asarray(self.components_.T @ self.components_)
 
     def pair_distance(self, pairs: ArrayLike) -> Array:
-        """The learned distance within each pair, given an array (n_pairs, 2, n_features)."""
+        """The learned distance within each of `pairs`, of shape (n_pairs, 2, n_features)."""
         check_is_fitted(self)
         ends = check_array(pairs, dtype=np.float64, allow_nd=True, input_name="pairs")
         if ends.shape[1:] != (2, self.n_features_in_):

@@ -37,14 +37,17 @@ class ITML(LinearMetric):
         Sweeps over the pairs.
     tol : float, default=1e-3
         Stop once a sweep changes the metric by less than this share.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
+        Draws the pairs, and the order in which they are met.
 
     Attributes
     ----------
     components_ : ndarray of shape (n_features, n_features)
     bounds_ : ndarray of shape (2,)
         The distances that count as near and as far.
-    n_iter_ : int
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Present if the training data had column names.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -78,7 +81,16 @@ class ITML(LinearMetric):
         must_link: ArrayLike | None = None,
         cannot_link: ArrayLike | None = None,
     ) -> Self:
-        """Learn from the classes y, or from pairs of X's row numbers, each (n_pairs, 2)."""
+        """Learn from classes, or else from pairs of rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,), default=None
+            Classes, from which `n_pairs` pairs are drawn.
+        must_link, cannot_link : array-like of shape (n_pairs, 2), default=None
+            Row numbers of X, from 0, that should be near and far. Give either or both, without y.
+        """
         self._validate_params()
         random = check_random_state(self.random_state)
         X, near, far = self._pairs(X, y, must_link, cannot_link, random)

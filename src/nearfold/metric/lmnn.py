@@ -29,7 +29,7 @@ class LMNN(LinearMetric):
     ----------
     n_neighbors : int, default=3
         Target neighbours for each row; fewer in a class that is too small.
-    n_components : int, optional
+    n_components : int, default=None
         Dimensions of the map; by default as many as there are features.
     init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
         Where to start, as in `NeighborhoodComponentsAnalysis`.
@@ -43,12 +43,15 @@ class LMNN(LinearMetric):
         Rounds, each a search for impostors and then ten steps of L-BFGS.
     tol : float, default=0.02
         Stop once a round lowers the loss by less than this share.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
+        Draws random starts, and the samples that stand for large data.
 
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-    n_iter_ : int
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Present if the training data had column names.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

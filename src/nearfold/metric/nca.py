@@ -30,7 +30,7 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
 
     Parameters
     ----------
-    n_components : int, optional
+    n_components : int, default=None
         Dimensions of the map; by default as many as there are features.
     init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
         Where to start. The named starts apply to standardised features; an array, of shape
@@ -41,11 +41,12 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
         Iterations of L-BFGS, or rounds of mini-batches.
     tol : float, default=1e-5
         Where L-BFGS stops.
-    callback : callable, optional
+    callback : callable, default=None
         Called after each iteration with the flattened map and the iteration's number.
     verbose : int, default=0
         Print a line for each iteration, and warn if L-BFGS does not converge.
-    random_state : int or RandomState, optional
+    random_state : int or RandomState, default=None
+        Draws random starts, samples and mini-batches.
     penalty : float, default=2.0
         How firmly the map is held near its start. 0 gives the textbook loss.
     batch_size : int, "auto" or None, default="auto"
@@ -54,7 +55,9 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-    n_iter_ : int
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Present if the training data had column names.
     random_state_ : RandomState
     """
 
