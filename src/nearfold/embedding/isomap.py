@@ -146,7 +146,13 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         n_rows = points.shape[0]
         count = min(self.n_components, n_rows)
         self.n_landmarks_ = count_landmarks(
-            self.n_landmarks, n_rows, count, "Isomap", usual=_usual(n_rows), landmark_bytes=8
+            self.n_landmarks,
+            n_rows,
+            count,
+            "Isomap",
+            usual=_usual(n_rows),
+            landmark_bytes=8,
+            stacklevel=2,
         )
         with default_jobs(self.n_jobs):
             self._network = self._connect()
