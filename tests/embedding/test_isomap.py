@@ -183,8 +183,9 @@ def test_landmarks_come_close_to_the_exact_answer():
 
 def test_auto_takes_landmarks_for_many_rows():
     X, position = make_swiss_roll(5_001, random_state=2)
-    with pytest.warns(NearfoldWarning, match="300 landmarks"):
+    with pytest.warns(NearfoldWarning, match="300 landmarks") as caught:
         model = Isomap(n_neighbors=10).fit(X)
+    assert caught[0].filename == __file__
     assert abs(spearmanr(model.embedding_[:, 0], position).statistic) > 0.999
 
 
