@@ -3,8 +3,10 @@
 import anndata
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from pyarrow import parquet
 from scipy import sparse
 
 from nearfold import InputError
@@ -105,3 +107,36 @@ def test_chunks_of_a_table_become_one_h5ad(save, tmp_path):
     assert_array_equal(cells.X, frame[["x", "y"]])
     assert list(cells.obs_names) == list(cells.obs["nearfold_label"]) == list(frame.index)
     assert list(cells.obs["colour"]) == list(frame["colour"])
+
+
+@pytest.mark.parametrize(
+    ("index", "ids"),
+    [
+        (np.delete(np.arange(201), 150), None),
+        (np.tile(np.arange(100), 2), None),
+        (np.arange(200), np.arange(1, 201)),
+    ],
+    ids=["a row dropped", "two frames joined", "only numbered"],
+)
+def test_row_names_that_begin_as_a_mere_numbering(tmp_path, index, ids):
+    random_frame(0).set_axis(index).to_parquet(tmp_path / "q.parquet", index=True)
+    chunks, _ = assert_equal_to_whole(tmp_path / "q.parquet")
+    assert_array_equal(np.concatenate([each.ids for each in chunks]), index if ids is None else ids)
+
+
+@pytest.mark.parametrize("gap", [3, 190])
+@pytest.mark.parametrize("kind", [int, bool])
+def test_a_column_with_a_gap_in_one_chunk_is_written_whole(tmp_path, gap, kind):
+    labels = [None if row == gap else kind(row % 3) for row in range(200)]
+    parquet.write_table(pa.table({"x": np.ones(200), "label": labels}), tmp_path / "q.parquet")
+    chunks = Chunks(tmp_path / "q.parquet", REFERENCE, "label")
+    write_table((pd.DataFrame({"id": each.ids}) for each in chunks), tmp_path / "o.h5ad", chunks)
+    written = anndata.read_h5ad(tmp_path / "o.h5ad").obs["label"]
+    assert np.flatnonzero(written.isna()).tolist() == [gap]
+    assert written.dropna().tolist() == [str(label) for label in labels if label is not None]
+
+
+def test_a_gap_after_whole_numbers_stays_a_gap(tmp_path):
+    frames = [pd.DataFrame({"n": [1, 2]}), pd.DataFrame({"n": [np.nan]}), pd.DataFrame({"n": [4]})]
+    write_table(frames, tmp_path / "o.h5ad", read_table(np.eye(4)))
+    assert_array_equal(anndata.read_h5ad(tmp_path / "o.h5ad").obs["nearfold_n"], [1, 2, np.nan, 4])

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -13,6 +15,7 @@ from nearfold.runtime.memory import require_memory
 from nearfold.runtime.progress import progress
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
+_UNNAMED_INDEX = "__index_level_0__"
 
 
 def parquet_frames(path: Path, is_whole: bool) -> Iterator[pd.DataFrame]:
@@ -29,6 +32,7 @@ def parquet_frames(path: Path, is_whole: bool) -> Iterator[pd.DataFrame]:
             raise InputError(f"{path} has no rows of data.")
         if is_whole:
             require_memory(24 * n_rows * width, str(path), TOO_LARGE)
+        has_names = not is_whole and _stores_row_names(file)
         batches = file.iter_batches(rows_in_chunk(width), use_threads=False)
         index, start = _range_index(file.schema_arrow, n_rows), 0
         for part in [_gathered(batches, n_rows, path)] if is_whole else batches:
@@ -36,6 +40,9 @@ def parquet_frames(path: Path, is_whole: bool) -> Iterator[pd.DataFrame]:
             frame = part.to_pandas(integer_object_nulls=True, use_threads=False)
             if index is not None:
                 frame.index = index[start : start + len(frame)]
+            if has_names:
+                # Without a name, a chunk whose rows are called 0, 1, … would pass for unnamed.
+                frame.index = frame.index.rename("")
             start += len(frame)
             yield frame
 
@@ -52,6 +59,18 @@ def _gathered(batches: Iterator[pa.RecordBatch], n_rows: int, path: Path) -> pa.
 def parquet_as_text(path: Path) -> str:
     (frame,) = parquet_frames(path, is_whole=True)
     return str(frame.to_csv(sep="\t", index=not frame.index.equals(pd.RangeIndex(len(frame)))))
+
+
+def _stores_row_names(file: Any) -> bool:
+    """Whether pandas stored an unnamed index other than 0, 1, …, as after dropping some rows."""
+    if (file.schema_arrow.pandas_metadata or {}).get("index_columns") != [_UNNAMED_INDEX]:
+        return False
+    start = 0
+    for batch in file.iter_batches(columns=[_UNNAMED_INDEX], use_threads=False):
+        names = batch.column(0).to_numpy(zero_copy_only=False)
+        if not np.array_equal(names, np.arange(start, start := start + len(batch))):
+            return True
+    return False
 
 
 def _range_index(schema: pa.Schema, n_rows: int) -> pd.RangeIndex | None:

@@ -153,5 +153,8 @@ def _refuse_totals(table: Table, sums: Array, n_summed: int) -> None:
 
 def _ids(sheet: Sheet, at: int | None) -> Array:
     if at is not None:
-        return np.asarray(sheet.series(at))
+        cells = sheet.series(at)
+        # As floats, whole numbers with a gap would gain a ".0", and long ones lose digits.
+        has_gaps = cells.dtype.kind in "iu" and cells.hasnans
+        return np.asarray(cells.to_numpy(object, na_value=None) if has_gaps else cells)
     return sheet.start + np.arange(1, sheet.n_rows + 1) if sheet.index is None else sheet.index

@@ -126,18 +126,27 @@ class _Frame:
         for label, cells in frame.items():
             # HDF5 takes a slash for a folder, and "." for the group itself.
             name = re.sub(r"/|^\.$|^(?=_index$)", "_", str(label))
+            is_numeric = cells.dtype.kind in "biuf"
             if name not in self._codes:
                 self.drop([name] * (name in self.names))
                 self.names.append(name)
-                self._codes[name] = None if cells.dtype.kind in "biuf" else {}
-            if (known := self._codes[name]) is None:
+                self._codes[name] = None if is_numeric else {}
+            elif self._codes[name] is None and not is_numeric:
+                # Whole numbers and booleans come as objects from a chunk in which one is missing.
+                self._codes[name] = {}
+                self._append_texts(name, _removed(self._group, name))
+            if self._codes[name] is None:
                 is_full = isinstance(cells.dtype, np.dtype)
                 numbers = cells.to_numpy() if is_full else cells.to_numpy(float, na_value=np.nan)
                 _append(self._group, name, numbers)
             else:
-                codes, texts = pd.factorize(cells)
-                places = [*(known.setdefault(str(text), len(known)) for text in texts), -1]
-                _append(self._group.require_group(name), "codes", np.array(places, np.int32)[codes])
+                self._append_texts(name, cells)
+
+    def _append_texts(self, name: str, cells: pd.Series | Array) -> None:
+        known, (codes, texts) = self._codes[name], pd.factorize(cells)
+        assert known is not None
+        places = [*(known.setdefault(str(text), len(known)) for text in texts), -1]
+        _append(self._group.require_group(name), "codes", np.array(places, np.int32)[codes])
 
     def finish(self) -> None:
         for name, known in self._codes.items():
@@ -149,6 +158,9 @@ class _Frame:
 
 
 def _append(group: h5py.Group, name: str, values: Array) -> None:
+    if name in group and values.dtype.kind == "f" and group[name].dtype.kind in "biu":
+        # HDF5 would write NaN as some whole number.
+        values = np.concatenate([_removed(group, name), values])
     if name not in group:
         is_text, rest = values.dtype == object, values.shape[1:]
         tile = (max(1, _TILE_VALUES // max((1, *rest))), *(max(1, size) for size in rest))
@@ -164,6 +176,12 @@ def _append(group: h5py.Group, name: str, values: Array) -> None:
     dataset.resize(len(dataset) + len(values), axis=0)
     if values.size:
         dataset[-len(values) :] = values
+
+
+def _removed(group: h5py.Group, name: str) -> Array:
+    values: Array = group[name][:]
+    del group[name]
+    return values
 
 
 def _mark(element: Any, kind: str) -> Any:
