@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from saved_models import CLASSES, NEW, ROWS, fitted, table
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from typer.testing import CliRunner
 from version_1 import cells
 
 import nearfold as nf
 from nearfold.cli.main import app
+from nearfold.data import sizes
 from nearfold.data.read import read_table
 from nearfold.reference.completion import Completion
 from nearfold.reference.methods import METHODS
@@ -131,10 +133,56 @@ def test_categories_are_matched_by_their_text_and_may_be_new_or_absent():
 def test_a_long_file_is_placed_in_chunks_with_its_ids_running_on():
     run("t.csv --label kind --save m.nearfold")
     table(np.tile(NEW, (12_501, 1))).to_parquet("long.parquet")
-    assert "in chunks of" in run("long.parquet --model m.nearfold -o out.parquet").stderr
+    assert "100,008 rows" in run("long.parquet --model m.nearfold -o out.parquet").stderr
     placed = pd.read_parquet("out.parquet")
     np.testing.assert_array_equal(placed["id"], np.arange(1, 100_009))
     np.testing.assert_allclose(placed.iloc[-8:, 1:], dims("new.csv --model m.nearfold"))
+
+
+def test_the_kind_of_values_is_that_of_all_the_chunks(monkeypatch):
+    data = cells(slice(60))
+    data.write_h5ad("c.h5ad")
+    own = dims("c.h5ad --save m.nearfold")
+    counts = sparse.csr_matrix(data.X).toarray()
+    logs = np.log1p(1e4 * counts / counts.sum(axis=1, keepdims=True))
+    # Empty droplets come first, and alone would pass for counts.
+    values = np.vstack([np.zeros_like(logs[:10]), logs])
+    anndata.AnnData(values, var=data.var).write_h5ad("q.h5ad")
+    monkeypatch.setattr(sizes, "_CHUNK_ROWS", 10)
+    np.testing.assert_allclose(dims("q.h5ad --model m.nearfold")[10:], own, atol=1e-3)
+
+
+def test_the_summary_counts_what_is_odd_in_any_chunk(monkeypatch):
+    table(soil=["clay", "sand", "peat"] * 16).to_csv("t.csv", index=False)
+    run("t.csv --save m.nearfold")
+    query = table(NEW, soil=["clay"] * 5 + ["chalk"] * 3)
+    query.loc[[0, 7], "crown"] = np.nan
+    query.to_parquet("q.parquet")
+    monkeypatch.setattr(sizes, "_CHUNK_ROWS", 2)
+    said = run("q.parquet --model m.nearfold").stderr
+    assert "q.parquet, 8 rows" in said
+    assert "lacks: 3 ('soil=chalk')" in said
+    assert "2 missing values" in said
+
+
+def test_a_fault_in_the_last_chunk_prints_no_rows(monkeypatch):
+    run("t.csv --label kind --save m.nearfold")
+    query = table(NEW)
+    query.loc[7, "crown"] = np.inf
+    query.to_parquet("q.parquet")
+    monkeypatch.setattr(sizes, "_CHUNK_ROWS", 2)
+    assert run("q.parquet --model m.nearfold", 2).stdout == ""
+
+
+def test_whole_numbers_with_a_gap_are_kept_whole_in_every_chunk(monkeypatch):
+    run("t.csv --label kind --save m.nearfold")
+    ids = pd.array([*range(2**60, 2**60 + 7), None], "Int64")
+    table(NEW, plot=pd.array([*range(7), None], "Int64"), id=ids).to_parquet("q.parquet")
+    monkeypatch.setattr(sizes, "_CHUNK_ROWS", 2)
+    printed = run("q.parquet --model m.nearfold --label plot").stdout
+    rows = [line.split(",") for line in printed.splitlines()[1:]]
+    assert [row[-1] for row in rows] == [*"0123456", ""]
+    assert [row[0] for row in rows] == [*map(str, range(2**60, 2**60 + 7)), ""]
 
 
 def test_cells_get_their_coordinates_in_a_copy_of_their_file_beside_a_report():

@@ -121,7 +121,8 @@ def _place(
     from nearfold.data.flags import check_inputs
     from nearfold.data.purpose import split_lists
     from nearfold.data.read import Chunks
-    from nearfold.data.write import write_table
+    from nearfold.data.spool import spooling
+    from nearfold.data.write import check_length, write_table
     from nearfold.models import load_embedding
     from nearfold.reference.placing import Placer
     from nearfold.reference.summary import counted
@@ -136,8 +137,13 @@ def _place(
     named = split_lists(reading.columns, list(map(str, first.annotations)))
     for name in (*named, *filter(None, [label])):
         first.column(name)
-    placer = Placer(model, first)
-    rows = "in chunks of " * (not chunks.is_whole) + counted(len(first.ids), "row")
-    say(f"Model: {path}, {model.describe()}.\nData: {first.source}, {rows}.")
-    say("\n".join(placer.describe()))
-    write_table((placer.place(chunk, label) for chunk in chunks), output, chunks)
+    placer = Placer(model, first, chunks)
+    # Nothing is written until the last row has been read, so a fault leaves no part of a result.
+    with spooling(output) as placed:
+        for chunk in chunks:
+            placed.append(placer.place(chunk, label))
+            check_length(output, placer.n_rows)
+        say(f"Model: {path}, {model.describe()}.")
+        say(f"Data: {first.source}, {counted(placer.n_rows, 'row')}.")
+        say("\n".join(placer.describe()))
+        write_table(placed, output, chunks)

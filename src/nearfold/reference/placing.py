@@ -1,8 +1,9 @@
 """New rows placed in a table's embedding, with their features matched by name."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from nearfold.data.table import Table
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.reference.completion import Completion
 from nearfold.reference.distance import DISCRETE
-from nearfold.reference.encoding import encode
-from nearfold.reference.expression import LINEAR, SCALED, detect_scale, require_comparable
+from nearfold.reference.encoding import Encoded, describe_unseen, encode
+from nearfold.reference.expression import LINEAR, SCALED, detect_scale_in, require_comparable
 from nearfold.reference.features import all_columns, match_features
 from nearfold.reference.library import Side, shared_values
 from nearfold.reference.matrices import dense, stored, with_entries
@@ -69,9 +70,14 @@ class TableEmbedding:
 
 
 class Placer:
-    """Matches a query's features once, from its first chunk, and then places any of its chunks."""
+    """Matches a query's features once, from its first chunk, and then places any of its chunks.
 
-    def __init__(self, model: TableEmbedding, first: Table) -> None:
+    Give all the `chunks` if there are others, since the kind of values is that of them all.
+    """
+
+    def __init__(
+        self, model: TableEmbedding, first: Table, chunks: Iterable[Table] | None = None
+    ) -> None:
         self._model, header, self._first = model, encode(model.header), encode(first, model.header)
         # Of the features as they were given, and of their columns once categories are encoded.
         self._given = match_features(model.header, first)
@@ -82,28 +88,37 @@ class Placer:
         self._positions = np.array([feature_of_column[at] for at, *_ in self._match.reference])
         self._width = len(features)
         self._is_absent = ~np.isin(np.arange(self._width), self._positions)
-        self._scale = detect_scale(first.values) if model.is_expression else None
+        self._scale = detect_scale_in(chunks or [first]) if model.is_expression else None
         if self._scale is not None:
             require_comparable(
                 (header, SCALED if model.is_scaled else LINEAR), (first, self._scale)
             )
         self._fill = self._plan_filling(first.source) if self._is_absent.any() else None
+        self._header, self._notes = header, first.notes
+        self.n_rows = self._n_missing = 0
+        self._unseen: Counter[tuple[str, str]] = Counter()
 
     def describe(self) -> list[str]:
-        """The summary's lines about the features, and the values of the first chunk."""
-        first, columns = self._first, self._match.query
+        """The summary's lines about the features, and the values of the rows placed so far."""
+        unseen = describe_unseen(self._unseen, self._first.source, self._model.header.source)
+        first, columns = replace(self._first, notes=(*self._notes, *unseen)), self._match.query
         side = Side(first, columns, self._scale, shared_values(first, columns, self._scale))
+        about_values = describe_values(side, "the model's means", self._n_missing)
         n_shared = len(self._given.reference)
         return [
             f"Shared features: {n_shared:,} of the model's {n_shared + len(self._given.lost):,}.",
             *self._given.notes,
-            *(describe_values(side, "the model's means") if self._model.scaling else first.notes),
+            *(about_values if self._model.scaling else first.notes),
         ]
 
     def place(self, chunk: Table, label: str | None = None) -> pd.DataFrame:
         """The output's rows for `chunk`. No row's coordinates depend on the others."""
-        values = self._shared(encode(chunk, self._model.header))
-        n_rows = values.shape[0]
+        side = self._side(chunk)
+        values, n_rows = self._rescaled(side.values), len(chunk.ids)
+        self.n_rows += n_rows
+        self._n_missing += side.count_missing()
+        if isinstance(side.table, Encoded):
+            self._unseen += side.table.unseen
         stays_sparse = self._model.scaling and self._model.scaling.is_sparse and not self._fill
         is_filled_in = sparse.issparse(values) and not stays_sparse
         size = block_rows(8 * self._width) if is_filled_in else n_rows
@@ -115,8 +130,13 @@ class Placer:
             raise InputError(f"The model cannot place {chunk.source}: {error}") from None
         return output_table(chunk, np.vstack(blocks), self._model.dims, label)
 
-    def _shared(self, chunk: Table) -> Matrix:
-        values = shared_values(chunk, self._match.query, self._scale)
+    def _side(self, chunk: Table) -> Side:
+        table = encode(chunk, self._model.header)
+        # A categorical feature that is not shared has other columns in each chunk.
+        match = self._match if table is chunk else match_features(self._header, table)
+        return Side(table, match.query, self._scale, shared_values(table, match.query, self._scale))
+
+    def _rescaled(self, values: Matrix) -> Matrix:
         shares = self._model.count_shares
         if shares is None or not self._is_absent.any():
             return values
@@ -180,5 +200,8 @@ def output_table(table: Table, coordinates: Array, dims: int, label: str | None)
     output = pd.DataFrame(padded, columns=[f"dim{at + 1}" for at in range(dims)])
     output.insert(0, "id", table.ids)
     if label is not None:
-        output["label" if fold(label) in output else label] = table.column(label).to_numpy()
+        cells = table.column(label)
+        # Whole numbers with a gap stay whole, and so are written alike in every chunk.
+        kept = cells.array if cells.dtype.kind in "biu" else cells.to_numpy()
+        output["label" if fold(label) in output else label] = kept
     return output
