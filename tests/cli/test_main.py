@@ -33,5 +33,6 @@ def test_the_demo_is_mostly_right_doubts_the_unknown_digit_and_leaves_a_report(
     result = CliRunner().invoke(app, ["demo"])
     assert result.exit_code == 0, result.output
     assert int(re.search(r"(\d+) of 536 best labels are right", result.stdout)[1]) > 0.9 * 536
+    assert int(re.search(r"has: .* (\d+) novel", result.stdout)[1]) < 0.06 * 536
     assert int(re.search(r"it lacks: (\d+) ok", result.stdout)[1]) < 61 / 2
     assert [str(path.resolve()) for path in tmp_path.iterdir()] == result.stdout.splitlines()[-1:]

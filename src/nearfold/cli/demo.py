@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 
 _REFERENCE_ROWS = 1200
 _LEFT_OUT = 4
+# Images by one hand lie together in the data, which do not say whose they are. Equal stretches
+# stand in for the writers, so that the folds, like the query, hold unfamiliar handwriting.
+_WRITERS = 13
+# One neighbour does as well here, but leaves the report no vote to show.
+_K = 7
 _ROWS_SHOWN = 10
 
 
@@ -35,14 +40,16 @@ def demo(
         digits = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})
         known, new = digits[:_REFERENCE_ROWS], digits[_REFERENCE_ROWS:]
         known = known[known["digit"] != _LEFT_OUT]
-        write_table(known, reference)
+        write_table(known.assign(batch=known.index * _WRITERS // len(digits)), reference)
         write_table(new.drop(columns="digit"), query)
 
         say(f"Labelling {len(new):,} images of handwritten digits from {len(known):,} others.")
-        say(f"The reference has no {_LEFT_OUT}s, to show what becomes of a class that it lacks.\n")
-        command = f"nearfold label {reference} {query} --label digit -o {output}"
-        say(f"    {command} --report {report.name}\n")
-        label(reference=reference, query=query, label="digit", output=output, report=report)
+        say(f"The reference has no {_LEFT_OUT}s, to show what becomes of a class that it lacks.")
+        say("The query is in other handwriting, so --group holds out whole batches of images.\n")
+        command = f"nearfold label {reference} {query} --label digit --group batch --k {_K}"
+        say(f"    {command} -o {output} --report {report.name}\n")
+        files = {"reference": reference, "query": query, "output": output, "report": report}
+        label(**files, label="digit", group="batch", k=_K)
 
         _print_outcome(pd.read_csv(output).assign(truth=new["digit"].to_numpy()))
         print(f"\nOpen the report in a browser:\n{report}")
