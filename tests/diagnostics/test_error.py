@@ -6,7 +6,7 @@ from scipy import sparse, stats
 from scipy.spatial.distance import pdist, squareform
 from sklearn.neighbors import KNeighborsClassifier
 
-from nearfold import NearfoldWarning
+from nearfold import InputError, NearfoldWarning
 from nearfold.diagnostics import bayes_error_bounds, misclassification_rate
 
 
@@ -62,3 +62,9 @@ def test_the_extremes():
 def test_bad_input(y, k, words):
     with pytest.raises(ValueError, match=words):
         misclassification_rate(np.eye(3), y, n_neighbors=k)
+
+
+@pytest.mark.parametrize("y", [["a", None, "b", np.nan, "a"], [1, np.nan, 2, np.nan, 1]])
+def test_missing_classes_are_counted_and_refused(y):
+    with pytest.raises(InputError, match="no class for 2 of its 5 rows"):
+        misclassification_rate(np.eye(5), y)

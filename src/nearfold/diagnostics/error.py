@@ -3,11 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from nearfold.diagnostics.sampling import FOR_SEARCHES, WORTH_SAMPLING, sampled_rows
 from nearfold.diagnostics.space import check_neighbors, checked_space
+from nearfold.errors import InputError
 from nearfold.neighbors.vote import Classes, Rule, vote
 from nearfold.runtime.arrays import Matrix
 
@@ -81,6 +83,10 @@ def _error_and_classes(
 ) -> tuple[float, int]:
     space, y = checked_space(X, metric), column_or_1d(y, warn=True)
     check_consistent_length(space.points, y)
+    if n_missing := np.count_nonzero(pd.isna(y)):
+        raise InputError(
+            f"y has no class for {n_missing:,} of its {len(y):,} rows. Leave those out of X and y."
+        )
     check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
     held = sampled_rows(len(space), sample_size, FOR_SEARCHES, stacklevel=4)
