@@ -150,3 +150,41 @@ def test_wrong_calls_name_the_remedy(table, tmp_path):
     ):
         with pytest.raises(InputError, match=words):
             call()
+
+
+def header_of(path):
+    return path.read_text(encoding="utf-8").split("<header>")[1].split("</header>")[0]
+
+
+def test_a_torn_graph_is_on_the_first_screen_and_still_on_the_terminal(tmp_path):
+    points = np.random.default_rng(0).normal(size=(70, 3)) + 99 * (np.arange(70) < 30)[:, None]
+    pd.DataFrame(points).add_prefix("f").to_csv(tmp_path / "rows.csv", index=False)
+    arguments = ["embed", str(tmp_path / "rows.csv"), "--method", "isomap", "--k", "8", "--report"]
+    result = CliRunner().invoke(app, [*arguments, str(tmp_path / "r.html")])
+    for text in (result.stderr, header_of(tmp_path / "r.html")):
+        assert text.count("pieces of 40 and 30 rows") == 1
+
+
+@pytest.mark.parametrize("command", ["embed", "compare"])
+def test_a_feature_that_swamps_the_rest_is_on_the_first_screen(command, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 8))).add_prefix("f")
+    frame["f3"] *= 20
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    header = header_of(run(command, tmp_path / "rows.csv", tmp_path / "r.html"))
+    assert f"alone has {frame['f3'].var() / frame.var().sum():.1%} of the variance" in header
+
+
+def test_the_variance_is_the_fits_even_if_other_rows_are_drawn(table, data_of, tmp_path):
+    frame = table[0].drop(columns="kind")
+    Report(PCA(2).fit(frame), frame * [1, 1, 1, 50]).save(tmp_path / "r.html")
+    drawn = data_of(tmp_path / "r.html")["charts"]["axes"]["data"][0]["y"]
+    np.testing.assert_allclose(drawn, ForeignPCA(2).fit(frame).explained_variance_ratio_, 1e-3)
+
+
+def test_a_long_cloud_keeps_its_proportions_in_a_box_that_fits(visit, tmp_path):
+    points = np.random.default_rng(0).normal(size=(100, 3)) * [20, 4, 1]
+    Report(pca := PCA(3).fit(points), points).save(tmp_path / "r.html")
+    box = visit(tmp_path / "r.html").evaluate("byId('map').layout.scene.aspectratio")
+    sides, spans = np.array([box[axis] for axis in "xyz"]), np.ptp(pca.transform(points), axis=0)
+    np.testing.assert_allclose(sides / sides[0], spans / spans[0], 1e-2)
+    assert np.linalg.norm(sides) < 2

@@ -230,3 +230,11 @@ def test_a_million_rows_are_thinned_to_fit_and_keep_a_rare_class(data_of, tmp_pa
     assert data["levels"][1]["name"] == "rare"
     assert data["reference"]["values"][: data["reference"]["n_drawn"]].count(1) == 20
     assert data["query"]["values"].count(1) == 20
+
+
+def test_agreement_with_the_querys_own_labels_stands_beside_the_expected_error(case, tmp_path):
+    _, new, reference, _ = case
+    new = new.assign(kind="a")
+    Report(reference, new).save(tmp_path / "r.html")
+    body = (tmp_path / "r.html").read_text(encoding="utf-8").split("<footer>")[0]
+    assert f"({reference.predict(new)['best_label'].eq('a').sum()} best labels of 30," in body

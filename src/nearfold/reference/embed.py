@@ -17,7 +17,7 @@ from nearfold.reference.matrices import column_means, stored, with_entries
 from nearfold.reference.methods import METHODS, Method
 from nearfold.reference.placing import TableEmbedding, output_table
 from nearfold.reference.preparation import prepare_job
-from nearfold.reference.quiet import trial_fits
+from nearfold.reference.quiet import noting_warnings, trial_fits
 from nearfold.reference.request import Request
 from nearfold.reference.summary import counted, describe_choice
 from nearfold.runtime.arrays import Array, Matrix
@@ -54,6 +54,8 @@ class Embedded(NamedTuple):
     order: Array | None
     features: Matrix
     pca: PCA | None
+    # The fit's warnings.
+    doubts: list[str]
 
 
 def embed_table(table: Table, request: Request) -> Embedded:
@@ -72,7 +74,8 @@ def embed_table(table: Table, request: Request) -> Embedded:
     try:
         job, pca = method.start(job, request.dims if isinstance(request.dims, int) else 1)
         dims, why = _settle_dims(method, job, request, table.source)
-        estimator = method.fit(job, dims)
+        with noting_warnings() as doubts:
+            estimator = method.fit(job, dims)
         own = getattr(estimator, "embedding_", None)
         coordinates = estimator.transform(job.values) if own is None else own
         measures = method.measure(estimator, job)
@@ -99,7 +102,7 @@ def embed_table(table: Table, request: Request) -> Embedded:
         summary += describe_weights(weight_shares(estimator, pca, features), job.names)
     output = output_table(table, coordinates, dims, request.label)
     fit = (coordinates, estimator, job, order, features, pca)
-    return Embedded(output, summary, request.method, request.label, *fit)
+    return Embedded(output, summary, request.method, request.label, *fit, doubts)
 
 
 def model_of(table: Table, embedded: Embedded) -> TableEmbedding:

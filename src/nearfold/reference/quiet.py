@@ -1,9 +1,10 @@
-"""Fits made only to choose or to measure, whose warnings the real fit will give again."""
+"""The warnings of fits: dropped for a trial, and noted for the real one."""
 
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from nearfold.errors import NearfoldWarning
 
@@ -13,5 +14,22 @@ _lock = threading.RLock()
 
 @contextmanager
 def trial_fits() -> Iterator[None]:
+    """For fits made only to choose or to measure, whose warnings the real fit will give again."""
     with _lock, warnings.catch_warnings(action="ignore", category=NearfoldWarning):
         yield
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """A list that gains the text of each of our own warnings, as it is shown."""
+    noted: list[str] = []
+    with _lock, warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def note(message: Warning | str, *rest: Any, **named: Any) -> None:
+            if isinstance(message, NearfoldWarning):
+                noted.append(str(message))
+            show(message, *rest, **named)
+
+        warnings.showwarning = note
+        yield noted

@@ -9,7 +9,7 @@ from nearfold.compare.result import Comparison
 from nearfold.report.colorings import by_class
 from nearfold.report.methods import PORTRAITS
 from nearfold.report.origin import Origin
-from nearfold.report.page import Page, compact, render, short
+from nearfold.report.page import Page, compact, doubts_of_scale, render, short
 from nearfold.report.palette import BLUE
 from nearfold.report.thinning import thin
 
@@ -68,6 +68,7 @@ def compare_page(comparison: Comparison, origin: Origin) -> Page:
         [comparison.source],
         comparison.summary,
         data,
+        doubts=doubts_of_scale(comparison.summary),
         comparison=comparison,
         methods=methods,
         measures=list(measures.values()),

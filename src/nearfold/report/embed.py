@@ -1,5 +1,6 @@
 """The report of `nearfold embed`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from nearfold.report.colorings import colorings_of, numbers_in
 from nearfold.report.fits import Fit
 from nearfold.report.methods import PORTRAITS
 from nearfold.report.origin import Origin
-from nearfold.report.page import Page, compact, render, short
+from nearfold.report.page import Page, compact, doubts_of_scale, render, short
 from nearfold.report.palette import BLUE
 from nearfold.report.thinning import thin
 from nearfold.runtime.arrays import Array
@@ -34,9 +35,8 @@ def embed_page(table: Table, embedded: Embedded, origin: Origin) -> Page:
         names = [given[columns[at][0]] for at in job.scaling.kept]
     coordinates, ids = embedded.coordinates[order], table.ids[order]
     fit = Fit(embedded.estimator, job, coordinates, ids, embedded.features, names, embedded.pca)
-    return fit_page(
-        table, embedded.coordinates, embedded.label, embedded.method, fit, embedded.summary, origin
-    )
+    described = embedded.method, fit, embedded.summary, origin, embedded.doubts
+    return fit_page(table, embedded.coordinates, embedded.label, *described)
 
 
 def fit_page(
@@ -47,6 +47,7 @@ def fit_page(
     fit: Fit,
     summary: list[str],
     origin: Origin,
+    doubts: Sequence[str] = (),
 ) -> Page:
     """`coordinates` are in the table's order."""
     portrait, classes = PORTRAITS[method], _classes(table, label)
@@ -68,6 +69,7 @@ def fit_page(
         summary,
         data,
         [chart for charts in portrait.charts for chart in charts(fit)],
+        doubts=[*doubts_of_scale(summary), *doubts],
         n_rows=len(coordinates),
         dims=coordinates.shape[1],
         method=portrait,

@@ -25,6 +25,8 @@ from nearfold.runtime.arrays import Array, Matrix
 _AXES_SHOWN, _MOST_AXES, _AXES_LOADED, _FEATURES_SHOWN = 8, 30, 3, 12
 _ROWS_PAIRED, _MOST_PAIRS, _ROWS_SEARCHED = 300, 2_500, 5_000
 _NEIGHBOR_COUNTS = (1, 2, 3, 5, 10, 20, 50)
+# Of the largest value: room for a solver that approximates.
+_SAME_FIT = 0.01
 
 
 class Fit(NamedTuple):
@@ -40,7 +42,7 @@ class Fit(NamedTuple):
 
 
 def variance(fit: Fit) -> list[Chart]:
-    shares = _widened(fit, min(fit.job.n_rows, fit.job.width)).explained_variance_ratio_
+    shares = _widened(fit, "explained_variance_ratio_", min(fit.job.n_rows, fit.job.width))
     note = "Each axis's share of the variance."
     return [_by_axis(fit, "Explained variance", note, shares, axis("Variance", **PERCENTS))]
 
@@ -52,13 +54,13 @@ def separation(fit: Fit) -> list[Chart]:
 
 
 def eigenvalues(fit: Fit) -> list[Chart]:
-    values = _widened(fit, fit.job.n_rows - 1).eigenvalues_
+    values = _widened(fit, "eigenvalues_", fit.job.n_rows - 1)
     note = "How much each axis holds."
     return [_by_axis(fit, "Eigenvalues", note, values, axis("Eigenvalue"))]
 
 
 def residual_variance(fit: Fit) -> list[Chart]:
-    residuals = _widened(fit, fit.job.n_rows - 1).residual_variances_[:_MOST_AXES]
+    residuals = _widened(fit, "residual_variances_", fit.job.n_rows - 1)[:_MOST_AXES]
     counts, used = np.arange(1, len(residuals) + 1), min(fit.coordinates.shape[1], _MOST_AXES)
     hover = [f"In {count}: {value:.3g}" for count, value in zip(counts, residuals, strict=True)]
     note = (
@@ -149,14 +151,20 @@ def weights(fit: Fit) -> list[Chart]:
     return [_by_feature(fit, "weights", "The metric's weights", note, shares, scale)]
 
 
-def _widened(fit: Fit, most: int) -> Any:
-    """The estimator with further axes, to show what they would have added."""
+def _widened(fit: Fit, measure: str, most: int) -> Array:
+    """The estimator's `measure` of each axis, and of further ones to show what they would add."""
+    own: Array = getattr(fit.estimator, measure)
     if n_landmarks := getattr(fit.estimator, "n_landmarks_", None):
         most = min(most, n_landmarks - 1)
     if (count := min(_AXES_SHOWN, most)) <= fit.coordinates.shape[1]:
-        return fit.estimator
+        return own
     with trial_fits(), np.errstate(over="ignore"):
-        return clone(fit.estimator).set_params(n_components=count).fit(fit.job.values)
+        refitted = clone(fit.estimator).set_params(n_components=count).fit(fit.job.values)
+    wider: Array = getattr(refitted, measure)
+    # A refit that disagrees was given other rows than the estimator was, and does not describe it.
+    shared = min(len(own), len(wider))
+    slack = _SAME_FIT * np.abs(own).max()
+    return wider if np.allclose(wider[:shared], own[:shared], rtol=0, atol=slack) else own
 
 
 def _sampled_space(fit: Fit, most: int) -> tuple[Array, Space]:

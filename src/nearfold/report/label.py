@@ -22,6 +22,8 @@ from nearfold.report.votes import Votes, class_fields, gather_votes, number_fiel
 from nearfold.runtime.arrays import Array
 
 _MOST_REFERENCE_ROWS, _MOST_CLASSES = 6_000, 50
+# How the summary begins its lines on the answers that the query came with.
+_AGREEMENT = ("Agreement with ", "Classes in ")
 
 
 class _Part(NamedTuple):
@@ -69,15 +71,17 @@ def label_page(consultation: Consultation, origin: Origin, map: str | None = Non
         **_voter_fields(votes, shown),
         **part.query,
     }
+    summary = consultation.summary().splitlines()
     return render(
         "classes" if isinstance(answers, Verdicts) else "numbers",
         origin,
         (library.table.source, meeting.query.table.source),
-        consultation.summary().splitlines(),
+        summary,
         {"maps": maps, "reference": reference, "query": query, **part.data},
         [by_k, *part.charts],
         tally=tally,
         doubts=consultation.doubts(),
+        agreement=[line for line in summary if line.startswith(_AGREEMENT)],
         answers=answers,
         column=library.column,
         n_reference=len(fitted.examples),

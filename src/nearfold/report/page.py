@@ -62,6 +62,11 @@ def render(
     return Page(template.render(data=data, charts=drawn, summary=summary, **context))
 
 
+def doubts_of_scale(summary: Sequence[str]) -> list[str]:
+    """The summary's line, if any, on one feature that swamps the rest and so flattens a map."""
+    return [line for line in summary if re.search(r" alone has \S+ of the variance", line)]
+
+
 def compact(numbers: Array) -> list[Any]:
     """A list that is short in JSON yet resolves the range; None for what is not finite."""
     finite = np.asarray(numbers, np.float64)[np.isfinite(numbers)]

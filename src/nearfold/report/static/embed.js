@@ -58,11 +58,14 @@ function solidFigure() {
   const color = state.focus === null ? plain.color : ROWS.map(faded);
   const trace = points([x, y], ROWS, { ...plain, color, opacity: 1, size: plain.size * 0.55 }, hoverText);
   const axis = (at) => ({ title: { text: `dim${at}`, font: { color: SOFT } }, gridcolor: BLANK, zeroline: false, showspikes: false, nticks: 6, tickfont: { size: 10, color: SOFT } });
-  const away = mapNode.clientWidth < 500 ? 1.25 : 1;
+  // One scale on all axes, in a box of a fixed diagonal, so that any shape of data fits the frame.
+  const spans = [x, y, z].map((values) => Math.max(...values) - Math.min(...values));
+  const diagonal = Math.hypot(...spans) || 1, [wide, deep, tall] = spans.map((span) => Math.max((1.8 * span) / diagonal, 0.01));
+  const away = mapNode.clientWidth < 500 ? 1.5 : 1;
   const camera = { eye: { x: 0.7 * away, y: -1.6 * away, z: 0.9 * away }, center: { x: 0, y: 0, z: -0.15 } };
   return {
     data: [{ ...trace, type: "scatter3d", z, ...(ROWS.length <= MOST_ROWS_NAMED ? { mode: "markers+text", text: DATA.ids } : {}) }],
-    layout: { scene: { xaxis: axis(1), yaxis: axis(2), zaxis: axis(3), aspectmode: "data", camera }, margin: { l: 4, r: 4, t: 4, b: 4 } },
+    layout: { scene: { xaxis: axis(1), yaxis: axis(2), zaxis: axis(3), aspectmode: "manual", aspectratio: { x: wide, y: deep, z: tall }, camera }, margin: { l: 4, r: 4, t: 4, b: 4 } },
   };
 }
 
