@@ -232,3 +232,16 @@ def test_files_written_by_r(real_data, name):
     assert_array_equal(table.values, expected.iloc[:, :4])
     assert list(table.column("species")) == list(expected["Species"])
     assert list(table.ids) == [str(number) for number in expected.index]
+
+
+@pytest.mark.parametrize("header", [[], [["", "kind"]], [["cell id", "kind"]]])
+@pytest.mark.parametrize("kind", ["Cluster {}", "Layer 2,{}", "T cell {} naive"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_number_within_a_label_does_not_split_it(save, header, kind, delimiter):
+    rows = [[f"cell{at}", kind.format(at % 3)] for at in range(8)]
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(header + rows[::-1])
+    table = save("id,x\n" + "".join(f"cell{at},{at}.5\n" for at in range(8)))
+    options = ReadOptions(labels=save(text.getvalue(), "labels.csv"))
+    found = read_table(table, annotations=["kind"], name="the table", options=options)
+    assert list(found.column("kind")) == [label for _, label in rows]

@@ -53,7 +53,8 @@ def find_layout(text: str, expected: Collection[str], features: Set[str]) -> Lay
     A row is a header if it has an `expected` name, or if most of it is the keys in `features`.
     """
     samples = {delimiter: _sample(text, delimiter) for delimiter in DELIMITERS}
-    delimiter = max(samples, key=lambda candidate: _fit(samples[candidate], candidate))
+    candidates = [mark for mark in DELIMITERS if not _splits_names(mark, samples)]
+    delimiter = max(candidates, key=lambda candidate: _fit(samples[candidate], candidate))
     rows = samples[delimiter]
     if not rows:
         return None
@@ -108,6 +109,18 @@ def _usual_width(rows: list[_Row]) -> int:
     """The commonest width among rows with numbers, so that titles do not outvote a short table."""
     data = [row for row in rows if row.has_numbers] or rows
     return Counter(len(row.cells) for row in reversed(data)).most_common(1)[0][0]
+
+
+def _splits_names(delimiter: str, samples: dict[str, list[_Row]]) -> bool:
+    """Whether its numbers are only the ends of names, as at the space in `cell1,Cluster 3`."""
+    cells = [cell for row in samples[delimiter][-10:] for cell in row.filled]
+    words = [cell for cell in cells if not looks_numeric(cell)]
+    return 2 * len(words) >= len(cells) and any(
+        len(widths := {len(row.cells) for row in samples[better]}) == 1
+        and widths != {1}
+        and better in "".join(words)
+        for better in DELIMITERS[: DELIMITERS.index(delimiter)]
+    )
 
 
 def _fit(rows: list[_Row], delimiter: str) -> tuple[bool, bool, float]:
