@@ -118,7 +118,9 @@ def build_network(graph: Matrix, bridges: Bridges) -> Network:
 
     pattern = sparse.csr_matrix((np.ones(len(rows), bool), (rows, partners)), graph.shape)
     nodes = np.empty(n_rows, np.uint32)
-    nodes[reverse_cuthill_mckee(pattern)] = np.arange(n_rows)
+    # The order decides how sums round, so it must not depend on how the edges were listed.
+    pattern = (pattern + pattern.T).sorted_indices()
+    nodes[reverse_cuthill_mckee(pattern, symmetric_mode=True)] = np.arange(n_rows)
     return Network(*both_ways(nodes[rows], nodes[partners], lengths, n_rows), nodes)
 
 
