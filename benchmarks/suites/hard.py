@@ -7,6 +7,7 @@ from sklearn import datasets, neighbors
 
 import nearfold
 from benchmarks.harness import OURS, Case, Verdict, faster
+from benchmarks.repeats import repeated
 from benchmarks.suites.search import normal
 
 PLAIN, PEER = "nearfold, plain data", "scikit-learn"
@@ -85,11 +86,7 @@ def hard_case(name, title, change, k=15):
 
 def small_case(name, title, data, work):
     """`work(library, *data)` is too brief to time once."""
-
-    def repeated(library, *arguments):
-        return [work(library, *arguments) for _ in range(100)][-1]
-
-    contenders = {OURS: partial(repeated, nearfold), PEER: partial(repeated, neighbors)}
+    contenders = {OURS: partial(repeated(work), nearfold), PEER: partial(repeated(work), neighbors)}
     return Case(f"small-{name}", f"{title}, 100 times", data, contenders, same_values, [faster(1)])
 
 

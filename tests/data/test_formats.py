@@ -13,12 +13,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from pairs import read_pair
 from scipy import io as scipy_io
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
 from nearfold import InputError
-from nearfold.data.read import ReadOptions, read_data, read_pair, read_table
+from nearfold.data.read import ReadOptions, read_data, read_table
 
 FRAME = pd.DataFrame(
     {"id": ["007", "1.10", "NA"], "x": [0.1, np.nan, 3], "y": [7, -2, 1e-9], "label": list("是b是")}

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from pairs import read_pair
 from scipy import sparse
 
 from nearfold import InputError, NearfoldWarning
-from nearfold.data.read import ReadOptions, read_pair, read_table
+from nearfold.data.read import ReadOptions, read_table
 from nearfold.runtime import memory
 
 X = [0.5, 2.5, 1.5, 9.0, 4.0]

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from pairs import read_pair
 
 from nearfold import InputError
-from nearfold.data.read import ReadOptions, read_data, read_pair, read_table
+from nearfold.data.read import ReadOptions, read_data, read_table
 
 UPRIGHT = "id,x,y,label\np,1.5,2,a\nq,3,4.5,b\nr,5,9,a\n"
 TURNED = "id,p,q,r\nx,1.5,3,5\ny,2,4.5,9\nlabel,a,b,a\n"

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -415,9 +416,11 @@ def test_the_summary_tells_given_choices_from_automatic_ones(wine):
 
 def test_a_fit_survives_pickling_and_changes_to_its_input(wine):
     values = features(wine[0]).to_numpy(copy=True)
-    query = features(wine[1]).to_numpy()
-    table = unnamed(values, wine[0].y.to_numpy())
-    used, waiting = (Reference(space="ridge").fit(table, label="y") for _ in range(2))
+    query = features(wine[1])
+    table = anndata.AnnData(values, {"y": wine[0].y.to_numpy()}, pd.DataFrame(index=query.columns))
+    assert np.shares_memory(table.X, values)
+    models = (Reference(space="ridge", prepare="standardize") for _ in range(2))
+    used, waiting = (model.fit(table, label="y") for model in models)
     expected = used.predict(query)
     values[:] = 0
     pd.testing.assert_frame_equal(waiting.predict(query), expected)

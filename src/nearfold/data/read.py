@@ -54,16 +54,6 @@ def read_query(
     return table
 
 
-def read_pair(
-    reference: Path, query: Path, column: str, options: ReadOptions
-) -> tuple[Table, Table]:
-    """A reference, which must have `column`, and a query, which may."""
-    known, options = _read_reference(reference, query, column, options)
-    new = read_query(query, known, column, options)
-    _require_columns(options.columns, known, new)
-    return known, new
-
-
 class Chunks:
     """A query as Tables of consecutive rows, which can be gone through any number of times.
 
@@ -89,7 +79,7 @@ class Chunks:
 def open_pair(
     reference: Path, query: Path, column: str, options: ReadOptions
 ) -> tuple[Table, Chunks]:
-    """Like `read_pair`, for a query of any length."""
+    """A reference, which must have `column`, and a query of any length, which may."""
     known, options = _read_reference(reference, query, column, options)
     new = Chunks(query, known, column, options)
     _require_columns(options.columns, known, new.first)

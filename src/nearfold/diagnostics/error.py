@@ -15,6 +15,8 @@ from nearfold.runtime.arrays import Matrix
 
 
 class Bounds(NamedTuple):
+    """The range in which the least possible error rate lies."""
+
     lower: float
     upper: float
 

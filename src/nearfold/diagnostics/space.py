@@ -16,7 +16,7 @@ from nearfold.linalg.centering import unit_for
 from nearfold.neighbors.base import as_points, input_checks
 from nearfold.runtime.arrays import Array, Matrix
 from nearfold.runtime.memory import block_rows
-from nearfold.runtime.threads import Result, map_blocks
+from nearfold.runtime.threads import Result, jobs_for, map_blocks
 from nearfold.search.build import build_index
 from nearfold.search.geometry import Geometry
 from nearfold.search.index import Index, without_self
@@ -67,8 +67,7 @@ class Space:
 
     def map_rows(self, work: Callable[[Array], Result], rows: Array) -> list[Result]:
         """`work` on each block of `rows` that makes a tile."""
-        # A user's function may not be safe on threads.
-        n_jobs = 1 if callable(self.metric) else None
+        n_jobs = jobs_for(self.metric)
         return map_blocks(lambda at: work(rows[at]), len(rows), _TILE_ROWS, n_jobs, "Measuring")
 
     def to_listed(self, rows: Array, lists: Array) -> Array:

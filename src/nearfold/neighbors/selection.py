@@ -49,6 +49,7 @@ class KNeighborsClassifierCV(ClassifierMixin, NeighborsSearch):
 
     @property
     def classes_(self) -> Any:
+        """The classes of `best_estimator_`."""
         return self._best().classes_
 
     @available_if(refits)  # type: ignore[untyped-decorator]

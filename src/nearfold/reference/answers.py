@@ -89,7 +89,7 @@ def _odd_classes(classes: Array, n_rows: int) -> Iterator[str]:
     elif len(classes) > max(_MANY_CLASSES, n_rows / 2):
         yield (
             f"has {len(classes):,} classes in {n_rows:,} rows. "
-            "If it holds measurements, use --target in place of --label."
+            "To predict measurements, give `nearfold label` --target in place of --label."
         )
     for name in map(str, classes):
         if fold(name) in _NO_LABEL:

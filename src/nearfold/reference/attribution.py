@@ -12,11 +12,11 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.reference.examples import Examples
-from nearfold.reference.matrices import dense, unit_rows
+from nearfold.reference.matrices import unit_rows
 from nearfold.reference.model import Model
 from nearfold.reference.ridge import solve_ridge
 from nearfold.reference.scaling import Scaling
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense, slices
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.progress import progress
 
@@ -52,8 +52,7 @@ class Attribution:
         ours, theirs = (_nearest_in_class(self.model, placed, each) for each in (winners, rivals))
         size = block_rows(_BYTES_PER_FEATURE * known.shape[1])
         with progress("Explaining", len(winners)) as advance:
-            for start in range(0, len(winners), size):
-                block = slice(start, start + size)
+            for block in slices(len(winners), size):
                 gaps, middles = ours[block] - theirs[block], (ours[block] + theirs[block]) / 2
                 if self.slopes is None:
                     pulls = dense(gaps @ known)

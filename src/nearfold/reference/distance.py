@@ -7,23 +7,14 @@ import numpy as np
 from scipy import linalg, sparse
 
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.reference.matrices import column_spreads, dense, reciprocal, stored
-from nearfold.runtime.arrays import Matrix
-from nearfold.search.metrics import METRIC_NAMES
+from nearfold.reference.matrices import column_spreads, reciprocal, stored
+from nearfold.runtime.arrays import Matrix, dense
+from nearfold.search.metrics import BOOLEAN, METRIC_NAMES
 
 # These need distances, a function, or two columns in a set order and left unscaled.
 _UNFIT = {"precomputed", "pyfunc", "haversine"}
 # These ask only whether values are equal, or are zero, which scaling and projecting destroy.
-DISCRETE = {
-    "dice",
-    "hamming",
-    "jaccard",
-    "rogerstanimoto",
-    "russellrao",
-    "sokalmichener",
-    "sokalsneath",
-    "yule",
-}
+DISCRETE = {*BOOLEAN, "hamming"}
 # With fewer zeros than this, nearly every row has every feature.
 _FEWEST_ZEROS = 0.05
 _ROWS_COMPARED = 200

@@ -17,8 +17,7 @@ from nearfold.data.sheet import numbered
 from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.features import Columns, match_features
-from nearfold.reference.matrices import dense
-from nearfold.runtime.arrays import Array
+from nearfold.runtime.arrays import Array, dense
 from nearfold.runtime.memory import require_memory
 
 

@@ -1,12 +1,12 @@
 """Operations that dense and CSR matrices spell differently. None changes its argument."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, slices
 
 # Squares of values within two to this power, either way, add up safely even in float32.
 _SAFE_POWER = 40
@@ -24,11 +24,6 @@ def with_entries(values: Matrix, entries: Array) -> Matrix:
     if not sparse.issparse(values):
         return entries
     return sparse.csr_matrix((entries, values.indices, values.indptr), shape=values.shape)
-
-
-def dense(values: Matrix) -> Array:
-    array: Array = values.toarray() if sparse.issparse(values) else values
-    return array
 
 
 def stack(blocks: list[Matrix]) -> Matrix:
@@ -119,9 +114,9 @@ def column_ranges(values: Matrix) -> tuple[Array, Array]:
     return np.fmin(lowest, zeros), np.fmax(highest, zeros)
 
 
-def runs(n_entries: int) -> Iterator[slice]:
+def runs(n_entries: int) -> list[slice]:
     """Slices short enough that what is made of each stays in the cache."""
-    return (slice(at, at + _ENTRIES_AT_ONCE) for at in range(0, n_entries, _ENTRIES_AT_ONCE))
+    return slices(n_entries, _ENTRIES_AT_ONCE)
 
 
 def _in_own_units(values: Matrix) -> tuple[Matrix, Array, Array]:

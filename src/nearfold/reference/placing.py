@@ -21,10 +21,10 @@ from nearfold.reference.encoding import Encoded, describe_unseen, encode
 from nearfold.reference.expression import LINEAR, SCALED, detect_scale_in, require_comparable
 from nearfold.reference.features import all_columns, match_features
 from nearfold.reference.library import Side, shared_values
-from nearfold.reference.matrices import dense, stored, with_entries
+from nearfold.reference.matrices import stored, with_entries
 from nearfold.reference.scaling import Scaling
 from nearfold.reference.summary import counted, describe_values
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense
 from nearfold.runtime.memory import block_rows
 
 

@@ -124,7 +124,8 @@ def _warn_if_pairs(table: Table) -> None:
     if len(names) == len(table.ids) > 2 and names == tuple(map(str, table.ids)):
         warnings.warn(
             f"{table.source} has the same names for its rows and columns, and is taken for a table "
-            "of features. If it is a matrix of pairs, add --distances or --similarities.",
+            "of features. For a matrix of pairs, use `embed` and add --distances or "
+            "--similarities.",
             NearfoldWarning,
             stacklevel=2,
         )

@@ -11,8 +11,8 @@ from nearfold.kernels.sparse_products import LANES
 from nearfold.linalg.lanczos import Operator
 from nearfold.linalg.moments import centre_crowded_columns
 from nearfold.linalg.sparse_scatter import sparse_scatter
-from nearfold.reference.matrices import column_spreads, dense, scale_rows, stored
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.reference.matrices import column_spreads, scale_rows, stored
+from nearfold.runtime.arrays import Array, Matrix, dense, slices
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.progress import progress
 from nearfold.runtime.threads import iter_blocks, serial_blas
@@ -34,7 +34,7 @@ Prepare = Callable[[Matrix], Matrix]
 def row_blocks(rows: Matrix, entries: int = _ENTRIES_PER_BLOCK) -> list[slice]:
     """Runs of rows that each store about this many entries."""
     size = max(1, entries * rows.shape[0] // max(1, stored(rows).size))
-    return [slice(start, start + size) for start in range(0, rows.shape[0], size)]
+    return slices(rows.shape[0], size)
 
 
 def solve_ridge(
@@ -79,8 +79,7 @@ def solve_directly(
     gram = np.zeros((short, short), order="F")
     size = block_rows(8 * short)
     with progress(_TITLE, long) as advance:
-        for start in range(0, long, size):
-            at = slice(start, start + size)
+        for at in slices(long, size):
             block = dense(lines[at])
             block = (
                 (block - centre) * roots[at] if is_tall else (block - centre[at, None]) * roots.T

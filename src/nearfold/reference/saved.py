@@ -9,9 +9,9 @@ import pandas as pd
 from nearfold.data.table import Table
 from nearfold.neighbors.vote import Rule
 from nearfold.reference.library import Library
-from nearfold.reference.matrices import dense
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.spaces import SPACES
+from nearfold.runtime.arrays import dense
 from nearfold.storage.form import require_present
 from nearfold.storage.quantities import (
     COUNT,

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.reference import matrices
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense
 
 
 class Scaling:
@@ -34,7 +34,7 @@ class Scaling:
         return np.flatnonzero(self.factors)
 
     def transform(self, values: Matrix) -> Matrix:
-        values = self._fill(sparse.csr_matrix(values) if self.is_sparse else matrices.dense(values))
+        values = self._fill(sparse.csr_matrix(values) if self.is_sparse else dense(values))
         if self.factors is None:
             return values
         # Centring would fill a sparse matrix in, and it changes no difference between rows.

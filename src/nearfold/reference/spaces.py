@@ -14,9 +14,8 @@ from nearfold.reference.discriminant import ClassRidge, NumberRidge
 from nearfold.reference.examples import Examples, count_distinct
 from nearfold.reference.job import Job
 from nearfold.reference.learned import WeighedPlacer, weight_shares
-from nearfold.reference.matrices import dense
 from nearfold.reference.methods import METHODS, Method
-from nearfold.runtime.arrays import Matrix
+from nearfold.runtime.arrays import Matrix, dense
 
 Placer = Callable[[Matrix], Matrix]
 

@@ -9,10 +9,10 @@ from nearfold.data.numbers import parse_numbers
 from nearfold.data.sheet import numbered
 from nearfold.data.table import Table
 from nearfold.reference.answers import class_codes
-from nearfold.reference.matrices import column_spreads, dense, gaps_as_zeros, stored, with_entries
+from nearfold.reference.matrices import column_spreads, gaps_as_zeros, stored, with_entries
 from nearfold.report.page import compact, short
 from nearfold.report.palette import COLORS, levels_of, shaded
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense
 
 # The columns offered hold this many values in all, which is about 4 MB.
 _MOST_VALUES, _MOST_COLUMNS = 500_000, 500

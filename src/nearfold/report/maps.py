@@ -13,14 +13,14 @@ from nearfold.embedding.pca import PCA
 from nearfold.errors import InputError
 from nearfold.linalg.centering import unit_for
 from nearfold.reference.library import Meeting
-from nearfold.reference.matrices import column_spreads, dense
+from nearfold.reference.matrices import column_spreads
 from nearfold.reference.model import Model
 from nearfold.reference.quiet import trial_fits
 from nearfold.reference.ridge import solve_ridge
 from nearfold.report.page import compact, percent, short
 from nearfold.report.thinning import thin
 from nearfold.report.votes import Votes
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime.arrays import Array, Matrix, dense
 
 # A wider space could be turned to part any classes, by chance.
 _MOST_AXES, _ROWS_TO_AN_AXIS = 50, 5

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.reference.examples import Examples
-from nearfold.reference.matrices import dense, squares
+from nearfold.reference.matrices import squares
 from nearfold.reference.scaling import Scaling
 from nearfold.report import charts
 from nearfold.report.page import Chart, short
 from nearfold.report.palette import BLUE, RED
 from nearfold.report.thinning import thin
-from nearfold.runtime.arrays import Array
+from nearfold.runtime.arrays import Array, dense
 
 _MOST_ROWS, _LISTED, _MOST_COLUMNS, _DARKEST = 10_000, 5, 42, 5.0
 # In standard deviations. Cohen calls this much a small effect.

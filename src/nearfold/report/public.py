@@ -1,7 +1,7 @@
 """`Report`: the pages of `--report`, from Python."""
 
 import os
-from dataclasses import replace
+from dataclasses import fields, replace
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,6 @@ from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.job import Job
 from nearfold.reference.labeller import Extras
-from nearfold.reference.matrices import dense
 from nearfold.reference.policy import Policy
 from nearfold.reference.reference import Reference
 from nearfold.reference.summary import counted
@@ -28,6 +27,7 @@ from nearfold.report.label import label_page
 from nearfold.report.maps import own_coordinates
 from nearfold.report.origin import Checksum, Origin, of_path, of_table
 from nearfold.report.page import Page
+from nearfold.runtime.arrays import dense
 
 _METHODS = {
     "PCA": "pca",
@@ -73,6 +73,8 @@ class Report:
         if isinstance(model, Reference):
             if label is not None:
                 raise InputError("A Reference has its labels from fit. Drop label=.")
+            if unknown := options.keys() - {field.name for field in fields(Policy)}:
+                raise TypeError(f"Report got an unexpected keyword argument {min(unknown)!r}")
             self._page = self._of_reference(model, data, map, options)
         elif unused := [*options, *["map"] * (map is not None)]:
             raise InputError(f"{unused[0]}= goes with a Reference, not an embedding. Drop it.")

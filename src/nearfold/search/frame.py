@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nearfold.kernels.panels import measure_rows, pack_floats, pack_integers
-from nearfold.runtime.arrays import Array
+from nearfold.runtime.arrays import Array, aligned_zeros
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import map_blocks
 from nearfold.search.geometry import OVERFLOW, Geometry, typical_row
@@ -41,7 +41,7 @@ class Frame:
     ) -> tuple[Array, Array]:
         """Panels of `height` rows, typed float32 even when `whole`, and their rows' sums."""
         count, width = math.ceil(len(order) / height), placed.shape[1]
-        panels = _aligned_zeros((count, (width + 1) // 2 if whole else width, height))
+        panels = aligned_zeros((count, (width + 1) // 2 if whole else width, height), np.float32)
         sums, factors = np.zeros((count, 2, height)), scale * self._factors
         fill, target = (pack_integers, panels.view(np.int32)) if whole else (pack_floats, panels)
 
@@ -51,11 +51,3 @@ class Frame:
 
         map_blocks(pack_block, count, block_rows(32 * width * height))
         return panels, sums
-
-
-def _aligned_zeros(shape: tuple[int, int, int]) -> Array:
-    """Float32 zeros that start on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape)
-    buffer = np.zeros(size + 16, np.float32)
-    start = -buffer.ctypes.data % 64 // 4
-    return buffer[start : start + size].reshape(shape)

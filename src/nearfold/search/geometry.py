@@ -7,7 +7,7 @@ from scipy import sparse
 
 from nearfold.kernels.norm import COSINE, Norm
 from nearfold.kernels.rowwise import project_rows, unit_rows, unit_sparse_rows
-from nearfold.runtime.arrays import Array, Matrix, frozen
+from nearfold.runtime.arrays import Array, Matrix, dense, frozen
 from nearfold.runtime.lazy import in_memory
 from nearfold.runtime.memory import block_rows
 from nearfold.runtime.threads import map_blocks
@@ -36,20 +36,20 @@ class Geometry:
 
     def place(self, rows: Matrix) -> Array:
         """The dense rows that the norm applies to."""
-        dense = frozen(rows.toarray() if sparse.issparse(rows) else rows)
+        filled = frozen(dense(rows))
         if self.report != COSINE and self.projection is None:
-            return dense
-        width = dense.shape[1] + 1 if self.projection is None else self.projection.shape[1]
-        placed = np.empty((len(dense), width))
+            return filled
+        width = filled.shape[1] + 1 if self.projection is None else self.projection.shape[1]
+        placed = np.empty((len(filled), width))
 
         def place_block(block: slice) -> None:
             if self.origin is None or self.projection is None:
-                unit_rows(dense[block], self.centred, placed[block])
+                unit_rows(filled[block], self.centred, placed[block])
             else:
                 origin, projection = frozen(self.origin), frozen(self.projection)
-                project_rows(dense[block], origin, projection, placed[block])
+                project_rows(filled[block], origin, projection, placed[block])
 
-        map_blocks(place_block, len(dense), block_rows(32 * width))
+        map_blocks(place_block, len(filled), block_rows(32 * width))
         if not np.isfinite(placed).all():
             raise ValueError(OVERFLOW)
         return frozen(placed)
@@ -70,5 +70,5 @@ def typical_row(points: Matrix) -> Array:
     """The medians of a sample: a centre that outliers do not move."""
     wanted = min(101, block_rows(8 * points.shape[1]))
     sample = in_memory(points[:: max(1, points.shape[0] // wanted)])
-    sample = np.sort(sample.toarray() if sparse.issparse(sample) else sample, axis=0)
+    sample = np.sort(dense(sample), axis=0)
     return np.array(sample[len(sample) // 2], dtype=np.float64)

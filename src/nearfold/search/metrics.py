@@ -21,7 +21,7 @@ _ORDERS = {
     **dict.fromkeys(["manhattan", "cityblock", "l1"], 1.0),
     **dict.fromkeys(["chebyshev", "infinity"], np.inf),
 }
-_BOOLEAN = {
+BOOLEAN = {
     "dice",
     "jaccard",
     "rogerstanimoto",
@@ -30,7 +30,7 @@ _BOOLEAN = {
     "sokalsneath",
     "yule",
 }
-_GENERAL = _BOOLEAN | {"braycurtis", "canberra", "hamming", "haversine", "nan_euclidean", "pyfunc"}
+_GENERAL = BOOLEAN | {"braycurtis", "canberra", "hamming", "haversine", "nan_euclidean", "pyfunc"}
 METRIC_NAMES = frozenset(
     {*_ORDERS, *_GENERAL, "correlation", "cosine", "mahalanobis", "precomputed"}
 )
@@ -130,7 +130,7 @@ def _general(metric: str, params: dict[str, Any], width: int) -> Pairwise:
         raise ValueError(f"Haversine distance is only valid in 2 dimensions, not {width}.")
     if metric == "braycurtis":
         return partial(_ratios, metric, params)
-    if metric in _BOOLEAN:
+    if metric in BOOLEAN:
         # The same formula, under the name that newer SciPy keeps.
         return partial(_on_booleans, metric.replace("sokalmichener", "rogerstanimoto"), params)
     return partial(pairwise_distances, metric=metric, **params)

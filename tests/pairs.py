@@ -1,0 +1,9 @@
+"""Two small files read as `nearfold label` reads them."""
+
+from nearfold.data.read import open_pair
+
+
+def read_pair(reference, query, column, options):
+    known, chunks = open_pair(reference, query, column, options)
+    assert chunks.is_whole
+    return known, chunks.first
