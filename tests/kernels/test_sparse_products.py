@@ -14,6 +14,7 @@ def test_adds_the_product_to_the_total(position, value, shift):
     A[7] = 0
     X, block, total = sparse.csr_array(A), random.normal(size=(23, LANES)), np.ones((23, LANES))
     columns = np.empty(X[5:].nnz, position)
-    tiles = tile_entries(X.indptr[5:], X.indices, X.data, shift, -(-23 // 2**shift), columns)
+    values, n_panels = np.empty(len(columns), X.dtype), -(-23 // 2**shift)
+    tiles = tile_entries(X.indptr[5:], X.indices, X.data, shift, n_panels, values, columns), values
     add_scatter_product(*tiles, columns, shift, block, total)
     assert_allclose(total, 1 + A[5:].T @ (A[5:] @ block), atol=1e-12)

@@ -56,11 +56,17 @@ _gather, _scatter = _run_product(False), _run_product(True)
 
 @kernel
 def tile_entries(
-    starts: Array, columns: Array, values: Array, shift: int, n_panels: int, tiled_columns: Array
-) -> tuple[Array, Array]:
+    starts: Array,
+    columns: Array,
+    values: Array,
+    shift: int,
+    n_panels: int,
+    tiled_values: Array,
+    tiled_columns: Array,
+) -> Array:
     """Reorder a band of CSR rows by panel, then row. Panels are `2**shift` columns wide.
 
-    Fills `tiled_columns` with positions within the panel; returns the runs' bounds and the values.
+    Fills in the values and their positions within the panel, and returns the runs' bounds.
     """
     n_rows = len(starts) - 1
     bounds = np.zeros(n_panels * n_rows + 1, np.intp)
@@ -69,14 +75,13 @@ def tile_entries(
             bounds[(columns[entry] >> shift) * n_rows + row + 1] += 1
     bounds = np.cumsum(bounds)
     cursors = bounds.copy()
-    tiled_values = np.empty(bounds[-1], values.dtype)
     for row in range(n_rows):
         for entry in range(starts[row], starts[row + 1]):
             run = (columns[entry] >> shift) * n_rows + row
             tiled_columns[cursors[run]] = columns[entry] & ((1 << shift) - 1)
             tiled_values[cursors[run]] = values[entry]
             cursors[run] += 1
-    return bounds, tiled_values
+    return bounds
 
 
 @kernel

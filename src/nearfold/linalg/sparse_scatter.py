@@ -29,7 +29,7 @@ def sparse_scatter(X: Matrix, means: Array, transposed: bool) -> tuple[Operator,
     # Measured afresh, because a large mean was subtracted only to its last digit.
     rest = X.T @ np.ones(n_rows) / n_rows
     trace = np.einsum("i,i->", X.data, X.data, dtype=np.float64) - n_rows * (rest @ rest)
-    product = _uncentred_scatter(X.T.tocsr() if transposed else X)
+    product = uncentred_scatter(X.T.tocsr() if transposed else X)
 
     def apply(block: Array) -> Array:
         if not transposed:
@@ -40,16 +40,21 @@ def sparse_scatter(X: Matrix, means: Array, transposed: bool) -> tuple[Operator,
     return apply, float(trace)
 
 
-def _uncentred_scatter(X: Matrix) -> Operator:
+def uncentred_scatter(X: Matrix) -> Operator:
+    """`X.T @ X` as an operator, for CSR rows, of which it keeps a rearranged copy."""
     n_rows, n_columns = X.shape
     width = min(n_columns, _RUN_ENTRIES * n_rows * n_columns / max(1, X.nnz))
     shift = int(np.ceil(np.log2(width)))
     n_panels = ((n_columns - 1) >> shift) + 1
 
+    # Allocated here, since malloc keeps what a pool's thread took for that thread's own use.
+    values = np.empty_like(X.data)
+    columns = np.empty(len(values), np.uint16 if shift <= 16 else np.uint32)
+
     def tile(rows: slice) -> tuple[Array, Array, Array]:
         starts = X.indptr[rows.start : rows.stop + 1]
-        columns = np.empty(starts[-1] - starts[0], np.uint16 if shift <= 16 else np.uint32)
-        return *tile_entries(starts, X.indices, X.data, shift, n_panels, columns), columns
+        tiled = values[starts[0] : starts[-1]], columns[starts[0] : starts[-1]]
+        return tile_entries(starts, X.indices, X.data, shift, n_panels, *tiled), *tiled
 
     bands = map_blocks(tile, n_rows, _BAND_ROWS)
     # Each part has a total to clear and add, which must stay small beside its entries.

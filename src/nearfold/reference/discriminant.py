@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from nearfold.reference import matrices
-from nearfold.reference.ridge import row_blocks, solve_ridge
+from nearfold.reference.ridge import over_rows, row_blocks, solve_ridge
 from nearfold.runtime.arrays import Array, Matrix
 
 # Beside a predicted number, the space keeps this many of the terms that add up to it.
@@ -29,8 +29,8 @@ class ClassRidge:
         return self
 
     def transform(self, values: Matrix) -> Array:
-        blocks = [self.rows(values[at]) @ self.coefficients for at in row_blocks(values)]
-        scores: Array = np.vstack(blocks) + self.intercepts
+        blocks = over_rows(lambda at: self.rows(values[at]) @ self.coefficients, values)
+        scores: Array = np.vstack(list(blocks)) + self.intercepts
         # Cells of another study score lower all round, so only the direction is compared.
         return matrices.unit_rows(scores) if self.is_expression else scores
 

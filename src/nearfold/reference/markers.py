@@ -12,7 +12,7 @@ from nearfold.reference.discriminant import class_indicators, gene_weights, memb
 from nearfold.reference.examples import Examples
 from nearfold.reference.matrices import reciprocal, scale_columns, stored, unit_rows, with_entries
 from nearfold.reference.model import Model
-from nearfold.reference.ridge import row_blocks
+from nearfold.reference.ridge import over_rows
 from nearfold.runtime.arrays import Array, Matrix, dense
 
 # Cells of a known type from another study mostly match its markers at least this well, where the
@@ -63,8 +63,8 @@ class Markers:
 
     def _matches(self, values: Matrix, classes: Array, are_members: bool = False) -> Array:
         """For each cell, the strength, the pattern and the amount of its class's markers."""
-        blocks = row_blocks(values)
-        return np.vstack([self._match(values[at], classes[at], are_members) for at in blocks])
+        blocks = over_rows(lambda at: self._match(values[at], classes[at], are_members), values)
+        return np.vstack(list(blocks))
 
     def _match(self, values: Matrix, classes: Array, are_members: bool) -> Array:
         logs, roots = self._on_both_scales(self.scaling.transform(values))

@@ -1,7 +1,7 @@
 """Weighted ridge regression with an intercept, on dense or CSR rows of any shape."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import linalg, sparse
@@ -10,12 +10,12 @@ from nearfold.errors import InputError, NearfoldWarning
 from nearfold.kernels.sparse_products import LANES
 from nearfold.linalg.lanczos import Operator
 from nearfold.linalg.moments import centre_crowded_columns
-from nearfold.linalg.sparse_scatter import sparse_scatter
+from nearfold.linalg.sparse_scatter import uncentred_scatter
 from nearfold.reference.matrices import column_spreads, scale_rows, stored
 from nearfold.runtime.arrays import Array, Matrix, dense, slices
-from nearfold.runtime.memory import block_rows
+from nearfold.runtime.memory import block_rows, require_memory
 from nearfold.runtime.progress import progress
-from nearfold.runtime.threads import iter_blocks, serial_blas
+from nearfold.runtime.threads import Result, iter_blocks, serial_blas
 
 _TITLE = "Fitting the ridge space"
 # A Gram matrix with the first side is always quick, and one with the second takes 0.5 GB.
@@ -25,7 +25,7 @@ _DIGITS = 5
 _MOST_STEPS, _USUAL_STEPS = 500, 25
 # How many multiplications a dense matrix product does in the time that a sparse one does one.
 _DENSE_ADVANTAGE = 6
-_ENTRIES_PER_BLOCK = 500_000
+_ENTRIES_PER_BLOCK, _ENTRIES_PER_THREAD = 500_000, 200_000
 _MOST_PIECES, _LEAST_PIECE = 16, 2_000_000
 
 Prepare = Callable[[Matrix], Matrix]
@@ -33,8 +33,16 @@ Prepare = Callable[[Matrix], Matrix]
 
 def row_blocks(rows: Matrix, entries: int = _ENTRIES_PER_BLOCK) -> list[slice]:
     """Runs of rows that each store about this many entries."""
-    size = max(1, entries * rows.shape[0] // max(1, stored(rows).size))
-    return slices(rows.shape[0], size)
+    return slices(rows.shape[0], _rows_for(rows, entries))
+
+
+def over_rows(work: Callable[[slice], Result], rows: Matrix) -> Iterator[Result]:
+    """`work` on each of the `row_blocks`, in order, run on threads."""
+    return iter_blocks(work, rows.shape[0], _rows_for(rows, _ENTRIES_PER_THREAD))
+
+
+def _rows_for(rows: Matrix, entries: int) -> int:
+    return int(max(1, entries * rows.shape[0] // max(1, stored(rows).size)))
 
 
 def solve_ridge(
@@ -111,7 +119,7 @@ def solve_iteratively(
 ) -> tuple[Array, Array]:
     """Block conjugate gradients, and the rows' weighted centre. `targets` are centred."""
     per_row = np.column_stack([weights / weights.sum(), weights[:, None] * targets])
-    sums = np.asarray(sum(prepare(rows[at]).T @ per_row[at] for at in row_blocks(rows)))
+    sums = np.asarray(sum(over_rows(lambda at: prepare(rows[at]).T @ per_row[at], rows)))
     centre, residual = sums[:, 0].copy(), sums[:, 1:].copy()
     if sparse.issparse(rows):
         scatter = _sparse_weighted_scatter(rows, prepare, centre, weights)
@@ -156,6 +164,7 @@ def _sparse_weighted_scatter(
     rows: Matrix, prepare: Prepare, centre: Array, weights: Array
 ) -> Operator:
     """A sum over a few pieces, so that the copies made on the way are only a piece's size."""
+    require_memory(12 * rows.nnz, f"Arranging {rows.nnz:,} entries", "Use fewer rows.")
     size = max(_LEAST_PIECE, rows.nnz // _MOST_PIECES)
     pieces = [
         _piece_scatter(prepare(rows[at]), centre, weights[at]) for at in row_blocks(rows, size)
@@ -164,15 +173,13 @@ def _sparse_weighted_scatter(
 
 
 def _piece_scatter(rows: Matrix, centre: Array, weights: Array) -> Operator:
-    """The plain scatter of the weighted rows, moved from their own mean to the weighted centre."""
+    """The plain scatter of the weighted rows, moved from the origin to the weighted centre."""
     precision = np.result_type(rows.dtype, np.float32)
     rows, centre = centre_crowded_columns(rows, centre)
     weighted = scale_rows(rows, np.sqrt(weights)).astype(precision, copy=False)
-    n_rows, total = len(weights), weights.sum()
-    means = weighted.T @ np.ones(n_rows) / n_rows
-    scatter, _ = sparse_scatter(weighted, means, transposed=False)
-    shifts = np.column_stack([means, rows.T @ weights, centre])
-    mixing = np.array([[n_rows, 0, 0], [0, 0, -1], [0, -1, total]])
+    scatter = uncentred_scatter(weighted)
+    shifts = np.column_stack([rows.T @ weights, centre])
+    mixing = np.array([[0, -1], [-1, weights.sum()]])
     return lambda block: scatter(block) + shifts @ (mixing @ (shifts.T @ block))
 
 
