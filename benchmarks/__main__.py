@@ -13,6 +13,8 @@ if __name__ == "__main__":
     # These would pin every contender's BLAS to kernels older than the processor.
     for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(setting, None)
+    # pip has compiled the peers' source. An editable nearfold must be free to keep its own.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     names = [f"{suites.__name__}.{found.name}" for found in pkgutil.iter_modules(suites.__path__)]
     chosen = [
         (suite, case)

@@ -1,5 +1,7 @@
 """The `nearfold` command. Each command imports the heavy libraries only once it runs."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -13,6 +15,8 @@ from nearfold.cli.embed import embed
 from nearfold.cli.fit import fit
 from nearfold.cli.label import label
 from nearfold.cli.supervisor import continue_in_child
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     add_completion=False,
@@ -45,6 +49,9 @@ def _nearfold(
 def main() -> None:
     """Run the command line."""
     continue_in_child()
+    # The libraries' imports make a million lasting objects, which each collection would walk.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="nearfold")
     except BaseException as error:  # A panic in a Rust library is no Exception.

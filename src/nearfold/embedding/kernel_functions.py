@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.pairwise import pairwise_kernels
 
 from nearfold.embedding.landmarks import choose_landmarks
 from nearfold.errors import InputError
@@ -46,6 +45,8 @@ class Kernel:
     def against(self, Y: Matrix) -> Callable[[Matrix], Array]:
         """A function from rows to their kernel with Y, in float64."""
         if callable(self.name):
+            from sklearn.metrics.pairwise import pairwise_kernels  # slow to import
+
             return lambda X: self._checked(pairwise_kernels(X, Y, metric=self.name, **self.params))
         gaussian, origin = self.name == "rbf", self._origin(Y)
         with np.errstate(all="ignore"):

@@ -3,15 +3,7 @@
 import math
 from typing import Any
 
-from nearfold.embedding.classical_mds import ClassicalMDS
-from nearfold.embedding.isomap import Isomap
-from nearfold.embedding.kernel_pca import KernelPCA
-from nearfold.embedding.lda import LinearDiscriminantAnalysis
-from nearfold.embedding.lle import LocallyLinearEmbedding
-from nearfold.embedding.mds import MDS
-from nearfold.embedding.pca import PCA
-from nearfold.metric.lmnn import LMNN
-from nearfold.metric.nca import NeighborhoodComponentsAnalysis
+import nearfold  # Its classes load on first use, so a command waits only for its own method.
 from nearfold.reference.distance import metric_parameters
 from nearfold.reference.examples import count_distinct
 from nearfold.reference.job import Job
@@ -24,18 +16,20 @@ _PRECOMPUTED = {"distances": "precomputed", "similarities": "precomputed_similar
 
 
 def pca(job: Job, dims: int) -> Any:
-    return PCA(dims)
+    return nearfold.PCA(dims)
 
 
 def lda(job: Job, dims: int) -> Any:
     shrinkage = "auto" if job.settings.shrinkage is None else job.settings.shrinkage
-    return LinearDiscriminantAnalysis(solver="eigen", shrinkage=shrinkage, n_components=dims)
+    return nearfold.LinearDiscriminantAnalysis(
+        solver="eigen", shrinkage=shrinkage, n_components=dims
+    )
 
 
 def kpca(job: Job, dims: int) -> Any:
     given = job.settings
     kernel = (given.kernel or "rbf") if job.holds == "features" else "precomputed"
-    return KernelPCA(
+    return nearfold.KernelPCA(
         dims,
         kernel=kernel,
         gamma=given.gamma or ("median" if kernel == "rbf" else None),
@@ -46,7 +40,7 @@ def kpca(job: Job, dims: int) -> Any:
 
 
 def cmds(job: Job, dims: int) -> Any:
-    return ClassicalMDS(
+    return nearfold.ClassicalMDS(
         dims,
         additive_constant=bool(job.settings.add_constant),
         **_metric(job),
@@ -55,7 +49,7 @@ def cmds(job: Job, dims: int) -> Any:
 
 
 def mds(job: Job, dims: int, metric_mds: bool = True) -> Any:
-    return MDS(
+    return nearfold.MDS(
         dims,
         metric_mds=metric_mds,
         max_iter=job.settings.max_iter or 300,
@@ -70,7 +64,7 @@ def isomap(job: Job, dims: int) -> Any:
     # Enough to connect a graph grows as the log of the rows. More cut across folds.
     enough = min(_NEIGHBORS, max(_FEWEST_LINKS, round(math.log(job.n_rows)) + 1))
     k = None if radius else job.settings.k or _usual_k(job, enough)
-    return Isomap(
+    return nearfold.Isomap(
         n_components=dims,
         n_neighbors=k,
         radius=radius,
@@ -85,11 +79,13 @@ def lle(job: Job, dims: int) -> Any:
     # A patch needs more rows than the terms that are fitted to it.
     terms = dims * (dims + 3) // 2 if variant == "hessian" else dims
     k = job.settings.k or _usual_k(job, max(_NEIGHBORS, 2 * terms))
-    return LocallyLinearEmbedding(n_components=dims, n_neighbors=k, method=variant, **_search(job))
+    return nearfold.LocallyLinearEmbedding(
+        n_components=dims, n_neighbors=k, method=variant, **_search(job)
+    )
 
 
 def nca(job: Job, dims: int) -> Any:
-    return NeighborhoodComponentsAnalysis(
+    return nearfold.NeighborhoodComponentsAnalysis(
         dims,
         max_iter=job.settings.max_iter or 50,
         batch_size=_BATCH if job.n_rows > _MOST_EXACT_ROWS else None,
@@ -99,7 +95,7 @@ def nca(job: Job, dims: int) -> Any:
 
 def lmnn(job: Job, dims: int) -> Any:
     rounds = job.settings.max_iter or 10
-    return LMNN(job.settings.k or 3, n_components=dims, max_iter=rounds, random_state=0)
+    return nearfold.LMNN(job.settings.k or 3, n_components=dims, max_iter=rounds, random_state=0)
 
 
 def _usual_k(job: Job, usual: int) -> int:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+import nearfold
 from nearfold.data.table import Table
-from nearfold.neighbors.classifier import KNeighborsClassifier
 from nearfold.reference.dimension import Choice, Fitter
 from nearfold.reference.features import Columns
 from nearfold.reference.job import Job
@@ -60,7 +60,7 @@ def describe_metric(model: Any, table: Table, columns: Columns) -> list[str]:
 
 def neighbor_accuracy(learner: Any, job: Job) -> list[str]:
     trial = _known(job, _ROWS_MEASURED)
-    voter = KNeighborsClassifier(min(_VOTERS, trial.n_rows - 1))
+    voter = nearfold.KNeighborsClassifier(min(_VOTERS, trial.n_rows - 1))
     accuracy = voter.fit(learner.transform(trial.values), trial.classes).score(None, trial.classes)
     return [
         f"Accuracy of a vote of {voter.n_neighbors} neighbours: {accuracy:.1%} (on "
@@ -75,7 +75,7 @@ def by_accuracy(fit: Fitter, job: Job, most: int) -> Choice:
 
     def accuracy(dims: int) -> float:
         place = fit(rest, dims).transform
-        voter = KNeighborsClassifier(min(_VOTERS, rest.n_rows), weights="distance")
+        voter = nearfold.KNeighborsClassifier(min(_VOTERS, rest.n_rows), weights="distance")
         voter.fit(place(rest.values), rest.classes)
         return float(voter.score(place(held.values), held.classes))
 

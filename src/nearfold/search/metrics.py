@@ -6,7 +6,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import DistanceMetric, pairwise_distances
 
 from nearfold.kernels.norm import COSINE, PLAIN, SQUARED
 from nearfold.kernels.rowwise import nan_euclidean
@@ -38,10 +37,10 @@ METRIC_NAMES = frozenset(
 
 def resolve_metric(metric: Any, params: dict[str, Any], points: Matrix) -> Geometry | Pairwise:
     """A geometry for the tuned path, or a function for the general one."""
-    if isinstance(metric, DistanceMetric):
+    if hasattr(metric, "pairwise"):  # scikit-learn's DistanceMetric
         return partial(_by_object, metric)
     if callable(metric):
-        return partial(pairwise_distances, metric=metric, **params)
+        return partial(_pairwise, metric=metric, **params)
     if metric not in METRIC_NAMES:
         raise ValueError(f"Metric {metric!r} is not valid. Choose from {sorted(METRIC_NAMES)}.")
     if metric in _GENERAL:
@@ -123,7 +122,7 @@ def _general(metric: str, params: dict[str, Any], width: int) -> Pairwise:
     if metric == "pyfunc":
         if "func" not in params:
             raise ValueError("The pyfunc metric needs a function: metric_params={'func': ...}.")
-        return partial(pairwise_distances, metric=params.pop("func"), **params)
+        return partial(_pairwise, metric=params.pop("func"), **params)
     if metric == "nan_euclidean" and not params:
         return _skipping_missing
     if metric == "haversine" and width != 2:
@@ -133,7 +132,14 @@ def _general(metric: str, params: dict[str, Any], width: int) -> Pairwise:
     if metric in BOOLEAN:
         # The same formula, under the name that newer SciPy keeps.
         return partial(_on_booleans, metric.replace("sokalmichener", "rogerstanimoto"), params)
-    return partial(pairwise_distances, metric=metric, **params)
+    return partial(_pairwise, metric=metric, **params)
+
+
+def _pairwise(queries: Matrix, points: Matrix, **arguments: Any) -> Array:
+    # This takes most of a second to import, which the command line seldom needs to spend.
+    from sklearn.metrics import pairwise_distances
+
+    return np.asarray(pairwise_distances(queries, points, **arguments))
 
 
 def _by_object(metric: Any, queries: Matrix, points: Matrix) -> Array:
@@ -149,6 +155,6 @@ def _on_booleans(metric: str, params: dict[str, Any], queries: Array, points: Ar
 
 
 def _ratios(metric: str, params: dict[str, Any], queries: Array, points: Array) -> Array:
-    distances = pairwise_distances(queries, points, metric=metric, **params)
+    distances = _pairwise(queries, points, metric=metric, **params)
     # Two rows of zeros give 0/0, and are duplicates.
     return np.asarray(np.nan_to_num(distances, copy=False, posinf=np.inf))
