@@ -20,10 +20,10 @@ def normal(rows, width, queries, dtype=np.float32):
     return data
 
 
-def ours(points, queries, p=2):
+def ours(points, queries, p=2, n_jobs=None):
     from nearfold import NearestNeighbors
 
-    return NearestNeighbors(n_neighbors=K, p=p).fit(points).kneighbors(queries)[1]
+    return NearestNeighbors(n_neighbors=K, p=p, n_jobs=n_jobs).fit(points).kneighbors(queries)[1]
 
 
 def scikit_learn(points, queries, p=2):
@@ -92,6 +92,14 @@ CASES = [
         {OURS: ours, "FAISS": faiss_flat, MATRIX_PRODUCT: matrix_product},
         same_neighbors,
         [faster(0.8, MATRIX_PRODUCT)],
+    ),
+    Case(
+        "threads",
+        "100,000 x 50, 50,000 queries: what this machine's cores add",
+        normal(100_000, 50, 50_000),
+        {OURS: ours, "one thread": partial(ours, n_jobs=1)},
+        same_neighbors,
+        [faster(1)],
     ),
     scan_case("manhattan", 1, [faster(5)]),
     scan_case("chebyshev", np.inf, [faster(5)]),

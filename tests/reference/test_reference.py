@@ -266,7 +266,7 @@ def test_rows_that_are_all_alike_get_the_larger_class(space):
 def test_odd_classes_get_a_warning():
     with pytest.warns(NearfoldWarning, match="one class"):
         Reference().fit(random_table(9, 2, "a"), label="y")
-    with pytest.warns(NearfoldWarning, match="use --target"):
+    with pytest.warns(NearfoldWarning, match="--target in place of --label"):
         Reference().fit(random_table(50, 2, np.linspace(0, 1, 50)), label="y")
 
 
