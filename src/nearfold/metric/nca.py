@@ -22,7 +22,9 @@ from nearfold.runtime.progress import progress
 from nearfold.runtime.threads import serial_blas
 
 _MOST_EXACT_ROWS = 2_000
-_BATCH, _SAMPLE = 256, 4_096
+_BATCH = 256
+_LEAST_SAMPLE, _MOST_SAMPLE = 1_024, 4_096
+_MOST_ROUND_ROWS = 8_192
 
 
 class NeighborhoodComponentsAnalysis(LinearMetric):
@@ -132,8 +134,7 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
                     warnings.warn(message, ConvergenceWarning, stacklevel=2)
             else:
                 sampled = _sampled(data.rows, classes, batch, self.random_state_)
-                # A round sees a quarter of the rows, up to as many as a sample has.
-                steps = max(1, min(len(classes) // 4, 2 * _SAMPLE) // batch)
+                steps = max(1, min(len(classes) // 4, _MOST_ROUND_ROWS) // batch)
                 loss = penalised(narrator.watch(sampled), anchor, self.penalty)
                 learned = adam(loss, start, self.max_iter, steps, after_iteration)
         self.n_iter_ = max(1, self.n_iter_)
@@ -166,9 +167,11 @@ def _sampled(rows: Matrix, classes: Array, batch: int, random: np.random.RandomS
     """An estimate of the whole loss, from a batch of rows that look among a larger sample."""
     n_rows, generator = len(classes), np.random.default_rng(random.randint(2**31))
     batch = min(batch, n_rows)
+    # Among most of the rows, each would always meet the same neighbours, and the map fit those.
+    sample = min(n_rows, max(batch, _LEAST_SAMPLE, min(n_rows // 4, _MOST_SAMPLE)))
 
     def loss(components: Array) -> tuple[float, Array]:
-        chosen = generator.choice(n_rows, min(n_rows, max(batch, _SAMPLE)), replace=False)
+        chosen = generator.choice(n_rows, sample, replace=False)
         value, gradient = soft_neighbor_loss(components, rows[chosen], classes[chosen], batch)
         return value * n_rows / batch, gradient * (n_rows / batch)
 
