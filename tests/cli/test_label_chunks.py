@@ -168,7 +168,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(
 
     def submit_and_kill(client, *task):
         submitted.append(submit(client, *task))
-        assert sum(not future.done() for future in submitted[1:]) <= 4
+        # After the kill, results that were already read count as pending again.
+        if len(submitted) <= 7:
+            assert sum(not future.done() for future in submitted[1:]) <= 4
         if len(submitted) == 7:
             for holder in client.who_has(submitted[:1])[submitted[0].key]:
                 cluster.run(os._exit, 1, workers=[holder], on_error="ignore")
