@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import warnings
 from pathlib import Path
 
 import h5py
@@ -32,7 +33,10 @@ def read_10x_folder(path: Path, options: ReadOptions) -> Cells:
     )
     with reading_as("a Matrix Market file", matrix):
         require_memory(32 * io.mminfo(matrix)[2], str(path), "Use fewer cells, or more memory.")
-        with (gzip.open if matrix.suffix == ".gz" else open)(matrix, "rb") as file:
+        opener = gzip.open if matrix.suffix == ".gz" else open
+        with opener(matrix, "rb") as file, warnings.catch_warnings():
+            # Either sparse type serves, and SciPy before 1.15 has no argument to choose one.
+            warnings.filterwarnings("ignore", "The default value for `spmatrix`")
             counts = sparse.csr_matrix(io.mmread(file).T)
     if counts.shape != (len(barcodes), len(genes)):
         raise InputError(
