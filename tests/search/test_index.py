@@ -221,3 +221,16 @@ def test_the_first_queries_get_the_same_answers_without_packing(metric):
     assert index._all_rows is None
     assert near.rows.tolist() == early[1][0, :41].tolist()
     np.testing.assert_array_equal(early, [part[6:9] for part in index.nearest(points[:20], 2999)])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, 3, 400])
+@pytest.mark.parametrize("p", [2, 1])
+def test_threads_that_share_the_rows_of_a_first_query_keep_ties_in_order(n_jobs, p, monkeypatch):
+    monkeypatch.setattr("nearfold.search.scan._VALUES_TO_SHARE", 0)
+    points, queries = (R(count).integers(3, size=(count, 4)).astype(float) for count in (1000, 3))
+    distances, rows = build_index(points, "minkowski", {"p": p}, "brute").nearest(
+        queries, 10, n_jobs
+    )
+    truth = cdist(queries, points, "minkowski", p=p)
+    np.testing.assert_array_equal(rows, np.argsort(truth, kind="stable")[:, :10])
+    np.testing.assert_allclose(distances, np.sort(truth)[:, :10])

@@ -15,11 +15,12 @@ from nearfold.kernels.shortlists import Probe, empty_shortlists
 from nearfold.kernels.tile import DOT, POWERS, QUERIES, WHOLE_DOT
 from nearfold.runtime.arrays import Array, Matrix, frozen
 from nearfold.runtime.memory import block_rows, require_memory
-from nearfold.runtime.threads import default_jobs
+from nearfold.runtime.threads import default_jobs, map_blocks, thread_count
 from nearfold.search.blocks import (
     BlockIndex,
     Chosen,
     as_neighborhoods,
+    empty_heaps,
     entries_within,
     rank_in_blocks,
 )
@@ -33,6 +34,8 @@ from nearfold.search.scorer import Layout, Scorer
 _PACKING_QUERIES = 4
 # For so few values in queries times rows, packing the queries costs more than it saves.
 _FEW_VALUES = 200_000
+# Measuring so many values for one query pays for starting threads.
+_VALUES_TO_SHARE = 2_000_000
 
 # Fills the heaps from a layout, or says False: it met over so many rows that it could not rule out.
 Attempt = Callable[[Layout, Probe, float], bool]
@@ -70,12 +73,28 @@ class ScanIndex(BlockIndex):
         count = queries.shape[0]
         if self._packs_for(count, n_jobs):
             return super()._nearest(queries, k, n_jobs)
-        placed, everything = frozen(self._geometry.place(queries), np.float64), np.arange(len(self))
+        placed = frozen(self._geometry.place(queries), np.float64)
+        contenders = self._contenders(placed, k, n_jobs)
 
         def measure(chosen: Chosen, distances: Array, rows: Array) -> None:
-            offer_rows(placed[chosen], self._placed, everything, self._norm, distances, rows)
+            offer_rows(placed[chosen], self._placed, contenders, self._norm, distances, rows)
 
-        return rank_in_blocks(measure, count, k, _FEW_VALUES // self._placed.size + 1, n_jobs)
+        size = _FEW_VALUES // (len(contenders) * self._placed.shape[1] + 1) + 1
+        return rank_in_blocks(measure, count, k, size, n_jobs)
+
+    def _contenders(self, placed: Array, k: int, n_jobs: int | None) -> Array:
+        """Rows that include each query's `k` nearest. Threads share the rows of a large index."""
+        everything = np.arange(len(self))
+        if self._placed.size < _VALUES_TO_SHARE or k > len(self) / 100:
+            return everything
+
+        def best_of(block: slice) -> Array:
+            distances, rows = empty_heaps(len(placed), k)
+            offer_rows(placed, self._placed, everything[block], self._norm, distances, rows)
+            return rows[rows != NO_ROW]
+
+        size = math.ceil(len(self) / thread_count(n_jobs))
+        return np.unique(np.concatenate(map_blocks(best_of, len(self), size, n_jobs)))
 
     def _within(self, queries: Matrix, radii: Array, n_jobs: int | None) -> Neighborhoods:
         if self._packs_for(len(radii), n_jobs):
