@@ -270,7 +270,8 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self._all_paths = paths if n_rows <= _TABLED_ROWS else None
         kernel = as_kernel(paths, unit, out=paths if self._all_paths is None else None)
         fit = embed_exactly(kernel, count, unit)
-        left = np.vdot(kernel, kernel) - np.sum((fit.lengths / unit) ** 4)
+        # Not vdot: NumPy's BLAS threads would wake, and then spin against SciPy's.
+        left = np.einsum("ij,ij->", kernel, kernel) - np.sum((fit.lengths / unit) ** 4)
         self._exact_error = float(np.sqrt(max(left, 0))) / n_rows * unit * unit
         return fit
 
