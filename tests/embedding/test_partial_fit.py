@@ -101,6 +101,17 @@ def test_about_as_many_rows_as_features(model, n_rows):
     assert_as_whole(model, *labelled(n_rows, 20), cuts=[3, 9], tolerance=1e-6)
 
 
+@pytest.mark.parametrize("n_rows", [12, 16, 19])
+def test_few_rows_and_a_fixed_shrinkage_give_one_sign_in_any_order(n_rows):
+    model = LDA("eigen", 0.3)
+    for seed in range(10):
+        X, y = labelled(n_rows, 20, seed)
+        fits = clone(model).fit(X, y), in_chunks(model, X[::-1], y[::-1], [3, 9])
+        whole, chunked = (fit.scalings_[:, :3] for fit in fits)
+        assert_allclose(chunked, whole, atol=1e-9)
+        assert_array_equal(whole.max(axis=0), np.abs(whole).max(axis=0))
+
+
 @pytest.mark.parametrize("model", [PCA(3), LDA(), LDA("lsqr"), LDA("eigen", "auto")], ids=str)
 def test_constant_and_repeated_columns(model):
     X, y = labelled(seed=4)

@@ -98,6 +98,11 @@ def by_covariance(classes: Classes, within: Array, total: Array | None) -> Discr
     if total is None or spreads[-1] <= cut:
         return found._replace(axes=orient(found.axes))
     separations, axes = scipy.linalg.eigh(total - within, within)
+    # One ridge for all the directions that the rows leave empty ties their separations, and then
+    # rounding decides every sign that LAPACK gives.
+    is_tied = np.any(np.diff(separations) <= 1e-12 * np.abs(separations).max())
+    if is_tied and classes.freedom < len(within):
+        axes = orient(axes)
     return Discriminants(found.weights, axes[:, ::-1], separations[::-1])
 
 
