@@ -91,7 +91,7 @@ class ScanIndex(BlockIndex):
         def best_of(block: slice) -> Array:
             distances, rows = empty_heaps(len(placed), k)
             offer_rows(placed, self._placed, everything[block], self._norm, distances, rows)
-            return rows[rows != NO_ROW]
+            return np.asarray(rows[rows != NO_ROW])
 
         size = math.ceil(len(self) / thread_count(n_jobs))
         return np.unique(np.concatenate(map_blocks(best_of, len(self), size, n_jobs)))
