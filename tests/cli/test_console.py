@@ -57,7 +57,7 @@ def test_a_closed_pipe_is_quiet():
     script = """
 import pandas as pd
 from nearfold.cli.console import reporting
-from nearfold.data.write import write_table
+from nearfold.tables.write import write_table
 with reporting():
     write_table(pd.DataFrame({"id": range(100_000)}), None)
 """

@@ -16,11 +16,11 @@ from version_1 import cells
 
 import nearfold as nf
 from nearfold.cli.main import app
-from nearfold.data import sizes
-from nearfold.data.read import read_table
 from nearfold.reference.completion import Completion
 from nearfold.reference.methods import METHODS
 from nearfold.reference.placing import Placer
+from nearfold.tables import sizes
+from nearfold.tables.read import read_table
 
 
 @pytest.fixture(autouse=True)

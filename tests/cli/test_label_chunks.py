@@ -14,9 +14,9 @@ from scipy import sparse
 from typer.testing import CliRunner
 
 from nearfold.cli.main import app
-from nearfold.data import sizes
 from nearfold.reference import cluster as spreading
 from nearfold.reference import consultation, labeller
+from nearfold.tables import sizes
 
 PLAIN = "--space none --prepare standardize --k 5 --weights distance"
 
@@ -145,7 +145,7 @@ def test_a_fault_in_the_last_chunk_leaves_no_output(tables, chunks_of):
 
 
 def test_memory_does_not_grow_with_the_query(chunks_of, monkeypatch):
-    monkeypatch.setattr("nearfold.data.spool._BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr("nearfold.tables.spool._BYTES_IN_MEMORY", 1)
     plots(60, 0).drop(columns="soil").to_parquet("r.parquet")
     chunks_of(4_000)
     peaks = []

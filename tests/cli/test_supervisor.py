@@ -19,7 +19,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from nearfold.cli.console import reporting
 from nearfold.cli.main import app, main
-from nearfold.data.replace import replacing
+from nearfold.tables.replace import replacing
 
 def in_python():
     while True:

@@ -13,8 +13,8 @@ from nearfold import InputError
 from nearfold.compare import material, run
 from nearfold.compare.findings import recommend
 from nearfold.compare.material import Plan, gather
-from nearfold.data.table import Table
 from nearfold.reference.methods import METHODS
+from nearfold.tables.table import Table
 
 
 def table_of(X, holds_cells=False, **columns):

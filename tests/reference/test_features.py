@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from nearfold import InputError
-from nearfold.data.table import Table
 from nearfold.reference.features import match_features
+from nearfold.tables.table import Table
 
 SYMBOLS = ("CD3E", "HLA-A", "LYZ")
 IDS = ("ENSG00000198851", "ENSG00000206503", "ENSG00000090382")

@@ -21,10 +21,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from nearfold import InputError, NearfoldWarning, Reference
-from nearfold.data.table import Table
 from nearfold.reference import library
 from nearfold.runtime.progress import listening
 from nearfold.search.build import build_index
+from nearfold.tables.table import Table
 
 SPACES = ["auto", "none", "pca", "lda", "ridge"]
 PLAIN = {"space": "none", "prepare": "standardize", "k": 5, "weights": "uniform"}

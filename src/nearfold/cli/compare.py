@@ -46,8 +46,7 @@ def compare(
 
         from nearfold.compare.material import Plan
         from nearfold.compare.run import compare_methods
-        from nearfold.data.read import read_data
-        from nearfold.data.write import check_output, write_table
+        from nearfold.tables import check_output, read_data, write_table
 
         inputs = [data, *reading.files]
         check_output(output, inputs, of_rows=False)

@@ -13,8 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.runtime.address_space import address_limit, keep_within_address_limit
-from nearfold.runtime.progress import Advance, listening
+from nearfold.runtime import Advance, address_limit, keep_within_address_limit, listening
 
 _FAULTY, UNUSABLE, _INTERRUPTED = 1, 2, 130
 NO_MEMORY_REMEDY = "Use fewer rows, or a machine with more memory."

@@ -34,7 +34,7 @@ def demo(
         import pandas as pd
         from sklearn.datasets import load_digits
 
-        from nearfold.data.write import write_table
+        from nearfold.tables import write_table
 
         reference, query, output = Path("reference.csv"), Path("query.csv"), Path("labels.csv")
         digits = load_digits(as_frame=True).frame.rename(columns={"target": "digit"})

@@ -59,7 +59,7 @@ def embed(
             raise InputError("Give either --distances or --similarities.")
         holds = "distances" if distances else "similarities" if similarities else "features"
 
-        from nearfold.data.write import check_output
+        from nearfold.tables import check_output
 
         inputs = [data, *filter(None, [model]), *reading.files]
         check_output(output, inputs)
@@ -93,9 +93,8 @@ def _fit(
     report: Path | None,
     save: Path | None,
 ) -> None:
-    from nearfold.data.read import read_data
-    from nearfold.data.write import check_length, write_table
     from nearfold.reference.embed import embed_table, model_of
+    from nearfold.tables import check_length, read_data, write_table
 
     table = read_data(data, request.holds, request.label, reading)
     check_length(output, len(table.ids))
@@ -118,21 +117,24 @@ def _fit(
 def _place(
     data: Path, path: Path, holds: str, label: str | None, reading: ReadOptions, output: Path | None
 ) -> None:
-    from nearfold.data.flags import check_inputs
-    from nearfold.data.purpose import split_lists
-    from nearfold.data.read import Chunks
-    from nearfold.data.spool import spooling
-    from nearfold.data.write import check_length, write_table
     from nearfold.models import load_embedding
     from nearfold.reference.placing import Placer
     from nearfold.reference.summary import counted
+    from nearfold.tables import (
+        RowSource,
+        check_inputs,
+        check_length,
+        split_lists,
+        spooling,
+        write_table,
+    )
 
     model = load_embedding(path)
     if holds not in ("features", model.holds):
         raise InputError(f"{path} was fitted to {model.holds}, not {holds}. Drop --{holds}.")
     check_inputs([data], reading)
     # The one input is the query, so a file of labels is its own.
-    chunks = Chunks(data, model.header, label, replace(reading, query=reading))
+    chunks = RowSource(data, model.header, label, replace(reading, query=reading))
     first = chunks.first
     named = split_lists(reading.columns, list(map(str, first.annotations)))
     for name in (*named, *filter(None, [label])):

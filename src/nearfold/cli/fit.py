@@ -29,8 +29,8 @@ def fit(
         column, model = answers.column(), choices.reference()
         model._checked_options(answers.has_classes())
 
-        from nearfold.data.read import read_data
         from nearfold.storage.archive import check_model_path
+        from nearfold.tables import read_data
 
         check_model_path(output, [reference, *reading.files])
         table = read_data(reference, "features", column, reading.ignoring(answers.group))

@@ -15,8 +15,8 @@ from nearfold.cli.trust_options import ExplainFlag, PolicyFlags, ProbabilitiesFl
 from nearfold.errors import InputError
 
 if TYPE_CHECKING:
-    from nearfold.data.read import Chunks
     from nearfold.reference.reference import Reference
+    from nearfold.tables import RowSource
 
 
 @with_reading_flags
@@ -43,13 +43,12 @@ def label(
     the data, and printed in the summary.
     """
     with reporting(), ExitStack() as stack:
-        from nearfold.data.spool import spooling
-        from nearfold.data.write import check_length, write_table
         from nearfold.reference.cluster import connected
         from nearfold.reference.consultation import Consultation, Mapper
         from nearfold.reference.labeller import Extras
         from nearfold.reference.policy import Policy
         from nearfold.storage.archive import is_model
+        from nearfold.tables import check_length, spooling, write_table
 
         inputs, policy = [reference, query, *reading.files], Policy(**vars(trust))
         _check_tables(output, explain, inputs)
@@ -88,7 +87,7 @@ def label(
 
 
 def _check_tables(output: Path | None, explain: Path | None, inputs: list[Path]) -> None:
-    from nearfold.data.write import check_output
+    from nearfold.tables import check_output
 
     check_output(output, inputs)
     check_output(explain, inputs, of_rows=False)
@@ -98,8 +97,8 @@ def _check_tables(output: Path | None, explain: Path | None, inputs: list[Path])
 
 def _fit(
     reference: Path, query: Path, answers: AnswerFlags, choices: ModelFlags, reading: ReadOptions
-) -> tuple["Reference", "Chunks"]:
-    from nearfold.data.read import open_pair
+) -> tuple["Reference", "RowSource"]:
+    from nearfold.tables import open_pair
 
     model = choices.reference()
     model._checked_options(answers.has_classes())
@@ -109,10 +108,9 @@ def _fit(
 
 def _load(
     path: Path, query: Path, answers: AnswerFlags, choices: ModelFlags, reading: ReadOptions
-) -> tuple["Reference", "Chunks"]:
-    from nearfold.data.flags import check_inputs
-    from nearfold.data.read import Chunks
+) -> tuple["Reference", "RowSource"]:
     from nearfold.models import load_reference
+    from nearfold.tables import RowSource, check_inputs
 
     given = vars(choices) | {"group": answers.group, "unlabelled": answers.unlabelled or None}
     for name, value in given.items():
@@ -124,5 +122,5 @@ def _load(
     check_inputs([query], reading)
     model = load_reference(path, answers.label, answers.target)
     library = model._fitted_library()
-    new = Chunks(query, library.table, library.column, reading.ignoring(library.group))
+    new = RowSource(query, library.table, library.column, reading.ignoring(library.group))
     return model, new

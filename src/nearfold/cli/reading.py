@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from nearfold.cli.groups import with_groups
-from nearfold.data.options import ReadOptions as ReadOptions
+from nearfold.tables import ReadOptions as ReadOptions
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:

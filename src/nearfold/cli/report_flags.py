@@ -25,6 +25,6 @@ def check_report(report: Path | None, inputs: Iterable[Path], map: str | None = 
     if report is None and map is not None:
         raise InputError("--map chooses the report's map. Add --report FILE.html, or drop it.")
     if report is not None:
-        from nearfold.data.replace import check_destination
+        from nearfold.tables import check_destination
 
         check_destination(report, inputs, (".html", ".htm"))

@@ -8,7 +8,7 @@ from nearfold.reference.examples import count_distinct
 from nearfold.reference.job import Job
 from nearfold.reference.methods import METHODS
 from nearfold.reference.summary import counted
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 _NEIGHBORS = 10
 # Normal noise passes these at about 20 and 10 dimensions.

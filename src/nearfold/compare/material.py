@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfold.data.table import Table
-from nearfold.embedding.landmarks import choose_landmarks
 from nearfold.errors import InputError
+from nearfold.methods import choose_landmarks
 from nearfold.reference.answers import class_codes, read_examples
 from nearfold.reference.examples import Examples, count_distinct, folds, in_canonical_order
 from nearfold.reference.job import Job
@@ -15,7 +14,8 @@ from nearfold.reference.preparation import prepare_job
 from nearfold.reference.request import Request
 from nearfold.reference.settings import Settings
 from nearfold.reference.summary import counted
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
+from nearfold.tables import Table
 
 _FOLDS = 5
 # The data's diagnostics are quick, and depend on the number of rows, so they get more of them.

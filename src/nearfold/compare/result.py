@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 
 class Comparison(NamedTuple):

@@ -6,12 +6,12 @@ from nearfold.compare.findings import diagnose, recommend
 from nearfold.compare.material import Plan, gather
 from nearfold.compare.result import Comparison
 from nearfold.compare.trial import VOTERS, Bench
-from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.methods import METHODS
 from nearfold.reference.request import methods_that
 from nearfold.reference.summary import counted
-from nearfold.runtime.progress import progress
+from nearfold.runtime import progress
+from nearfold.tables import Table
 
 _SCORES = ["accuracy", "trustworthiness", "continuity", "neighbors_kept", "stress", "seconds"]
 

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from nearfold import diagnostics
-from nearfold.embedding.pca import PCA
-from nearfold.neighbors.classifier import KNeighborsClassifier
+from nearfold.methods import PCA
+from nearfold.neighbors import KNeighborsClassifier
 from nearfold.reference.job import Job
 from nearfold.reference.methods import METHODS, Method
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 VOTERS, _NEIGHBORS = 5, 10
 _ROWS_TO_WARM_UP = 250

@@ -6,9 +6,9 @@ import numpy as np
 
 from nearfold.diagnostics.sampling import FOR_DISTANCES, FOR_SEARCHES, sampled_rows
 from nearfold.diagnostics.space import Space, check_neighbors, checked_space
-from nearfold.embedding.identical import RowLookup
 from nearfold.errors import InputError
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.methods import RowLookup
+from nearfold.runtime import Array, Matrix
 
 # These metrics are proportional to the square of a length.
 _SQUARED = ("sqeuclidean", "cosine", "correlation")

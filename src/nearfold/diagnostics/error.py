@@ -10,8 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from nearfold.diagnostics.sampling import FOR_SEARCHES, WORTH_SAMPLING, sampled_rows
 from nearfold.diagnostics.space import check_neighbors, checked_space
 from nearfold.errors import InputError
-from nearfold.neighbors.vote import Classes, Rule, vote
-from nearfold.runtime.arrays import Matrix
+from nearfold.neighbors import Classes, Rule, vote
+from nearfold.runtime import Matrix
 
 
 class Bounds(NamedTuple):

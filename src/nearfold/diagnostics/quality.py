@@ -7,8 +7,8 @@ import numpy as np
 from nearfold.diagnostics.sampling import FOR_DISTANCES, FOR_SEARCHES, sampled_rows
 from nearfold.diagnostics.space import Space, check_neighbors, checked_space
 from nearfold.errors import InputError
-from nearfold.kernels.counting import count_below
-from nearfold.runtime.arrays import Array, Matrix, frozen
+from nearfold.kernels import count_below
+from nearfold.runtime import Array, Matrix, frozen
 
 # Distances that differ by less than this share are tied.
 _TIED = 1e-10

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nearfold.embedding.landmarks import choose_landmarks
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.runtime.arrays import Array
+from nearfold.methods import choose_landmarks
+from nearfold.runtime import Array
 
 # The usual samples, for measures that take every distance of a row, and for those that search.
 FOR_DISTANCES, FOR_SEARCHES = 2_000, 10_000

@@ -11,16 +11,11 @@ from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.utils import check_array
 
 from nearfold.errors import InputError
-from nearfold.kernels.norm import COSINE, SQUARED
-from nearfold.linalg.centering import unit_for
-from nearfold.neighbors.base import as_points, input_checks
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import block_rows
-from nearfold.runtime.threads import Result, jobs_for, map_blocks
-from nearfold.search.build import build_index
-from nearfold.search.geometry import Geometry
-from nearfold.search.index import Index, without_self
-from nearfold.search.metrics import resolve_metric
+from nearfold.kernels import COSINE, SQUARED
+from nearfold.linalg import unit_for
+from nearfold.neighbors import as_points, input_checks
+from nearfold.runtime import Array, Matrix, Result, block_rows, jobs_for, map_blocks
+from nearfold.search import Geometry, Index, build_index, resolve_metric, without_self
 
 # A tile of distances stays in the processor's cache.
 _TILE_ROWS, _TILE_COLUMNS = 128, 2_048

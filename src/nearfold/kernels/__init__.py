@@ -1,1 +1,116 @@
 """Numba code: arrays in, arrays out."""
+
+from nearfold.kernels.bregman import project_in_turn
+from nearfold.kernels.cells import Visits, scan_cells
+from nearfold.kernels.counting import count_below
+from nearfold.kernels.detours import with_detours
+from nearfold.kernels.margins import margin_loss
+from nearfold.kernels.mirrored import MIRRORED_LANES, mirrored_product
+from nearfold.kernels.norm import COSINE, PLAIN, SQUARED, Norm
+from nearfold.kernels.ordinal import listed_stress, pair_distances, rising_fit
+from nearfold.kernels.pairs import all_distances, offer_rows
+from nearfold.kernels.panels import measure_rows, pack_floats, pack_integers
+from nearfold.kernels.patches import dense_grams, rebuilding_weights, sparse_grams
+from nearfold.kernels.paths import Edges, both_ways, fill_rows, paths_through, shortest_paths
+from nearfold.kernels.ranking import NO_ROW, offer_matrix, put_in_order
+from nearfold.kernels.rowwise import nan_euclidean, project_rows, unit_rows, unit_sparse_rows
+from nearfold.kernels.scan import scan_nearest, scan_within
+from nearfold.kernels.shortlists import Packed, Probe, empty_shortlists
+from nearfold.kernels.sparse_products import LANES, add_scatter_product, tile_entries
+from nearfold.kernels.sparse_search import Lines, own_totals, search_sparse
+from nearfold.kernels.stress import matrix_stress, settle_points
+from nearfold.kernels.tile import (
+    DOT,
+    EXP2_ERROR,
+    HAS_WHOLE_DOT,
+    LARGEST,
+    LOG2_ERROR,
+    MAXIMA,
+    POWERS,
+    QUERIES,
+    ROWS,
+    SQUARES,
+    WHOLE_DOT,
+)
+from nearfold.kernels.tree import Tree, fit_boxes, home_nodes, search_tree, split_nodes
+from nearfold.kernels.vote import (
+    TIE_TOLERANCE,
+    class_probabilities,
+    share_places,
+    ties_are_listed,
+    weigh_places,
+    weighted_means,
+)
+
+__all__ = [
+    "COSINE",
+    "DOT",
+    "EXP2_ERROR",
+    "HAS_WHOLE_DOT",
+    "LANES",
+    "LARGEST",
+    "LOG2_ERROR",
+    "MAXIMA",
+    "MIRRORED_LANES",
+    "NO_ROW",
+    "PLAIN",
+    "POWERS",
+    "QUERIES",
+    "ROWS",
+    "SQUARED",
+    "SQUARES",
+    "TIE_TOLERANCE",
+    "WHOLE_DOT",
+    "Edges",
+    "Lines",
+    "Norm",
+    "Packed",
+    "Probe",
+    "Tree",
+    "Visits",
+    "add_scatter_product",
+    "all_distances",
+    "both_ways",
+    "class_probabilities",
+    "count_below",
+    "dense_grams",
+    "empty_shortlists",
+    "fill_rows",
+    "fit_boxes",
+    "home_nodes",
+    "listed_stress",
+    "margin_loss",
+    "matrix_stress",
+    "measure_rows",
+    "mirrored_product",
+    "nan_euclidean",
+    "offer_matrix",
+    "offer_rows",
+    "own_totals",
+    "pack_floats",
+    "pack_integers",
+    "pair_distances",
+    "paths_through",
+    "project_in_turn",
+    "project_rows",
+    "put_in_order",
+    "rebuilding_weights",
+    "rising_fit",
+    "scan_cells",
+    "scan_nearest",
+    "scan_within",
+    "search_sparse",
+    "search_tree",
+    "settle_points",
+    "share_places",
+    "shortest_paths",
+    "sparse_grams",
+    "split_nodes",
+    "ties_are_listed",
+    "tile_entries",
+    "unit_rows",
+    "unit_sparse_rows",
+    "weigh_places",
+    "weighted_means",
+    "with_detours",
+]

@@ -16,8 +16,7 @@ from nearfold.kernels.shortlists import (
     shortlist,
 )
 from nearfold.kernels.tile import QUERIES, ROWS, STRIP, next_hit
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime import Array, helper, kernel
 
 
 class Visits(NamedTuple):

@@ -8,17 +8,16 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from nearfold.kernels.vectors import Vectors, data_pointers
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime import Array, kernel
 
 # Vectors in a block, and rows of the matrix read at once.
-LANES, ROWS = 8, 4
+MIRRORED_LANES, ROWS = 8, 4
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     strip, block, image = data_pointers(context, builder, signature, arguments[:3])
     first_row, first_column, width = arguments[3:]
-    vectors = Vectors(builder, LANES)
+    vectors = Vectors(builder, MIRRORED_LANES)
 
     rows = [builder.add(first_row, first_row.type(step)) for step in range(ROWS)]
     at_rows = [builder.load(vectors.row(block, row), align=8) for row in rows]
@@ -60,7 +59,7 @@ def mirrored_product(strip: Array, block: Array, image: Array) -> None:
     """Multiply by the columns that start at `len(strip)`, above their diagonal, and by its mirror.
 
     Sets the first `len(strip)` rows of `image`, a multiple of ROWS, and adds to the next. All are
-    contiguous, and `block` and `image` are LANES wide.
+    contiguous, and `block` and `image` are MIRRORED_LANES wide.
     """
     for row in range(0, len(strip), ROWS):
         _multiply_rows(strip, block, image, row, len(strip), strip.shape[1])

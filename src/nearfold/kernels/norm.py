@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper
+from nearfold.runtime import Array, helper
 
 # What is reported of the weighted p-norm of a difference: itself, its square, or half its square.
 # With COSINE the rows are unit vectors, and the last feature marks those that had no direction.

@@ -7,8 +7,7 @@ import math
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime import Array, helper, kernel
 
 _STRIDE = 32
 

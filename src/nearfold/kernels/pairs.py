@@ -2,8 +2,7 @@
 
 from nearfold.kernels.norm import Norm, row_distance
 from nearfold.kernels.ranking import offer
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime import Array, kernel
 
 
 @kernel

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime import Array, kernel
 
 
 @kernel

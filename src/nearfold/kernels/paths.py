@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime import Array, helper, kernel
 
 _ONE, _TWO, _THREE, _FOUR = (np.uint64(number) for number in range(1, 5))
 # Reading a row costs about a hundredth of a whole search, and the later ones spare little.

@@ -6,8 +6,7 @@ first filled with infinity and `NO_ROW`. A short one is kept sorted, which is qu
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime import Array, helper, kernel
 
 NO_ROW = np.iinfo(np.intp).max
 _SHORT = 40

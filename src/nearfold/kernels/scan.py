@@ -19,8 +19,7 @@ from nearfold.kernels.shortlists import (
     shortlist,
 )
 from nearfold.kernels.tile import QUERIES, ROWS, STRIP, next_hit
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime import Array, helper, kernel
 
 # Every group of queries passes over this much of the reference while it is in the second cache.
 _SLAB_BYTES = 192 * 1024

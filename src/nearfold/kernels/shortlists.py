@@ -18,8 +18,7 @@ from nearfold.kernels.norm import (
 )
 from nearfold.kernels.ranking import offer_all
 from nearfold.kernels.tile import QUERIES, ROWS, STRIP
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper
+from nearfold.runtime import Array, helper
 
 _SPARE_ROOM = 10
 ONE = np.uint64(1)

@@ -12,8 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from nearfold.kernels.vectors import Vectors, data_pointers
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import kernel
+from nearfold.runtime import Array, kernel
 
 # Vectors in a block. A row of the block is one cache line.
 LANES = 8

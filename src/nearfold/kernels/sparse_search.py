@@ -21,8 +21,7 @@ from nearfold.kernels.norm import (
     root,
 )
 from nearfold.kernels.ranking import offer, with_room
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime import Array, helper, kernel
 
 
 class Lines(NamedTuple):

@@ -9,8 +9,7 @@ import math
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime import Array, helper, kernel
 
 # Pairs worked on at a time, few enough that their temporaries stay in the fastest cache.
 _STRIP = 512

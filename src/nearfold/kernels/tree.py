@@ -12,8 +12,7 @@ import numpy as np
 
 from nearfold.kernels.norm import SAFE_HIGH, SAFE_LOW, Norm, add_gap, power, root, row_distance
 from nearfold.kernels.ranking import NO_ROW, offer, precedes, with_room
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime import Array, helper, kernel
 
 _CHUNK = 128  # rows that are partitioned, or measured, in one go
 _MOST_SAMPLES = 127

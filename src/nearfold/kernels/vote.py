@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime import Array, helper, kernel
 
 # Distances or votes this close, relative to their size, are tied. Summing 100,000 columns in
 # another order moves a float64 distance by less.

@@ -1,1 +1,77 @@
 """Matrix routines that the methods share."""
+
+from nearfold.linalg.additive import additive_constant
+from nearfold.linalg.bottom import Cost, bottom_eigenpairs
+from nearfold.linalg.centering import (
+    Embedding,
+    Placement,
+    as_kernel,
+    embed_by_landmarks,
+    embed_exactly,
+    from_scores,
+    padded,
+    positive_axes,
+    unit_for,
+    warn_of_empty_axes,
+    without_rounding,
+)
+from nearfold.linalg.deviations import Deviations, add_up
+from nearfold.linalg.eigen import orient, scatter_root, top_eigenpairs
+from nearfold.linalg.lanczos import Operator
+from nearfold.linalg.moments import (
+    centre_crowded_columns,
+    column_means,
+    group_means,
+    in_safe_units,
+    means_and_scatter,
+)
+from nearfold.linalg.nystrom import embed_by_nystrom
+from nearfold.linalg.principal import Count, Spectrum, axes_of_scatter, principal_axes
+from nearfold.linalg.projection import project
+from nearfold.linalg.running import Moments, merge_moments, moments_of
+from nearfold.linalg.shrinkage import FactoredCovariance, shrunk_covariance, shrunk_from_moments
+from nearfold.linalg.sparse_scatter import uncentred_scatter
+from nearfold.linalg.triangle import Triangle, bytes_per_entry
+
+__all__ = [
+    "Cost",
+    "Count",
+    "Deviations",
+    "Embedding",
+    "FactoredCovariance",
+    "Moments",
+    "Operator",
+    "Placement",
+    "Spectrum",
+    "Triangle",
+    "add_up",
+    "additive_constant",
+    "as_kernel",
+    "axes_of_scatter",
+    "bottom_eigenpairs",
+    "bytes_per_entry",
+    "centre_crowded_columns",
+    "column_means",
+    "embed_by_landmarks",
+    "embed_by_nystrom",
+    "embed_exactly",
+    "from_scores",
+    "group_means",
+    "in_safe_units",
+    "means_and_scatter",
+    "merge_moments",
+    "moments_of",
+    "orient",
+    "padded",
+    "positive_axes",
+    "principal_axes",
+    "project",
+    "scatter_root",
+    "shrunk_covariance",
+    "shrunk_from_moments",
+    "top_eigenpairs",
+    "uncentred_scatter",
+    "unit_for",
+    "warn_of_empty_axes",
+    "without_rounding",
+]

@@ -4,8 +4,7 @@ import numpy as np
 import scipy.linalg
 
 from nearfold.linalg.centering import as_kernel, double_center, unit_for
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.memory import require_memory
+from nearfold.runtime import Array, require_memory
 
 
 def additive_constant(distances: Array) -> float:

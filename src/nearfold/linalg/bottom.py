@@ -17,9 +17,7 @@ from scipy.sparse.linalg import splu
 from nearfold.linalg.eigen import orient
 from nearfold.linalg.elimination import Elimination
 from nearfold.linalg.lanczos import WIDTH, Operator, lanczos
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import require_memory
-from nearfold.runtime.threads import map_blocks, serial_blas
+from nearfold.runtime import Array, Matrix, map_blocks, require_memory, serial_blas
 
 _REMEDY = (
     "Fit on a sample of the rows and place the others with transform, or reduce the data to "

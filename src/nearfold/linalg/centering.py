@@ -18,9 +18,7 @@ from nearfold.errors import NearfoldWarning
 from nearfold.linalg.deviations import add_up
 from nearfold.linalg.eigen import orient, top_eigenpairs
 from nearfold.linalg.moments import power_of_two
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.memory import block_rows, require_memory
-from nearfold.runtime.threads import iter_blocks, map_blocks
+from nearfold.runtime import Array, block_rows, iter_blocks, map_blocks, require_memory
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _BLOCK_BYTES = 2**22

@@ -11,9 +11,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from nearfold.runtime.arrays import Array, Matrix, dense
-from nearfold.runtime.memory import block_rows
-from nearfold.runtime.threads import iter_blocks
+from nearfold.runtime import Array, Matrix, block_rows, dense, iter_blocks
 
 Result = TypeVar("Result")
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from nearfold.linalg.lanczos import lanczos, suits_lanczos
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 _FEWEST_FOR_SUBSET = 50
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 from scipy import sparse
 
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 # The floating-point operations that LAPACK does while a round handles one stored entry.
 _ROUND_COST = 2000

@@ -8,8 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.linalg
 
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.memory import require_memory
+from nearfold.runtime import Array, require_memory
 
 # Maps a (size, width) block of columns to their images.
 Operator = Callable[[Array], Array]

@@ -7,9 +7,7 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from nearfold.linalg.deviations import Deviations, add_up
-from nearfold.runtime.arrays import Array, Matrix, dense
-from nearfold.runtime.memory import block_rows
-from nearfold.runtime.threads import map_blocks
+from nearfold.runtime import Array, Matrix, block_rows, dense, map_blocks
 
 
 def in_safe_units(X: Matrix, estimator_name: str) -> tuple[Matrix, float]:

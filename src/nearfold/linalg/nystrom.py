@@ -12,7 +12,7 @@ from nearfold.linalg.centering import (
     rounding_level,
 )
 from nearfold.linalg.triangle import Triangle
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 # Axes of the landmarks to search among, beyond twice those wanted.
 _SPARE_AXES = 128

@@ -14,9 +14,7 @@ from nearfold.linalg.deviations import Deviations
 from nearfold.linalg.eigen import orient, scatter_root, top_eigenpairs
 from nearfold.linalg.lanczos import Operator, lanczos, suits_lanczos
 from nearfold.linalg.moments import centre_crowded_columns, column_means, means_and_scatter
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import require_memory
-from nearfold.runtime.threads import serial_blas
+from nearfold.runtime import Array, Matrix, require_memory, serial_blas
 
 # A scatter matrix holds its eigenvalues to about 1e-16 of the largest. One above this share of the
 # largest thus has nine good digits.

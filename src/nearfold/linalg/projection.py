@@ -5,9 +5,7 @@ from scipy import sparse
 
 from nearfold.linalg.deviations import Deviations
 from nearfold.linalg.moments import centre_crowded_columns
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import block_rows
-from nearfold.runtime.threads import map_blocks
+from nearfold.runtime import Array, Matrix, block_rows, map_blocks
 
 
 def project(X: Matrix, centre: Array, axes: Array, dtype: np.dtype | type = np.float64) -> Array:

@@ -6,8 +6,7 @@ import numpy as np
 
 from nearfold.linalg.deviations import Deviations, add_up
 from nearfold.linalg.moments import group_means_and_residues, in_safe_units
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import require_memory
+from nearfold.runtime import Array, Matrix, require_memory
 
 # Square arrays alive at once: for each one kept, and then to solve without groups or with them.
 _COPIES_TO_MERGE, _COPIES_TO_SOLVE = 8, (8, 20)

@@ -7,8 +7,7 @@ import scipy.linalg
 
 from nearfold.linalg.deviations import Deviations
 from nearfold.linalg.running import Moments
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import require_memory
+from nearfold.runtime import Array, Matrix, require_memory
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from nearfold.kernels.sparse_products import LANES, add_scatter_product, tile_entries
+from nearfold.kernels import LANES, add_scatter_product, tile_entries
 from nearfold.linalg.deviations import add_up
 from nearfold.linalg.lanczos import Operator
 from nearfold.linalg.moments import centre_crowded_columns
-from nearfold.runtime.arrays import Array, Matrix, aligned_zeros
-from nearfold.runtime.memory import require_memory
-from nearfold.runtime.threads import iter_blocks, map_blocks
+from nearfold.runtime import Array, Matrix, aligned_zeros, iter_blocks, map_blocks, require_memory
 
 _BAND_ROWS = 1024
 # Panels are as narrow as leaves runs of about this many entries, which pay for starting a loop.

@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nearfold.kernels.mirrored import LANES, mirrored_product
+from nearfold.kernels import MIRRORED_LANES, mirrored_product
 from nearfold.linalg.centering import padded
 from nearfold.linalg.eigen import orient, top_eigenpairs
 from nearfold.linalg.lanczos import lanczos, suits_lanczos
-from nearfold.runtime.arrays import Array, frozen, slices
-from nearfold.runtime.threads import iter_blocks, map_blocks, serial_blas
+from nearfold.runtime import Array, frozen, iter_blocks, map_blocks, serial_blas, slices
 
 # For a slice of the columns, gives a function from a slice of the rows to their entries.
 Entries = Callable[[slice], Callable[[slice], Array]]
@@ -55,13 +54,18 @@ class Triangle:
     def times(self, vectors: Array) -> Array:
         """The matrix times some columns."""
         width = vectors.shape[1]
-        if width > LANES:
-            starts = range(0, width, LANES)
-            return np.hstack([self.times(vectors[:, start : start + LANES]) for start in starts])
-        block = frozen(padded(vectors, LANES))
+        if width > MIRRORED_LANES:
+            starts = range(0, width, MIRRORED_LANES)
+            return np.hstack(
+                [self.times(vectors[:, start : start + MIRRORED_LANES]) for start in starts]
+            )
+        block = frozen(padded(vectors, MIRRORED_LANES))
 
         def share(columns: slice) -> Array:
-            strip, image = self._strips[columns.start // _TILE], np.empty((columns.stop, LANES))
+            strip, image = (
+                self._strips[columns.start // _TILE],
+                np.empty((columns.stop, MIRRORED_LANES)),
+            )
             image[columns] = strip[columns] @ block[columns]
             mirrored_product(strip[: columns.start], block, image)
             return image

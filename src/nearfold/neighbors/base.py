@@ -21,13 +21,16 @@ from sklearn.utils.validation import (
 
 from nearfold.neighbors.lazy import lazy_lists, lazy_nearest
 from nearfold.neighbors.settings import check_algorithm, effective_metric
-from nearfold.runtime.arrays import Matrix
-from nearfold.runtime.lazy import example_row, in_memory, is_lazy, is_sparse, map_rows
-from nearfold.runtime.threads import default_jobs
-from nearfold.search.build import build_index
-from nearfold.search.graph import neighbor_graph
-from nearfold.search.index import Index
-from nearfold.search.metrics import METRIC_NAMES
+from nearfold.runtime import (
+    Matrix,
+    default_jobs,
+    example_row,
+    in_memory,
+    is_lazy,
+    is_sparse,
+    map_rows,
+)
+from nearfold.search import METRIC_NAMES, Index, build_index, neighbor_graph
 
 
 class NeighborsBase(KNeighborsMixin, MultiOutputMixin, BaseEstimator):

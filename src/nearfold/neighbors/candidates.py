@@ -7,12 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearfold.kernels.vote import TIE_TOLERANCE, ties_are_listed
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import in_memory, take_rows
-from nearfold.runtime.memory import block_rows
-from nearfold.search.general import PrecomputedIndex
-from nearfold.search.index import Index, without_self
+from nearfold.kernels import TIE_TOLERANCE, ties_are_listed
+from nearfold.runtime import Array, Matrix, block_rows, in_memory, take_rows
+from nearfold.search import Index, PrecomputedIndex, without_self
 
 # A few rows past the k-th cost little, and settle most chance ties without a second search.
 SPARE_PLACES = 3

@@ -13,8 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.vote import Classes
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import is_lazy, map_rows, snapshot
+from nearfold.runtime import Array, Matrix, is_lazy, map_rows, snapshot
 
 
 class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):

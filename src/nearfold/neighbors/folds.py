@@ -8,7 +8,7 @@ from sklearn.utils import _safe_indexing
 
 from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.vote import Rule
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 
 class Fold(NamedTuple):

@@ -7,16 +7,29 @@ from operator import getitem
 import numpy as np
 from scipy import sparse
 
-from nearfold.kernels.vote import TIE_TOLERANCE, ties_are_listed
+from nearfold.kernels import TIE_TOLERANCE, ties_are_listed
 from nearfold.neighbors.candidates import SAME_DIRECTION, SPARE_PLACES
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import Lazy, Task, map_rows, row_chunks, snapshot, stacked, task
-from nearfold.search.blocks import as_neighborhoods
-from nearfold.search.distributed import DistributedIndex
-from nearfold.search.general import PrecomputedIndex
-from nearfold.search.graph import neighbor_graph, neighborhood_graph
-from nearfold.search.index import Index, Neighborhoods
-from nearfold.search.sharded import Nearest
+from nearfold.runtime import (
+    Array,
+    Lazy,
+    Matrix,
+    Task,
+    map_rows,
+    row_chunks,
+    snapshot,
+    stacked,
+    task,
+)
+from nearfold.search import (
+    DistributedIndex,
+    Index,
+    Nearest,
+    Neighborhoods,
+    PrecomputedIndex,
+    as_neighborhoods,
+    neighbor_graph,
+    neighborhood_graph,
+)
 
 
 def lazy_nearest(index: Index, queries: Lazy, k: int) -> Lazy:

@@ -8,10 +8,8 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from nearfold.neighbors.base import NeighborsBase, as_configured, check_mode
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import in_memory
-from nearfold.search.graph import neighborhood_graph
-from nearfold.search.index import Neighborhoods
+from nearfold.runtime import Array, Matrix, in_memory
+from nearfold.search import Neighborhoods, neighborhood_graph
 
 
 class NearestNeighbors(NeighborsBase):

@@ -10,8 +10,7 @@ from sklearn.utils._param_validation import StrOptions
 from nearfold.neighbors.base import NeighborsBase
 from nearfold.neighbors.lazy import lazy_vote
 from nearfold.neighbors.vote import Question, Rule, Weights, vote, vote_each
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import is_lazy
+from nearfold.runtime import Array, Matrix, is_lazy
 
 
 class NeighborsPredictor(NeighborsBase):

@@ -9,7 +9,7 @@ from sklearn.utils import assert_all_finite
 
 from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.vote import Targets
-from nearfold.runtime.arrays import Matrix
+from nearfold.runtime import Matrix
 
 
 class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 
 def tabulate(

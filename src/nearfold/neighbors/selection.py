@@ -9,7 +9,7 @@ from nearfold.neighbors.classifier import KNeighborsClassifier
 from nearfold.neighbors.folds import accuracy
 from nearfold.neighbors.regressor import KNeighborsRegressor
 from nearfold.neighbors.tuning import NeighborsSearch, refits
-from nearfold.runtime.arrays import Matrix
+from nearfold.runtime import Matrix
 
 
 class KNeighborsClassifierCV(ClassifierMixin, NeighborsSearch):

@@ -6,8 +6,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils._param_validation import StrOptions
 
 from nearfold.neighbors.base import NeighborsBase
-from nearfold.runtime.arrays import Matrix
-from nearfold.runtime.lazy import check_plain_output, is_lazy
+from nearfold.runtime import Matrix, check_plain_output, is_lazy
 
 
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):

@@ -22,8 +22,7 @@ from nearfold.neighbors.folds import score_rules, take_fold
 from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.results import tabulate
 from nearfold.neighbors.vote import Rule
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.progress import progress
+from nearfold.runtime import Array, Matrix, progress
 
 DEFAULT_KS = range(1, 31)
 

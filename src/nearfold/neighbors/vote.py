@@ -12,10 +12,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nearfold.kernels.vote import class_probabilities, share_places, weigh_places, weighted_means
+from nearfold.kernels import class_probabilities, share_places, weigh_places, weighted_means
 from nearfold.neighbors.candidates import Candidates, find_candidates
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.search.index import Index
+from nearfold.runtime import Array, Matrix
+from nearfold.search import Index
 
 Weights = str | Callable[[Array], Array] | None
 

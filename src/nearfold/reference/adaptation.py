@@ -11,8 +11,8 @@ from typing import cast
 import numpy as np
 from scipy import sparse
 
-from nearfold.embedding.pca import PCA
 from nearfold.errors import NearfoldWarning
+from nearfold.methods import PCA
 from nearfold.reference.discriminant import ClassRidge, members
 from nearfold.reference.examples import Examples, in_canonical_order, sample
 from nearfold.reference.markers import has_markers
@@ -20,8 +20,8 @@ from nearfold.reference.matrices import unit_rows
 from nearfold.reference.model import Model
 from nearfold.reference.offset import find_offset
 from nearfold.reference.scaling import Scaling
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.search.build import build_index
+from nearfold.runtime import Array, Matrix
+from nearfold.search import build_index
 
 # The shift is learned from a sample of the query, and needs a few rows to be told from noise.
 ROWS_TO_ADAPT, _FEWEST_ROWS = 10_000, 10

@@ -7,11 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from nearfold.data.names import fold, tidy
-from nearfold.data.table import Table
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.reference.examples import Examples
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
+from nearfold.tables import Table, fold, tidy
 
 UNASSIGNED = "unassigned"
 # What other programs, and people, write for a row that has no label.

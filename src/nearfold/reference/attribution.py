@@ -16,9 +16,7 @@ from nearfold.reference.matrices import unit_rows
 from nearfold.reference.model import Model
 from nearfold.reference.ridge import solve_ridge
 from nearfold.reference.scaling import Scaling
-from nearfold.runtime.arrays import Array, Matrix, dense, slices
-from nearfold.runtime.memory import block_rows
-from nearfold.runtime.progress import progress
+from nearfold.runtime import Array, Matrix, block_rows, dense, progress, slices
 
 _ROWS_OF_A_CLASS, _FEATURES_LISTED = 10, 5
 # A feature with less than this part of the leading one's effect is not worth naming.

@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from nearfold.neighbors.vote import vote
+from nearfold.neighbors import vote
 from nearfold.reference.discriminant import members
 from nearfold.reference.examples import Examples
 from nearfold.reference.model import Model
 from nearfold.reference.novelty import Strangeness
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 # A row is novel if its novelty is above the first, or else ambiguous if its confidence is below
 # the second.

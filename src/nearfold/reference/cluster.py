@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.runtime.threads import one_thread
+from nearfold.runtime import one_thread
 
 _SECONDS_TO_ANSWER = 10
 # One chunk at work and one waiting.

@@ -5,9 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearfold.embedding.landmarks import choose_landmarks
-from nearfold.embedding.pca import PCA
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.methods import PCA, choose_landmarks
+from nearfold.runtime import Array, Matrix
 
 _MOST_FACTORS, _MOST_ROWS = 50, 5_000
 # With fewer, the estimates would follow the noise of the training rows.

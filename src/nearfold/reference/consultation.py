@@ -8,9 +8,6 @@ from operator import add
 
 import pandas as pd
 
-from nearfold.data.read import Chunks
-from nearfold.data.spool import Spool
-from nearfold.data.table import Table
 from nearfold.errors import NearfoldWarning
 from nearfold.reference.adaptation import ROWS_TO_ADAPT, adapt
 from nearfold.reference.doubts import find_doubts
@@ -23,6 +20,7 @@ from nearfold.reference.model import Model
 from nearfold.reference.policy import Policy
 from nearfold.reference.summary import describe
 from nearfold.reference.verdicts import Verdicts
+from nearfold.tables import RowSource, Spool, Table
 
 # Like `map`: applies a labeller to each chunk, and gives the results in order.
 Mapper = Callable[[Labeller, Iterable[Table]], Iterable[tuple[Part, Findings]]]
@@ -37,7 +35,7 @@ class Consultation:
     def __init__(
         self,
         library: Library,
-        query: Table | Chunks,
+        query: Table | RowSource,
         policy: Policy,
         extras: Extras,
         spool: Spool[Part] | None = None,

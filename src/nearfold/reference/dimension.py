@@ -8,7 +8,7 @@ import numpy as np
 from nearfold.reference import estimators
 from nearfold.reference.job import Job
 from nearfold.reference.matrices import column_spreads, count_missing
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 # Gives the method's estimator, fitted to a job in some dimensions.
 Fitter = Callable[[Job, int], Any]

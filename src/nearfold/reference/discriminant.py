@@ -6,7 +6,7 @@ import numpy as np
 
 from nearfold.reference import matrices
 from nearfold.reference.ridge import over_rows, row_blocks, solve_ridge
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 # Beside a predicted number, the space keeps this many of the terms that add up to it.
 _TERMS = 30

@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.reference.matrices import column_spreads, reciprocal, stored
-from nearfold.runtime.arrays import Matrix, dense
-from nearfold.search.metrics import BOOLEAN, METRIC_NAMES
+from nearfold.runtime import Matrix, dense
+from nearfold.search import BOOLEAN, METRIC_NAMES
 
 # These need distances, a function, or two columns in a set order and left unscaled.
 _UNFIT = {"precomputed", "pyfunc", "haversine"}

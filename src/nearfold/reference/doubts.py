@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from nearfold.data.names import listing
 from nearfold.reference.encoding import Encoded
 from nearfold.reference.expression import (
     GUESSED,
@@ -19,7 +18,8 @@ from nearfold.reference.expression import (
 from nearfold.reference.library import Meeting, Side
 from nearfold.reference.matrices import blank_rows, row_sums
 from nearfold.reference.tallies import Additive
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
+from nearfold.tables import listing
 
 # One technology may have half the contrast of another. Normalising twice leaves about a quarter.
 _FLATTENED = 0.4

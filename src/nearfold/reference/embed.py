@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearfold.data.table import Table
-from nearfold.embedding.pca import PCA
 from nearfold.errors import InputError
+from nearfold.methods import PCA
 from nearfold.reference.completion import Completion
 from nearfold.reference.expression import SCALED
 from nearfold.reference.job import Job
@@ -20,7 +19,8 @@ from nearfold.reference.preparation import prepare_job
 from nearfold.reference.quiet import noting_warnings, trial_fits
 from nearfold.reference.request import Request
 from nearfold.reference.summary import counted, describe_choice
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
+from nearfold.tables import Table
 
 # For each option that the summary shows, the estimator's attribute that holds the value used.
 _USED = {

@@ -12,13 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from nearfold.data.names import fold, listing
-from nearfold.data.sheet import numbered
-from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.features import Columns, match_features
-from nearfold.runtime.arrays import Array, dense
-from nearfold.runtime.memory import require_memory
+from nearfold.runtime import Array, dense, require_memory
+from nearfold.tables import Table, fold, listing, numbered
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.reference.matrices import column_ranges, gaps_as_zeros, reciprocal
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nearfold.reference.matrices import row_sums, stack
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 # Enough of a rare kind to be seen as a cluster, and the part of a sample that goes to each extreme.
 _OF_EACH_KIND, _EXTREME_SHARE = 50, 1 / 25

@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from nearfold.neighbors.candidates import find_candidates
-from nearfold.neighbors.vote import cast_ballots
+from nearfold.neighbors import cast_ballots, find_candidates
 from nearfold.reference.attribution import Attribution
 from nearfold.reference.intervals import Estimates
 from nearfold.reference.library import Meeting, Side
 from nearfold.reference.model import Model
 from nearfold.reference.verdicts import Verdicts
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 
 class Explainer:

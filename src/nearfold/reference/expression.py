@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 
-from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.excerpt import Excerpt
 from nearfold.reference.features import Columns, take
@@ -22,8 +21,8 @@ from nearfold.reference.matrices import (
     stored,
     with_entries,
 )
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.threads import iter_blocks
+from nearfold.runtime import Array, Matrix, iter_blocks
+from nearfold.tables import Table
 
 _TOTAL = 10_000
 # The base-2 logarithm of a billion. No normalised value's logarithm is larger.

@@ -9,11 +9,9 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from nearfold.data.names import feature_key, fold, listing
-from nearfold.data.sheet import numbered
-from nearfold.data.table import Table
 from nearfold.errors import InputError
-from nearfold.runtime.arrays import Matrix
+from nearfold.runtime import Matrix
+from nearfold.tables import Table, feature_key, fold, listing, numbered
 
 # For each shared feature, the columns of one table that hold it: several, if a name is repeated.
 Columns = tuple[tuple[int, ...], ...]

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearfold.reference.fitted import Fitted
 from nearfold.reference.policy import Policy
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 COVERAGE = 0.9
 # 0.9 is a shade over nine tenths in binary, which must not cost a rank.

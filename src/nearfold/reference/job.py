@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfold.embedding.landmarks import choose_landmarks
+from nearfold.methods import choose_landmarks
 from nearfold.reference.expression import Scale
 from nearfold.reference.scaling import Scaling
 from nearfold.reference.settings import Settings
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 
 class Job(NamedTuple):

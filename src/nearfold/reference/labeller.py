@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.answers import target_numbers
 from nearfold.reference.doubts import Oddities, plausible_range
@@ -26,7 +25,8 @@ from nearfold.reference.tallies import (
     spelled_codes,
 )
 from nearfold.reference.verdicts import Verdicts
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
+from nearfold.tables import Table
 
 _ROWS_FOR_REPORT = 5_000
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 import nearfold
-from nearfold.data.table import Table
 from nearfold.reference.dimension import Choice, Fitter
 from nearfold.reference.features import Columns
 from nearfold.reference.job import Job
 from nearfold.reference.matrices import column_spreads
 from nearfold.reference.scaling import Scaling
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
+from nearfold.tables import Table
 
 _VOTERS, _FEATURES_NAMED = 5, 5
 _ROWS_MEASURED, _ROWS_FOR_DIMS = 10_000, 1_500

@@ -9,9 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearfold.data.names import listing
-from nearfold.data.sheet import numbered
-from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.answers import read_examples
 from nearfold.reference.distance import check_discrete
@@ -29,8 +26,8 @@ from nearfold.reference.fitted import Fitted
 from nearfold.reference.matrices import count_missing
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.selection import choose_recipe
-from nearfold.runtime.arrays import Matrix
-from nearfold.runtime.threads import default_jobs, serial_blas, thread_count
+from nearfold.runtime import Matrix, default_jobs, serial_blas, thread_count
+from nearfold.tables import Table, listing, numbered
 
 # Each fit holds a copy of the shared values, so only the latest few are kept.
 _FITS_KEPT = 8

@@ -13,7 +13,7 @@ from nearfold.reference.examples import Examples
 from nearfold.reference.matrices import reciprocal, scale_columns, stored, unit_rows, with_entries
 from nearfold.reference.model import Model
 from nearfold.reference.ridge import over_rows
-from nearfold.runtime.arrays import Array, Matrix, dense
+from nearfold.runtime import Array, Matrix, dense
 
 # Cells of a known type from another study mostly match its markers at least this well, where the
 # reference's own cells average 1. No fold of one study can measure that.

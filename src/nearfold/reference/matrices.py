@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from nearfold.runtime.arrays import Array, Matrix, slices
+from nearfold.runtime import Array, Matrix, slices
 
 # Squares of values within two to this power, either way, add up safely even in float32.
 _SAFE_POWER = 40

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import clone
 
-from nearfold.embedding.kernel_functions import Kernel
+from nearfold.methods import Kernel
 from nearfold.reference.dimension import separations, series
 from nearfold.reference.job import Job
 from nearfold.reference.matrices import column_spreads

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearfold.embedding.pca import PCA
 from nearfold.errors import InputError
+from nearfold.methods import PCA
 from nearfold.reference import dimension, estimators, learned, measures
 from nearfold.reference.distance import DISCRETE
 from nearfold.reference.job import Job
-from nearfold.runtime.memory import block_rows
+from nearfold.runtime import block_rows
 
 # Distances over thousands of genes are mostly noise, so cells start from principal components.
 _COMPONENTS_FOR_CELLS = 50

@@ -5,16 +5,15 @@ from dataclasses import replace
 from functools import partial
 
 from nearfold.errors import InputError
-from nearfold.neighbors.vote import Classes, Rule, Targets, balancing_weights, vote_each
+from nearfold.neighbors import Classes, Rule, Targets, balancing_weights, vote_each
 from nearfold.reference.distance import metric_parameters
 from nearfold.reference.examples import Examples
 from nearfold.reference.matrices import stack, stored
 from nearfold.reference.options import Recipe
 from nearfold.reference.scaling import Scaling
 from nearfold.reference.spaces import SPACES, Task
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import block_rows
-from nearfold.search.build import build_index
+from nearfold.runtime import Array, Matrix, block_rows
+from nearfold.search import build_index
 
 
 class Model:

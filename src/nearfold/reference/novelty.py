@@ -8,9 +8,8 @@ from nearfold.reference.examples import Examples, sample
 from nearfold.reference.markers import Markers, has_markers
 from nearfold.reference.matrices import stored
 from nearfold.reference.model import Model
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.search.build import build_index
-from nearfold.search.index import Index
+from nearfold.runtime import Array, Matrix
+from nearfold.search import Index, build_index
 
 # A row's gap is its mean distance to the first few rows, and the second few say what is usual.
 _NEAREST, _NEARBY = 3, 10

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nearfold.linalg.moments import group_means
+from nearfold.linalg import group_means
 from nearfold.reference.matrices import column_spreads
-from nearfold.runtime.arrays import Array
-from nearfold.search.build import build_index
+from nearfold.runtime import Array
+from nearfold.search import build_index
 
 _MOST_ROWS, _MOST_STEPS = 2_000, 20
 # An offset must shorten the distances to the reference by this share, beside any smaller one.

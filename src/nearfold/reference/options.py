@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from nearfold.errors import InputError
-from nearfold.neighbors.vote import Rule
+from nearfold.neighbors import Rule
 from nearfold.reference.distance import DISCRETE, check_metric
 from nearfold.reference.examples import Examples
 from nearfold.reference.spaces import SPACES

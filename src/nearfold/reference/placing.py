@@ -11,9 +11,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from nearfold.data.names import fold, listing
-from nearfold.data.read import read_query
-from nearfold.data.table import Table
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.reference.completion import Completion
 from nearfold.reference.distance import DISCRETE
@@ -24,8 +21,8 @@ from nearfold.reference.library import Side, shared_values
 from nearfold.reference.matrices import stored, with_entries
 from nearfold.reference.scaling import Scaling
 from nearfold.reference.summary import counted, describe_values
-from nearfold.runtime.arrays import Array, Matrix, dense
-from nearfold.runtime.memory import block_rows
+from nearfold.runtime import Array, Matrix, block_rows, dense
+from nearfold.tables import Table, fold, listing, read_query
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,6 @@ import warnings
 
 import numpy as np
 
-from nearfold.data.proximities import distances_of_similarities, first_pair, name_pair
-from nearfold.data.table import Table
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.reference.answers import class_codes
 from nearfold.reference.distance import DISCRETE, check_discrete
@@ -20,7 +18,8 @@ from nearfold.reference.methods import METHODS
 from nearfold.reference.request import Request, methods_that
 from nearfold.reference.scaling import Scaling
 from nearfold.reference.summary import counted, describe_choice, describe_values
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
+from nearfold.tables import Table, distances_of_similarities, first_pair, name_pair
 
 # A feature with this share of the variance, among more than a few, decides every distance.
 _DOMINANT_SHARE, _FEW_FEATURES = 0.9, 3

@@ -9,9 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from nearfold.data.names import fold
-from nearfold.data.read import ReadOptions, read_query, read_table
-from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.answers import spelling
 from nearfold.reference.consultation import Consultation, own_summary
@@ -20,6 +17,7 @@ from nearfold.reference.library import Library
 from nearfold.reference.options import Options
 from nearfold.reference.policy import Policy, require_classes
 from nearfold.reference.saved import save_library
+from nearfold.tables import ReadOptions, Table, fold, read_query, read_table
 
 
 class Reference:

@@ -7,15 +7,21 @@ import numpy as np
 from scipy import linalg, sparse
 
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.kernels.sparse_products import LANES
-from nearfold.linalg.lanczos import Operator
-from nearfold.linalg.moments import centre_crowded_columns
-from nearfold.linalg.sparse_scatter import uncentred_scatter
+from nearfold.kernels import LANES
+from nearfold.linalg import Operator, centre_crowded_columns, uncentred_scatter
 from nearfold.reference.matrices import column_spreads, scale_rows, stored
-from nearfold.runtime.arrays import Array, Matrix, dense, slices
-from nearfold.runtime.memory import block_rows, require_memory
-from nearfold.runtime.progress import progress
-from nearfold.runtime.threads import Result, iter_blocks, serial_blas
+from nearfold.runtime import (
+    Array,
+    Matrix,
+    Result,
+    block_rows,
+    dense,
+    iter_blocks,
+    progress,
+    require_memory,
+    serial_blas,
+    slices,
+)
 
 _TITLE = "Fitting the ridge space"
 # A Gram matrix with the first side is always quick, and one with the second takes 0.5 GB.

@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearfold.data.table import Table
-from nearfold.neighbors.vote import Rule
+from nearfold.neighbors import Rule
 from nearfold.reference.library import Library
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.spaces import SPACES
-from nearfold.runtime.arrays import dense
-from nearfold.storage.form import require_present
-from nearfold.storage.quantities import (
+from nearfold.runtime import (
     COUNT,
     DOUBLES,
     FLAG,
@@ -26,11 +23,14 @@ from nearfold.storage.quantities import (
     TEXT,
     Quantity,
     check,
+    dense,
     one_of,
     require,
 )
+from nearfold.storage.form import require_present
 from nearfold.storage.record import PathLike, Record, parts_of, record_of, write_record
 from nearfold.storage.tables import FEATURES, empty_table, features_of
+from nearfold.tables import Table
 
 NAME = "Reference"
 

@@ -7,31 +7,31 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import get_tags
 
-from nearfold.data.table import Table
-from nearfold.embedding.pca import PCA
 from nearfold.errors import InputError
+from nearfold.methods import PCA
 from nearfold.reference.completion import Completion
 from nearfold.reference.encoding import encode
 from nearfold.reference.features import all_columns
 from nearfold.reference.matrices import column_means
 from nearfold.reference.placing import TableEmbedding
 from nearfold.reference.scaling import Scaling
-from nearfold.runtime.arrays import Array
-from nearfold.storage.estimators import estimator_of, record_of_estimator
-from nearfold.storage.form import require_present
-from nearfold.storage.quantities import (
+from nearfold.runtime import (
     COUNT,
     DOUBLES,
     FLAG,
     INTEGERS,
     MAPPING,
     NUMBER,
+    Array,
     Quantity,
     check,
     require,
 )
+from nearfold.storage.estimators import estimator_of, record_of_estimator
+from nearfold.storage.form import require_present
 from nearfold.storage.record import Record, parts_of, record_of
 from nearfold.storage.tables import FEATURES, empty_table, features_of
+from nearfold.tables import Table
 
 NAME = "TableEmbedding"
 

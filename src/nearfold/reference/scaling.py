@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.reference import matrices
-from nearfold.runtime.arrays import Array, Matrix, dense
+from nearfold.runtime import Array, Matrix, dense
 
 
 class Scaling:

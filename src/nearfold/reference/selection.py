@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearfold.neighbors.vote import Rule, balancing_weights
+from nearfold.neighbors import Rule, balancing_weights
 from nearfold.reference.distance import DISCRETE
 from nearfold.reference.examples import Examples, folds, sample
 from nearfold.reference.model import Model
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.spaces import SPACES, Task
 from nearfold.reference.validation import FOLDS, HeldOut, fit_fold, losses
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.progress import progress
+from nearfold.runtime import Array, progress
 
 # The usual value first.
 K_VALUES = (5, 7, 3, 10, 15, 1, 20, 30, 50)

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearfold.embedding.discriminant_routes import Route
-from nearfold.embedding.lda import LinearDiscriminantAnalysis
-from nearfold.linalg.moments import in_safe_units
+from nearfold.linalg import in_safe_units
+from nearfold.methods import LinearDiscriminantAnalysis, Route
 from nearfold.reference.discriminant import ClassRidge, NumberRidge
 from nearfold.reference.examples import Examples, count_distinct
 from nearfold.reference.job import Job
 from nearfold.reference.learned import WeighedPlacer, weight_shares
 from nearfold.reference.methods import METHODS, Method
-from nearfold.runtime.arrays import Matrix, dense
+from nearfold.runtime import Matrix, dense
 
 Placer = Callable[[Matrix], Matrix]
 

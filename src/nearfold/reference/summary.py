@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from nearfold.data.names import listing
 from nearfold.reference.expression import SCALED, looks_like_counts
 from nearfold.reference.features import repeated_names
 from nearfold.reference.fitted import Fitted
@@ -13,6 +12,7 @@ from nearfold.reference.model import Model
 from nearfold.reference.options import Options, Recipe
 from nearfold.reference.spaces import SPACES
 from nearfold.reference.validation import FOLDS, losses, most_fitted
+from nearfold.tables import listing
 
 # More than the pixels of a small image, which are also whole numbers and mostly 0.
 _MANY_FEATURES = 1_000

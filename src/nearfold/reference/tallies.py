@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from nearfold.data.names import listing
 from nearfold.reference.answers import class_codes, spelling
 from nearfold.reference.intervals import Estimates
 from nearfold.reference.verdicts import Verdicts
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
+from nearfold.tables import listing
 
 THRESHOLDS = np.arange(100) / 100
 _NOVEL = -1

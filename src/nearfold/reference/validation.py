@@ -12,8 +12,7 @@ from nearfold.reference.model import Model
 from nearfold.reference.options import Recipe
 from nearfold.reference.quiet import trial_fits
 from nearfold.reference.spaces import SPACES
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.progress import progress
+from nearfold.runtime import Array, progress
 
 FOLDS = 5
 # This many held-out rows give an error rate to within a point, so later folds are skipped.

@@ -9,7 +9,7 @@ from nearfold.reference.fitted import Fitted
 from nearfold.reference.matrices import blank_rows
 from nearfold.reference.model import Model
 from nearfold.reference.policy import Policy
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 _STATUSES = np.array(["ok", "ambiguous", "novel"], dtype=object)
 # Filled with the means, a row with no values at all would pass for the most ordinary.

@@ -15,8 +15,7 @@ from nearfold.report.charts import PERCENTS, axis, named_axis
 from nearfold.report.page import Chart, compact, percent, short
 from nearfold.report.palette import BLUE, INK, ORANGE, RED
 from nearfold.report.thinning import thin
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.progress import progress
+from nearfold.runtime import Array, progress
 
 _MOST_DOTS, _MOST_NUMBERED, _TALL = 2_000, 30, 380
 # An error rate among fewer rows than this is noise.

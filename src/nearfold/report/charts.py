@@ -7,7 +7,7 @@ import numpy as np
 
 from nearfold.report.page import compact, short
 from nearfold.report.palette import BLUE, INK
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 Spec = dict[str, Any]
 # Shares are drawn as percentages.

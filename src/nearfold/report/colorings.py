@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearfold.data.numbers import parse_numbers
-from nearfold.data.sheet import numbered
-from nearfold.data.table import Table
 from nearfold.reference.answers import class_codes
 from nearfold.reference.matrices import column_spreads, gaps_as_zeros, stored, with_entries
 from nearfold.report.page import compact, short
 from nearfold.report.palette import COLORS, levels_of, shaded
-from nearfold.runtime.arrays import Array, Matrix, dense
+from nearfold.runtime import Array, Matrix, dense
+from nearfold.tables import Table, numbered, parse_numbers
 
 # The columns offered hold this many values in all, which is about 4 MB.
 _MOST_VALUES, _MOST_COLUMNS = 500_000, 500

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearfold.data.sheet import numbered
-from nearfold.data.table import Table
 from nearfold.reference.answers import class_codes
 from nearfold.reference.embed import Embedded
 from nearfold.reference.encoding import encode
@@ -18,7 +16,8 @@ from nearfold.report.origin import Origin
 from nearfold.report.page import Page, compact, doubts_of_scale, render, short
 from nearfold.report.palette import BLUE
 from nearfold.report.thinning import thin
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
+from nearfold.tables import Table, numbered
 
 _MOST_ROWS, _MOST_DIMS = 10_000, 6
 

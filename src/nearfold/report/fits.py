@@ -8,8 +8,7 @@ from sklearn.base import clone
 
 from nearfold.diagnostics.quality import neighbors_kept
 from nearfold.diagnostics.space import Space
-from nearfold.embedding.landmarks import choose_landmarks
-from nearfold.embedding.pca import PCA
+from nearfold.methods import PCA, choose_landmarks
 from nearfold.reference.dimension import separations
 from nearfold.reference.job import Job
 from nearfold.reference.learned import weight_shares
@@ -20,7 +19,7 @@ from nearfold.report.charts import PERCENTS, axis, named_axis
 from nearfold.report.page import Chart, percent, short
 from nearfold.report.palette import BLUE, GREY, INK, RED
 from nearfold.report.thinning import thin
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 _AXES_SHOWN, _MOST_AXES, _AXES_LOADED, _FEATURES_SHOWN = 8, 30, 3, 12
 _ROWS_PAIRED, _MOST_PAIRS, _ROWS_SEARCHED = 300, 2_500, 5_000

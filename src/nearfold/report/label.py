@@ -19,7 +19,7 @@ from nearfold.report.page import Chart, Page, compact, render, short
 from nearfold.report.palette import SCALE, levels_of, shaded
 from nearfold.report.thinning import thin
 from nearfold.report.votes import Votes, class_fields, gather_votes, number_fields, rows_to_draw
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 _MOST_REFERENCE_ROWS, _MOST_CLASSES = 6_000, 50
 # How the summary begins its lines on the answers that the query came with.

@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from nearfold.data.names import find_column
-from nearfold.data.table import Table
-from nearfold.embedding.mds import MDS
-from nearfold.embedding.pca import PCA
 from nearfold.errors import InputError
-from nearfold.linalg.centering import unit_for
+from nearfold.linalg import unit_for
+from nearfold.methods import MDS, PCA
 from nearfold.reference.library import Meeting
 from nearfold.reference.matrices import column_spreads
 from nearfold.reference.model import Model
@@ -20,7 +17,8 @@ from nearfold.reference.ridge import solve_ridge
 from nearfold.report.page import compact, percent, short
 from nearfold.report.thinning import thin
 from nearfold.report.votes import Votes
-from nearfold.runtime.arrays import Array, Matrix, dense
+from nearfold.runtime import Array, Matrix, dense
+from nearfold.tables import Table, find_column
 
 # A wider space could be turned to part any classes, by chance.
 _MOST_AXES, _ROWS_TO_AN_AXIS = 50, 5

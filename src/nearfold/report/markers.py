@@ -12,7 +12,7 @@ from nearfold.report import charts
 from nearfold.report.page import Chart, short
 from nearfold.report.palette import BLUE, RED
 from nearfold.report.thinning import thin
-from nearfold.runtime.arrays import Array, dense
+from nearfold.runtime import Array, dense
 
 _MOST_ROWS, _LISTED, _MOST_COLUMNS, _DARKEST = 10_000, 5, 42, 5.0
 # In standard deviations. Cohen calls this much a small effect.

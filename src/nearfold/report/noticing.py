@@ -11,8 +11,7 @@ from nearfold.report import charts
 from nearfold.report.page import Chart, percent
 from nearfold.report.palette import GREY, ORANGE
 from nearfold.report.thinning import thin
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.progress import progress
+from nearfold.runtime import Array, progress
 
 # One part in this many is held out, to calibrate each refitted model.
 _PARTS = 4

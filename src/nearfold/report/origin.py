@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearfold.data.table import Table
+from nearfold.tables import Table
 
 
 class Checksum(NamedTuple):

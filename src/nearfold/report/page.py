@@ -13,9 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from nearfold import __version__
-from nearfold.data.replace import replacing
 from nearfold.report.origin import Origin
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
+from nearfold.tables import replacing
 
 _DIGITS, _LONGEST_NAME = 4, 80
 

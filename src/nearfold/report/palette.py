@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearfold.report.page import compact, short
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 # Six of Okabe and Ito's colours and two of Paul Tol's. Each of the rest was the colour farthest
 # from those before it, in CIELAB, for normal sight and the three kinds of colour blindness.

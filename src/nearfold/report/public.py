@@ -10,11 +10,6 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from nearfold.data.names import tidy
-from nearfold.data.read import read_table
-from nearfold.data.replace import check_destination
-from nearfold.data.sheet import numbered
-from nearfold.data.table import Table
 from nearfold.errors import InputError
 from nearfold.reference.job import Job
 from nearfold.reference.labeller import Extras
@@ -27,7 +22,8 @@ from nearfold.report.label import label_page
 from nearfold.report.maps import own_coordinates
 from nearfold.report.origin import Checksum, Origin, of_path, of_table
 from nearfold.report.page import Page
-from nearfold.runtime.arrays import dense
+from nearfold.runtime import dense
+from nearfold.tables import Table, check_destination, numbered, read_table, tidy
 
 _METHODS = {
     "PCA": "pca",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 # Enough of a rare class to be seen as a cluster.
 _OF_EACH_KIND = 50

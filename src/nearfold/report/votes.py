@@ -15,7 +15,7 @@ from nearfold.reference.model import Model
 from nearfold.reference.verdicts import Verdicts
 from nearfold.report.page import compact, short
 from nearfold.report.thinning import thin
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 
 _MOST_ROWS, _MOST_VOTERS, _TIES_LISTED, _CLASSES_LISTED = 5_000, 50, 10, 6
 # What is left of 15 MB after Plotly and the reference; and what a row, a vote and a voter take of

@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfold.kernels.norm import PLAIN
-from nearfold.kernels.shortlists import Probe
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.threads import default_jobs
+from nearfold.kernels import PLAIN, Probe
+from nearfold.runtime import Array, Matrix, default_jobs
 from nearfold.search.blocks import Chosen, rank_in_blocks
 from nearfold.search.cells import Cells
 from nearfold.search.geometry import Geometry

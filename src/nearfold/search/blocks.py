@@ -6,10 +6,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nearfold.kernels.ranking import NO_ROW, put_in_order
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import block_rows, require_memory
-from nearfold.runtime.threads import iter_blocks, map_blocks, thread_count
+from nearfold.kernels import NO_ROW, put_in_order
+from nearfold.runtime import (
+    Array,
+    Matrix,
+    block_rows,
+    iter_blocks,
+    map_blocks,
+    require_memory,
+    thread_count,
+)
 from nearfold.search.index import Index, Neighborhoods
 
 _TITLE = "Finding neighbours"

@@ -10,8 +10,7 @@ sizes; the 4 pays for rounding the inputs and the bias.
 
 import numpy as np
 
-from nearfold.kernels.shortlists import Probe
-from nearfold.kernels.tile import (
+from nearfold.kernels import (
     DOT,
     EXP2_ERROR,
     LARGEST,
@@ -20,8 +19,9 @@ from nearfold.kernels.tile import (
     POWERS,
     SQUARES,
     WHOLE_DOT,
+    Probe,
 )
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 _U = 2.0**-24
 _UNDERFLOW = 2.0**-124  # the most that one term loses or gains at the bottom of float32's range

@@ -10,8 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import block_rows
+from nearfold.runtime import Array, Matrix, block_rows
 from nearfold.search.build import build_index
 from nearfold.search.index import Index
 

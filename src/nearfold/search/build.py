@@ -7,9 +7,8 @@ from typing import Any
 
 from scipy import sparse
 
-from nearfold.kernels.norm import PLAIN
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import is_lazy
+from nearfold.kernels import PLAIN
+from nearfold.runtime import Array, Matrix, is_lazy
 from nearfold.search.approximate import ApproximateIndex
 from nearfold.search.distributed import DistributedIndex, held_by_workers
 from nearfold.search.general import PairwiseIndex, PrecomputedIndex

@@ -6,13 +6,17 @@ import threading
 import numpy as np
 from scipy import sparse
 
-from nearfold.kernels.cells import Visits, scan_cells
-from nearfold.kernels.norm import PLAIN
-from nearfold.kernels.pairs import all_distances
-from nearfold.kernels.scan import scan_nearest, scan_within
-from nearfold.kernels.shortlists import Probe, empty_shortlists
-from nearfold.runtime.arrays import Array, frozen
-from nearfold.runtime.memory import block_rows
+from nearfold.kernels import (
+    PLAIN,
+    Probe,
+    Visits,
+    all_distances,
+    empty_shortlists,
+    scan_cells,
+    scan_nearest,
+    scan_within,
+)
+from nearfold.runtime import Array, block_rows, frozen
 from nearfold.search.blocks import Chosen, rank_in_blocks
 from nearfold.search.scorer import Layout
 

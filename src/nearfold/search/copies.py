@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.memory import block_rows
+from nearfold.runtime import Array, block_rows
 
 
 def earlier_copies(points: Array) -> Array:

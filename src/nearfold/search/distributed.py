@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.lazy import (
+from nearfold.runtime import (
+    Array,
     Lazy,
+    Matrix,
     Task,
     in_memory,
     is_lazy,

@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from nearfold.kernels.panels import measure_rows, pack_floats, pack_integers
-from nearfold.runtime.arrays import Array, aligned_zeros
-from nearfold.runtime.memory import block_rows
-from nearfold.runtime.threads import map_blocks
+from nearfold.kernels import measure_rows, pack_floats, pack_integers
+from nearfold.runtime import Array, aligned_zeros, block_rows, map_blocks
 from nearfold.search.geometry import OVERFLOW, Geometry, typical_row
 
 

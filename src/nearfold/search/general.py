@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from nearfold.kernels.ranking import offer_matrix
-from nearfold.runtime.arrays import Array, Matrix, frozen
-from nearfold.runtime.memory import block_rows
+from nearfold.kernels import offer_matrix
+from nearfold.runtime import Array, Matrix, block_rows, frozen
 from nearfold.search.blocks import BlockIndex, as_neighborhoods, entries_within
 from nearfold.search.index import Index, Neighborhoods
 from nearfold.search.metrics import Pairwise

@@ -9,11 +9,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from nearfold.errors import NearfoldWarning
-from nearfold.kernels.paths import Edges, both_ways, fill_rows, paths_through, shortest_paths
-from nearfold.runtime.arrays import Array, Matrix, frozen
-from nearfold.runtime.memory import require_memory
-from nearfold.runtime.progress import progress
-from nearfold.runtime.threads import map_blocks
+from nearfold.kernels import Edges, both_ways, fill_rows, paths_through, shortest_paths
+from nearfold.runtime import Array, Matrix, frozen, map_blocks, progress, require_memory
 from nearfold.search.bridges import Bridges
 from nearfold.search.index import Index, Neighborhoods
 

@@ -5,12 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from nearfold.kernels.norm import COSINE, Norm
-from nearfold.kernels.rowwise import project_rows, unit_rows, unit_sparse_rows
-from nearfold.runtime.arrays import Array, Matrix, dense, frozen
-from nearfold.runtime.lazy import in_memory
-from nearfold.runtime.memory import block_rows
-from nearfold.runtime.threads import map_blocks
+from nearfold.kernels import COSINE, Norm, project_rows, unit_rows, unit_sparse_rows
+from nearfold.runtime import Array, Matrix, block_rows, dense, frozen, in_memory, map_blocks
 
 OVERFLOW = "The differences between rows overflow float64. Scale the data down."
 

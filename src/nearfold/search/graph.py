@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from nearfold.runtime.arrays import Array, Matrix
+from nearfold.runtime import Array, Matrix
 from nearfold.search.index import Neighborhoods
 
 

@@ -5,10 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfold.kernels.norm import COSINE
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import require_memory
-from nearfold.runtime.threads import map_blocks
+from nearfold.kernels import COSINE
+from nearfold.runtime import Array, Matrix, map_blocks, require_memory
 from nearfold.search.geometry import OVERFLOW
 
 _SORTED_AT_ONCE = 20_000

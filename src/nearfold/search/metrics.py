@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nearfold.kernels.norm import COSINE, PLAIN, SQUARED
-from nearfold.kernels.rowwise import nan_euclidean
-from nearfold.runtime.arrays import Array, Matrix, frozen
+from nearfold.kernels import COSINE, PLAIN, SQUARED, nan_euclidean
+from nearfold.runtime import Array, Matrix, frozen
 from nearfold.search.geometry import Geometry, typical_row
 
 # Gives the matrix of distances from queries to points.

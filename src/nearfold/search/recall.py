@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import Array
 
 _STANDARD_ERRORS = 4
 

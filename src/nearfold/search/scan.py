@@ -7,15 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from nearfold.kernels.norm import PLAIN
-from nearfold.kernels.pairs import all_distances, offer_rows
-from nearfold.kernels.ranking import NO_ROW
-from nearfold.kernels.scan import scan_nearest, scan_within
-from nearfold.kernels.shortlists import Probe, empty_shortlists
-from nearfold.kernels.tile import DOT, POWERS, QUERIES, WHOLE_DOT
-from nearfold.runtime.arrays import Array, Matrix, frozen
-from nearfold.runtime.memory import block_rows, require_memory
-from nearfold.runtime.threads import default_jobs, map_blocks, thread_count
+from nearfold.kernels import (
+    DOT,
+    NO_ROW,
+    PLAIN,
+    POWERS,
+    QUERIES,
+    WHOLE_DOT,
+    Probe,
+    all_distances,
+    empty_shortlists,
+    offer_rows,
+    scan_nearest,
+    scan_within,
+)
+from nearfold.runtime import (
+    Array,
+    Matrix,
+    block_rows,
+    default_jobs,
+    frozen,
+    map_blocks,
+    require_memory,
+    thread_count,
+)
 from nearfold.search.blocks import (
     BlockIndex,
     Chosen,

@@ -4,10 +4,18 @@ import threading
 
 import numpy as np
 
-from nearfold.kernels.norm import Norm
-from nearfold.kernels.shortlists import Packed, Probe
-from nearfold.kernels.tile import DOT, HAS_WHOLE_DOT, QUERIES, ROWS, SQUARES, WHOLE_DOT
-from nearfold.runtime.arrays import Array, frozen
+from nearfold.kernels import (
+    DOT,
+    HAS_WHOLE_DOT,
+    QUERIES,
+    ROWS,
+    SQUARES,
+    WHOLE_DOT,
+    Norm,
+    Packed,
+    Probe,
+)
+from nearfold.runtime import Array, frozen
 from nearfold.search.bounds import WHOLE_LENGTH, bounded_probe, form_for, packed_reach, whole_probe
 from nearfold.search.frame import Frame
 from nearfold.search.geometry import Geometry

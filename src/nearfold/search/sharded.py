@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import block_rows
-from nearfold.runtime.threads import default_jobs
+from nearfold.runtime import Array, Matrix, block_rows, default_jobs
 from nearfold.search.blocks import as_neighborhoods
 from nearfold.search.index import Index, Neighborhoods
 

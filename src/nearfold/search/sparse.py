@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nearfold.kernels.sparse_search import Lines, own_totals, search_sparse
-from nearfold.runtime.arrays import Array, Matrix, frozen
-from nearfold.runtime.memory import require_memory
+from nearfold.kernels import Lines, own_totals, search_sparse
+from nearfold.runtime import Array, Matrix, frozen, require_memory
 from nearfold.search.blocks import NO_HEAPS, NO_RADII, BlockIndex
 from nearfold.search.geometry import Geometry
 

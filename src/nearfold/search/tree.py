@@ -5,11 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearfold.kernels.norm import Norm
-from nearfold.kernels.tree import Tree, fit_boxes, home_nodes, search_tree, split_nodes
-from nearfold.runtime.arrays import Array, Matrix, frozen
-from nearfold.runtime.memory import require_memory
-from nearfold.runtime.threads import map_blocks
+from nearfold.kernels import Norm, Tree, fit_boxes, home_nodes, search_tree, split_nodes
+from nearfold.runtime import Array, Matrix, frozen, map_blocks, require_memory
 from nearfold.search.blocks import NO_HEAPS, NO_RADII, BlockIndex
 from nearfold.search.geometry import Geometry
 

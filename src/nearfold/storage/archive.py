@@ -15,11 +15,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from nearfold import __version__
-from nearfold.data.replace import check_destination, replacing
 from nearfold.errors import InputError
-from nearfold.runtime.arrays import Array
-from nearfold.runtime.memory import require_memory
-from nearfold.storage.quantities import Damage, require
+from nearfold.runtime import Array, Damage, require, require_memory
+from nearfold.tables import check_destination, replacing
 
 VERSION = 1
 # Booleans, integers, floats, text, bytes, times and durations: nothing that holds an object.

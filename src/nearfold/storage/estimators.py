@@ -6,9 +6,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from nearfold.errors import InputError
-from nearfold.runtime.threads import default_jobs
+from nearfold.runtime import COUNT, NAMES, Damage, Quantity, check, default_jobs, one_of
 from nearfold.storage import graphs, linear, pairwise
-from nearfold.storage.quantities import COUNT, NAMES, Damage, Quantity, check, one_of
 from nearfold.storage.record import Record, parts_of, record_of
 
 FORMS = {form.cls.__name__: form for form in (*linear.FORMS, *pairwise.FORMS, *graphs.FORMS)}

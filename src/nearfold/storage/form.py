@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfold.storage.quantities import Layout, Quantities, require
+from nearfold.runtime import Layout, Quantities, require
 
 Sizes = dict[str, int]
 

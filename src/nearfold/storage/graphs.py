@@ -6,25 +6,23 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from nearfold.embedding.isomap import Isomap
-from nearfold.embedding.lle import LocallyLinearEmbedding
-from nearfold.linalg.centering import Placement
-from nearfold.runtime.arrays import Matrix
-from nearfold.search.bridges import Bridges
-from nearfold.search.geodesics import Network, build_network
-from nearfold.storage.form import Form, Sizes, require_ascending, require_present, require_size
-from nearfold.storage.quantities import (
+from nearfold.linalg import Placement
+from nearfold.methods import Isomap, LocallyLinearEmbedding
+from nearfold.runtime import (
     DOUBLES,
     FLOATS,
     INTEGERS,
     NUMBER,
     POSITIVE,
     ROWS_WITH_GAPS,
+    Matrix,
     Quantities,
     Quantity,
     floats,
     require,
 )
+from nearfold.search import Bridges, Network, build_network
+from nearfold.storage.form import Form, Sizes, require_ascending, require_present, require_size
 
 _ISOMAP = {
     "rows": Quantity(ROWS_WITH_GAPS, "rows features"),

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_random_state
 
-from nearfold.embedding.lda import LinearDiscriminantAnalysis
-from nearfold.embedding.pca import PCA
-from nearfold.metric.itml import ITML
-from nearfold.metric.lmnn import LMNN
-from nearfold.metric.nca import NeighborhoodComponentsAnalysis
-from nearfold.storage.form import Form, Sizes, require_present
-from nearfold.storage.quantities import (
+from nearfold.methods import (
+    ITML,
+    LMNN,
+    PCA,
+    LinearDiscriminantAnalysis,
+    NeighborhoodComponentsAnalysis,
+)
+from nearfold.runtime import (
     COUNT,
     DOUBLES,
     FLOATS,
@@ -22,6 +23,7 @@ from nearfold.storage.quantities import (
     Quantity,
     require,
 )
+from nearfold.storage.form import Form, Sizes, require_present
 
 _PCA = {
     "centre": Quantity(DOUBLES, "features"),

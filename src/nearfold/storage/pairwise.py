@@ -2,13 +2,8 @@
 
 from typing import Any
 
-from nearfold.embedding.classical_mds import ClassicalMDS
-from nearfold.embedding.dissimilarity import distances_to
-from nearfold.embedding.identical import RowLookup
-from nearfold.embedding.kernel_pca import KernelPCA
-from nearfold.embedding.mds import MDS
-from nearfold.storage.form import Form, Sizes, require_ascending, require_present, require_size
-from nearfold.storage.quantities import (
+from nearfold.methods import MDS, ClassicalMDS, KernelPCA, RowLookup, distances_to
+from nearfold.runtime import (
     COUNT,
     DOUBLES,
     FLAG,
@@ -24,6 +19,7 @@ from nearfold.storage.quantities import (
     Quantity,
     require,
 )
+from nearfold.storage.form import Form, Sizes, require_ascending, require_present, require_size
 
 # A row's coordinates are `(its kernel with each column - column_means) @ axes`. The columns are
 # the landmarks, or else the training rows; where the method is linear, they are the features.

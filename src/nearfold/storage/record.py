@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nearfold.errors import InputError
-from nearfold.runtime.arrays import Array
+from nearfold.runtime import MAPPING, TEXT, Array, Quantities, Quantity, check
 from nearfold.storage.archive import read_archive, write_archive
-from nearfold.storage.quantities import MAPPING, TEXT, Quantities, Quantity, check
 from nearfold.storage.values import decode, encode
 
 Built = TypeVar("Built")

@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from nearfold.data.table import Table
-from nearfold.runtime.arrays import Array
-from nearfold.storage.quantities import (
+from nearfold.runtime import (
     COUNT,
     FLAG,
     MAPPING,
     NAMES,
     TEXT,
+    Array,
     Quantities,
     Quantity,
     require,
 )
+from nearfold.tables import Table
 
 FEATURES = {
     "source": Quantity(TEXT),

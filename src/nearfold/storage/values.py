@@ -9,10 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from nearfold.errors import InputError
-from nearfold.runtime.arrays import Array, Matrix
-from nearfold.runtime.memory import require_memory
+from nearfold.runtime import COUNT, INTEGERS, Array, Damage, Matrix, require, require_memory
 from nearfold.storage.archive import ARRAY_KINDS
-from nearfold.storage.quantities import COUNT, INTEGERS, Damage, require
 
 # The key that marks a JSON object as standing for a value that JSON lacks.
 _TYPE = "$"

@@ -1,1 +1,0 @@
-"""Embeddings, a file to each."""

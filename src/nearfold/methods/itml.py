@@ -1,0 +1,166 @@
+"""Information-theoretic metric learning."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import validate_data
+
+from nearfold.kernels import project_in_turn
+from nearfold.methods.float_rows import FLOATS
+from nearfold.methods.learned_metric import LinearMetric
+from nearfold.methods.pairs import checked_pairs, draw_pairs, require_consistent
+from nearfold.methods.standard import standardise
+from nearfold.runtime import Array, Matrix, block_rows, dense, progress, require_memory, slices
+
+
+class ITML(LinearMetric):
+    """Learn the metric nearest to the standardised one that keeps some pairs near and others far.
+
+    Near is within the 5th percentile of the standardised distances, and far is beyond the 95th.
+
+    Parameters
+    ----------
+    n_pairs : int, default=1000
+        How many pairs to draw when `fit` is given classes.
+    penalty : float, default=1.0
+        The weight of staying near the standardised metric, against that of meeting the pairs'
+        bounds. It is 1/γ in the textbook loss, and 0 makes the bounds strict.
+    max_iter : int, default=1000
+        Sweeps over the pairs.
+    tol : float, default=1e-3
+        Stop once a sweep changes the metric by less than this share.
+    random_state : int or RandomState, default=None
+        Draws the pairs, and the order in which they are met.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_features, n_features)
+    bounds_ : ndarray of shape (2,)
+        The distances that count as near and as far.
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Present if the training data had column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_pairs": [Interval(Integral, 2, None, closed="left")],
+        "penalty": [Interval(Real, 0, None, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        n_pairs: int = 1000,
+        penalty: float = 1.0,
+        max_iter: int = 1000,
+        tol: float = 1e-3,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_pairs = n_pairs
+        self.penalty = penalty
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Matrix,
+        y: ArrayLike | None = None,
+        *,
+        must_link: ArrayLike | None = None,
+        cannot_link: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from classes, or else from pairs of rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,), default=None
+            Classes, from which `n_pairs` pairs are drawn.
+        must_link, cannot_link : array-like of shape (n_pairs, 2), default=None
+            Row numbers of X, from 0, that should be near and far. Give either or both, without y.
+        """
+        self._validate_params()
+        random = check_random_state(self.random_state)
+        X, near, far = self._pairs(X, y, must_link, cannot_link, random)
+        width, count = X.shape[1], len(near) + len(far)
+        require_memory(
+            8 * width * (4 * width + 3 * count),
+            f"Learning a metric of {width:,} features from {count:,} pairs",
+            "Reduce the features with PCA first.",
+        )
+        data = standardise(X)
+        limits = _near_and_far(data.rows, random)
+        gaps = _differences(data.rows, np.vstack([near, far]))
+        sizes = [len(near), len(far)]
+        matrix = self._solve(gaps, np.repeat([1.0, -1.0], sizes), np.repeat(limits, sizes), random)
+
+        values, vectors = np.linalg.eigh(matrix)
+        self.components_ = (vectors * np.sqrt(values.clip(0))) @ vectors.T * data.factors
+        self.bounds_ = np.sqrt(limits)
+        return self
+
+    def _pairs(
+        self, X: Matrix, y: Any, must_link: Any, cannot_link: Any, random: np.random.RandomState
+    ) -> tuple[Matrix, Array, Array]:
+        if (y is None) == (must_link is None and cannot_link is None):
+            raise ValueError(
+                "ITML requires y to be passed, but the target y is None. Pass y, or pairs."
+                if y is None
+                else "Pass either y, or must_link and cannot_link, but not both."
+            )
+        if y is not None:
+            X, classes = self._labelled(X, y)
+            return X, *draw_pairs(classes, self.n_pairs, random)
+        X = validate_data(
+            self, X, y="no_validation", accept_sparse="csr", dtype=FLOATS, ensure_min_samples=2
+        )
+        near = checked_pairs(must_link, "must_link", X.shape[0])
+        far = checked_pairs(cannot_link, "cannot_link", X.shape[0])
+        require_consistent(near, far)
+        if not len(near) + len(far):
+            raise ValueError("must_link and cannot_link are both empty. Give at least one pair.")
+        return X, near, far
+
+    def _solve(
+        self, gaps: Array, signs: Array, bounds: Array, random: np.random.RandomState
+    ) -> Array:
+        matrix, duals, give = np.eye(gaps.shape[1]), np.zeros(len(gaps)), float(self.penalty)
+        blocks = slices(len(gaps), block_rows(matrix.size, 10**9))  # short enough for Ctrl-C
+        with progress("Learning a metric", self.max_iter) as advance:
+            for sweep in range(self.max_iter):
+                self.n_iter_, before = sweep + 1, matrix.copy()
+                # In a fixed order, pairs that pull against each other take thousands of sweeps.
+                order = random.permutation(len(gaps))
+                gaps, signs, bounds, duals = gaps[order], signs[order], bounds[order], duals[order]
+                for at in blocks:
+                    project_in_turn(matrix, gaps[at], signs[at], bounds[at], duals[at], give)
+                advance(1)
+                if not np.isfinite(matrix).all():
+                    raise ValueError("No metric meets all the pairs' bounds. Raise penalty.")
+                if np.linalg.norm(matrix - before) <= self.tol * np.linalg.norm(matrix):
+                    return matrix
+        message = f"ITML did not converge in {self.max_iter} sweeps. Raise max_iter or penalty."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return matrix
+
+
+def _differences(rows: Matrix, pairs: Array) -> Array:
+    gaps = rows[pairs[:, 0]].astype(np.float64) - rows[pairs[:, 1]]
+    return np.ascontiguousarray(dense(gaps))
+
+
+def _near_and_far(rows: Matrix, random: np.random.RandomState) -> Array:
+    """The 5th and 95th percentiles of the squared distances between distinct rows."""
+    pairs = random.randint(rows.shape[0], size=(min(5000, block_rows(8 * rows.shape[1])), 2))
+    squares = np.square(_differences(rows, pairs)).sum(axis=1)
+    return np.asarray(np.percentile(squares[squares > 0], [5, 95])) if squares.any() else np.ones(2)

@@ -1,0 +1,282 @@
+"""Principal component analysis."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.utils._param_validation import (
+    Interval,
+    RealNotInt,
+    StrOptions,
+    validate_parameter_constraints,
+)
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from nearfold.errors import InputError, NearfoldWarning
+from nearfold.linalg import (
+    Count,
+    Moments,
+    Spectrum,
+    axes_of_scatter,
+    in_safe_units,
+    merge_moments,
+    moments_of,
+    principal_axes,
+    project,
+)
+from nearfold.methods.chunks import forget_fit, sum_chunks
+from nearfold.methods.dimension import checked_count
+from nearfold.methods.float_rows import FLOATS, float_rows
+from nearfold.methods.probabilistic import log_likelihoods, model_matrix
+from nearfold.runtime import Array, Matrix, example_row, is_lazy, is_sparse, lazy_on_dask
+
+_SPARSE_SOLVERS = ("auto", "arpack", "covariance_eigh")
+
+
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Project dense or sparse data onto its directions of greatest variance, exactly.
+
+    Parameters
+    ----------
+    n_components : int, float or "mle", default=None
+        How many components to keep, the share of variance (between 0 and 1) that they must
+        exceed, or "mle" for Minka's estimate. None keeps `min(n_samples, n_features)`, and one
+        fewer for "arpack" or for sparse data with "auto".
+    copy : bool, default=True
+        Has no effect: the input is never changed.
+    whiten : bool, default=False
+        Scale each output to unit variance. A component with no variance gives 0.
+    svd_solver : {"auto", "full", "covariance_eigh", "arpack", "randomized"}, default="auto"
+        "full" always takes an SVD. The others take the cheapest route that is exact.
+    tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
+        Have no effect, because no solver is approximate or random.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, n_features)
+        Orthonormal axes, each with its largest entry positive.
+    explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
+        For each axis: its variance, its share of the total, and its singular value.
+    mean_ : ndarray of shape (n_features,)
+    noise_variance_ : float
+        The mean variance of the components left out.
+    n_components_, n_samples_, n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Present if the training data had column names.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [
+            Interval(Integral, 0, None, closed="left"),
+            Interval(RealNotInt, 0, 1, closed="neither"),
+            StrOptions({"mle"}),
+            None,
+        ],
+        "copy": ["boolean"],
+        "whiten": ["boolean"],
+        "svd_solver": [StrOptions({*_SPARSE_SOLVERS, "full", "randomized"})],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
+        "n_oversamples": [Interval(Integral, 1, None, closed="left")],
+        "power_iteration_normalizer": [StrOptions({"auto", "QR", "LU", "none"})],
+        "random_state": ["random_state"],
+    }
+    # What a float32 `mean_` rounds off, which matters when the offset dwarfs the spread.
+    _mean_remainder: Array | float = 0.0
+    _seen: Moments | None = None
+
+    def __init__(
+        self,
+        n_components: float | str | None = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.copy = copy
+        self.whiten = whiten
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+
+    def fit(self, X: Matrix, y: object = None) -> Self:
+        """Find the components of X, of shape (n_samples, n_features)."""
+        if is_lazy(X):
+            return self._fit_lazy(X)
+        self._fit(X)
+        return self
+
+    def partial_fit(self, X: Matrix, y: object = None) -> Self:
+        """Add the rows X, of shape (n_samples, n_features), to those of the earlier calls.
+
+        The result is what `fit` would find for them all. While the rows are fewer than
+        `n_components` needs, there is one component for each.
+        """
+        if self._seen is None:
+            forget_fit(self, "components_")
+        moments = self._moments(X, reset=self._seen is None)
+        seen = moments if self._seen is None else merge_moments(self._seen, moments)
+        return self._fit_moments(seen, is_sparse(X))
+
+    def fit_transform(self, X: Matrix, y: object = None) -> Array:
+        """Fit to X, of shape (n_samples, n_features), and project it as `transform` does."""
+        return self._fit_lazy(X).transform(X) if is_lazy(X) else self._project(self._fit(X))
+
+    @lazy_on_dask
+    def transform(self, X: Matrix) -> Array:
+        """Project X, of shape (n_samples, n_features), to (n_samples, n_components_)."""
+        return self._project(self._check_query(X))
+
+    @lazy_on_dask
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Map X, of shape (n_samples, n_components_), back to (n_samples, n_features)."""
+        check_is_fitted(self)
+        scores = check_array(X, dtype=FLOATS, input_name="X")
+        axes = self.components_ * self._spreads()[:, None] if self.whiten else self.components_
+        return np.asarray(scores @ axes + self.mean_)
+
+    def get_covariance(self) -> Array:
+        """The covariance of the probabilistic model, of shape (n_features, n_features).
+
+        The model is a Gaussian: the components, with `noise_variance_` in every other direction.
+        """
+        check_is_fitted(self)
+        return model_matrix(self.components_, self.explained_variance_, self.noise_variance_)
+
+    def get_precision(self) -> Array:
+        """The inverse of `get_covariance()`, or its pseudo-inverse if it is singular."""
+        check_is_fitted(self)
+        self._warn_if_singular("this is its pseudo-inverse")
+        inverses = _reciprocal(np.append(self.explained_variance_, self.noise_variance_))
+        return model_matrix(self.components_, inverses[:-1], inverses[-1])
+
+    @lazy_on_dask
+    def score_samples(self, X: Matrix) -> Array:
+        """The log-likelihood of each row of X, (n_samples, n_features), under the model."""
+        X = self._check_query(X)
+        dtype = np.result_type(X.dtype, self.components_.dtype)
+        if self._warn_if_singular("every log-likelihood is -inf"):
+            return np.full(X.shape[0], -np.inf, dtype)
+        model = self.components_, self._spreads(), float(self.noise_variance_)
+        return np.asarray(log_likelihoods(X, self._centre(), *model), dtype)
+
+    def score(self, X: Matrix, y: object = None) -> float:
+        """The mean log-likelihood of the rows of X, of shape (n_samples, n_features)."""
+        return float(np.mean(self.score_samples(X)))
+
+    def _fit(self, X: Matrix) -> Matrix:
+        X, self._seen = self._check_rows(X, reset=True), None
+        scaled, unit = in_safe_units(X, type(self).__name__)
+        count = self._count(X.shape, is_sparse(X))
+        means, spectrum = principal_axes(scaled, count, self.svd_solver == "full")
+        self._store(means, spectrum, unit, X.shape[0], X.dtype)
+        return X
+
+    def _fit_lazy(self, X: Matrix) -> Self:
+        self._check_rows(example_row(X), reset=True)
+        seen = sum_chunks(clone(self)._moments, merge_moments, X)
+        self._count((seen.n_rows, X.shape[1]), is_sparse(X))
+        self._fit_moments(seen, is_sparse(X))._seen = None
+        return self
+
+    def _moments(self, X: Matrix, reset: bool = True) -> Moments:
+        return moments_of(self._check_rows(X, reset), type(self).__name__)
+
+    def _fit_moments(self, seen: Moments, sparse_rows: bool) -> Self:
+        n_rows, width = seen.n_rows, seen.anchors.shape[1]
+        try:
+            count = self._count((n_rows, width), sparse_rows)
+        except InputError:
+            # Refuse only what more rows cannot mend.
+            self._count((width, width), sparse_rows)
+            count = n_rows
+        spectrum = axes_of_scatter(seen.central_products()[0, 0], n_rows, count)
+        self._store(seen.anchors[0] + seen.residues[0], spectrum, seen.unit, n_rows, seen.dtype)
+        self._seen = seen
+        return self
+
+    def _check_rows(self, X: Matrix, reset: bool) -> Matrix:
+        # `_validate_params` inspects the constructor first, which takes as long as a small fit.
+        validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
+        if is_sparse(X) and self.svd_solver not in _SPARSE_SOLVERS:
+            raise TypeError(
+                'PCA only support sparse inputs with the "arpack" and "covariance_eigh" solvers, '
+                f'while "{self.svd_solver}" was passed. Pass svd_solver="auto".'
+            )
+        return float_rows(self, X, reset, check_finite=False)
+
+    def _store(
+        self, means: Array, spectrum: Spectrum, unit: float, n_rows: int, dtype: np.dtype
+    ) -> None:
+        squares, axes, remainder = spectrum
+        freedom = max(1, n_rows - 1)
+        n_left_out = max(1, min(n_rows, len(means)) - len(squares))
+        self.n_samples_, self.n_components_ = n_rows, len(squares)
+        self.components_ = np.ascontiguousarray(axes.T, dtype)
+        self.mean_ = (means * unit).astype(dtype)
+        self._mean_remainder = means * unit - self.mean_
+        self.singular_values_ = (np.sqrt(squares) * unit).astype(dtype)
+        self.explained_variance_ratio_ = (squares / (squares.sum() + remainder or 1)).astype(dtype)
+        self.explained_variance_ = (squares / freedom * unit * unit).astype(dtype)
+        self.noise_variance_ = dtype.type(remainder / n_left_out / freedom * unit * unit)
+
+    def _count(self, shape: tuple[int, int], sparse_rows: bool) -> Count:
+        return checked_count(self.n_components, self.svd_solver, shape, sparse_rows)
+
+    def _check_query(self, X: Matrix) -> Matrix:
+        check_is_fitted(self)
+        return float_rows(self, X)
+
+    def _project(self, X: Matrix) -> Array:
+        axes = self.components_.T
+        dtype = np.result_type(X.dtype, axes.dtype)
+        if self.whiten:
+            axes = axes * _reciprocal(self._spreads())
+        return project(X, self._centre(), axes, dtype)
+
+    def _centre(self) -> Array:
+        return np.asarray(self.mean_, np.float64) + self._mean_remainder
+
+    def _spreads(self) -> Array:
+        # Not from the variances, which overflow and underflow sooner.
+        return np.asarray(self.singular_values_ / max(1, self.n_samples_ - 1) ** 0.5)
+
+    def _warn_if_singular(self, consequence: str) -> bool:
+        rank = np.count_nonzero(self.singular_values_)
+        singular = bool(rank < self.n_features_in_ and self.noise_variance_ == 0)
+        if singular:
+            warnings.warn(
+                f"The training data spans {rank} of {self.n_features_in_} dimensions, so the "
+                f"model's covariance is singular and {consequence}. Keep fewer than {rank} "
+                "components.",
+                NearfoldWarning,
+                stacklevel=3,
+            )
+        return singular
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = self.svd_solver in _SPARSE_SOLVERS
+        return tags
+
+
+def _reciprocal(values: Array) -> Array:
+    """1 / values in float64, with 0 for 0."""
+    return np.asarray(1 / np.where(values > 0, values, np.inf).astype(np.float64))

@@ -1,1 +1,0 @@
-"""Learned Mahalanobis distances, a file to each learner."""

@@ -1,0 +1,128 @@
+"""A matrix of distances or similarities, checked and made whole."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from nearfold.errors import InputError
+from nearfold.runtime import Array, require_memory
+from nearfold.tables.formats import holds_counts
+from nearfold.tables.labels_file import join_labels, read_labels
+from nearfold.tables.matrices import load_npy, table_of_matrix
+from nearfold.tables.purpose import Purpose
+from nearfold.tables.table import Table
+from nearfold.tables.text import source_name
+from nearfold.tables.triangles import Square, read_square
+
+# Differences below this share of the largest value come from rounding in single precision.
+_ROUNDING = 1e-6
+
+
+def read_proximities(path: Path, holds: str, purpose: Purpose) -> Table:
+    """A symmetric table with its diagonal, and NaN for each pair that has no value."""
+    source, options = source_name(path), purpose.options
+    if holds_counts(path) or options.features or options.categorical:
+        raise InputError(
+            f"--{holds} is for a matrix of pairs in a text, Excel, Parquet or .npy file, and does "
+            "not go with --features or --categorical."
+        )
+    is_npy = path.suffix.lower() == ".npy"
+    values, names, kept, notes = _read_npy(path) if is_npy else read_square(path, purpose)
+    ids = np.arange(1, len(values) + 1) if names is None else np.array(names, dtype=object)
+    if names is None:
+        notes.append(f"{source} has no names, so its rows are numbered from 1.")
+    notes += _blank_padding(values, source)
+    slack = _ROUNDING * np.nanmax(np.abs(values), initial=0)
+    if pair := first_pair(np.abs(values - values.T) > slack):
+        raise InputError(
+            f"{source} is not symmetric: {name_pair(ids, pair)} has {values[pair]:.10g} one way "
+            f"and {values.T[pair]:.10g} the other. Correct them, average the matrix with its "
+            "transpose, or keep one triangle."
+        )
+    values = np.fmax(values, values.T)
+    if (n_known := (~np.isnan(values)).sum(axis=1) - ~np.isnan(values.diagonal())).min() == 0:
+        raise InputError(
+            f"{source} has no value between '{ids[n_known.argmin()]}' and any other. Fill in its "
+            "row, or remove its row and column."
+        )
+    if holds == "distances":
+        _check_distances(values, ids, source, slack)
+        np.fill_diagonal(np.maximum(values, 0, out=values), 0)
+    else:
+        notes += _complete_similarities(values, source)
+    feature_names = None if names is None else tuple(names)
+    table = Table(source, values, feature_names, ids, kept, notes=tuple(notes))
+    if options.labels is None:
+        return table
+    return join_labels(table, read_labels(options.labels.expanduser(), purpose), purpose)
+
+
+def _read_npy(path: Path) -> Square:
+    """A square or, as SciPy's `pdist` gives them, the pairs above its diagonal in one row."""
+    array = load_npy(path)
+    size = round((1 + (1 + 8 * array.size) ** 0.5) / 2) if array.ndim == 1 else len(array)
+    require_memory(32 * size**2, f"The matrix in {path}", "Embed the features instead.")
+    if array.shape == (size * (size - 1) // 2,) and array.dtype.kind in "biuf":
+        pairs, array = array, np.full((size, size), np.nan)
+        array[~np.tri(size, dtype=bool)] = pairs
+    if array.shape != (size, size) or size < 2:
+        raise InputError(f"{path} has shape {array.shape}, so it is not a matrix of pairs.")
+    values = table_of_matrix(array, str(path)).values.astype(np.float64, copy=False)
+    return Square(values, None, pd.DataFrame(index=range(size)), [])
+
+
+def distances_of_similarities(table: Table) -> Array:
+    """The distances between points whose inner products are these similarities."""
+    own = table.values.diagonal()
+    squares = own[:, None] + own - 2 * table.values
+    if pair := first_pair(squares < -4 * _ROUNDING * np.abs(own).max()):
+        raise InputError(
+            f"{table.source}: {name_pair(table.ids, pair)} has similarity {table.values[pair]:g}, "
+            "more than its members have with themselves. Correct the diagonal, or leave it empty."
+        )
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
+
+
+def first_pair(is_odd: Array) -> tuple[int, int] | None:
+    return divmod(int(is_odd.argmax()), len(is_odd)) if is_odd.any() else None
+
+
+def name_pair(ids: Array, pair: tuple[int, int]) -> str:
+    return f"the pair '{ids[pair[0]]}' and '{ids[pair[1]]}'"
+
+
+def _blank_padding(values: Array, source: str) -> list[str]:
+    """A triangle is often saved as a square, with zeros in the other half."""
+    below = np.tri(len(values), k=-1, dtype=bool)
+    for half, other, side in ((below, below.T, "below"), (below.T, below, "above")):
+        if not values[half].any() and np.nan_to_num(values[other]).any():
+            values[half] = np.nan
+            return [f"{source}: took the zeros {side} the diagonal for blanks."]
+    return []
+
+
+def _check_distances(values: Array, ids: Array, source: str, slack: float) -> None:
+    if (is_apart := np.abs(values.diagonal()) > slack).any():
+        at = is_apart.argmax()
+        raise InputError(
+            f"{source} puts '{ids[at]}' at distance {values[at, at]:g} from itself, not 0. "
+            "Correct the diagonal or, if larger values mean more alike, use --similarities."
+        )
+    if pair := first_pair(values < -slack):
+        raise InputError(
+            f"{source}: {name_pair(ids, pair)} has the negative distance {values[pair]:g}. "
+            "Correct it, leave it empty if it is missing, or use --similarities."
+        )
+
+
+def _complete_similarities(values: Array, source: str) -> list[str]:
+    own, largest = values.diagonal(), float(np.nanmax(values))
+    if not own.any() and largest > 0:
+        raise InputError(
+            f"{source} has zeros on its diagonal, as distances do. Use --distances or, if these "
+            "are similarities, leave the diagonal empty."
+        )
+    blank = np.flatnonzero(np.isnan(own))
+    values[blank, blank] = stand_in = max(largest, 1.0)
+    return [f"{source}: took {stand_in:g} where its diagonal is empty."] * (len(blank) > 0)

@@ -1,0 +1,86 @@
+"""The one table type that readers, writers and the pipeline share."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from nearfold.errors import InputError
+from nearfold.runtime import Array, Matrix
+from nearfold.tables.names import find_column, listing, no_such_column
+from nearfold.tables.numbers import Notation, require_numbers
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of numbers, with their names and whatever else is known of each row."""
+
+    # What messages call it: the file's name, or words such as "the query".
+    source: str
+    # Rows by features, float32 or float64, dense or CSR. NaN is a missing value.
+    values: Matrix
+    # None where the input does not name its features.
+    feature_names: tuple[str, ...] | None
+    # Each row's name or, failing names, its number from 1.
+    ids: Array
+    # Columns that are not features, such as labels. Those read from text files stay as typed.
+    annotations: pd.DataFrame
+    # Whether the format says that these are cells by genes.
+    holds_cells: bool = False
+    # What the reader decided that the user did not ask for, as sentences for the summary.
+    notes: tuple[str, ...] = ()
+    notation: Notation = field(default_factory=Notation)
+    # For each categorical feature, by its position: the texts that its values 0, 1, … stand for.
+    categories: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    # Each feature's other name, or "": a gene's Ensembl id beside its symbol, or the reverse.
+    feature_aliases: tuple[str, ...] | None = None
+    # Whether the values are an existing embedding, whose axes are already on one scale.
+    is_embedding: bool = False
+    # The first two coordinates of each stored embedding, under names such as "obsm/X_umap".
+    maps: dict[str, Array] = field(default_factory=dict)
+    # The .h5ad file that these rows are from.
+    h5ad: Path | None = None
+    # The source and notation of each annotation that was joined from a second file.
+    joined: dict[str, tuple[str, Notation]] = field(default_factory=dict)
+
+    def take(self, rows: Array) -> "Table":
+        """A copy of the rows at these positions."""
+        return replace(
+            self,
+            values=self.values[rows],
+            ids=self.ids[rows],
+            annotations=self.annotations.iloc[rows].reset_index(drop=True),
+            notation=self.notation.take(rows),
+            maps={name: points[rows] for name, points in self.maps.items()},
+            joined={name: (file, how.take(rows)) for name, (file, how) in self.joined.items()},
+        )
+
+    def map(self, name: str) -> Array:
+        """Stored coordinates, rows by 2, called "obsm/X_umap", "X_umap" or "umap"."""
+        keys = list(self.maps)
+        for prefix in ("", "obsm/", "obsm/X_"):
+            if (at := find_column(prefix + name, keys, self.source)) is not None:
+                return self.maps[keys[at]]
+        others = f"It has {listing(keys)}." if keys else "Only an .h5ad file stores them, in obsm."
+        raise InputError(f"{self.source} has no coordinates {name!r}. {others}")
+
+    def column(self, name: str) -> pd.Series:
+        """An annotation, found ignoring case and surrounding spaces."""
+        names = [str(other) for other in self.annotations.columns]
+        at = find_column(name, names, self.source)
+        if at is not None:
+            return self.annotations.iloc[:, at]
+        if self.holds_cells or self.is_embedding:
+            raise no_such_column(name, names, self.source)
+        if self.feature_names is None:
+            raise InputError(
+                f"{self.source} has no column {name!r}: its columns have no names. "
+                "Add a header, or give the column's number, counting from 1."
+            )
+        raise no_such_column(name, [*self.feature_names, *names], self.source)
+
+    def numbers(self, name: str) -> Array:
+        """An annotation as float64, with NaN where it is missing."""
+        remedy = "Correct the cell or, if the column holds classes, use --label."
+        source, notation = self.joined.get(name, (self.source, self.notation))
+        return require_numbers(self.column(name), name, source, notation, remedy)

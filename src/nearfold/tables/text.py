@@ -1,0 +1,125 @@
+"""Any file of rows and columns as text: plain, compressed, piped, Excel or Parquet."""
+
+import bz2
+import gzip
+import lzma
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from io import StringIO, TextIOWrapper
+from pathlib import Path
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile
+
+import pyarrow as pa
+
+from nearfold.errors import InputError
+from nearfold.runtime import require_memory
+from nearfold.tables.excel import EXCEL_SUFFIXES, sheet_as_text
+from nearfold.tables.options import ReadOptions
+from nearfold.tables.parquet import PARQUET_SUFFIXES, parquet_as_text
+
+# A double quote that no other follows within this many lines is taken for a stray one.
+_LONGEST_CELL_LINES = 1000
+
+
+def source_name(path: Path) -> str:
+    """What messages call a file."""
+    return "standard input" if str(path) == "-" else str(path)
+
+
+class Text:
+    """A file's text, in blocks of whole rows. `notes` say which part of the file it is."""
+
+    def __init__(self, file: IO[str], source: str, encoding: str, notes: list[str]) -> None:
+        self._file, self._encoding, self.source, self.notes = file, encoding, source, notes
+
+    def block(self, n_characters: int, n_more_lines: int = 1) -> str:
+        """The next rows, or "" at the end."""
+        try:
+            parts = [self._file.read(n_characters)]
+            parts += [self._file.readline() for _ in range(n_more_lines)]
+            n_quotes = sum(part.count('"') for part in parts if '"' in part)
+            for _ in range(_LONGEST_CELL_LINES):
+                if n_quotes % 2 == 0:
+                    break
+                parts.append(self._file.readline())
+                n_quotes += parts[-1].count('"')
+            text = "".join(parts)
+        except UnicodeError:
+            text = "\0"
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile) as error:
+            raise _damaged(self.source, error) from None
+        if "\0" in text:
+            raise InputError(
+                f"{self.source} is not {self._encoding} text. Name its encoding with --encoding "
+                "(such as utf-16, cp1252 or gbk), or save it as CSV in UTF-8."
+                + " Give the flag twice if two inputs differ."
+                * (self._encoding != "utf-8")
+            )
+        return text.removeprefix("\ufeff")
+
+    def rest(self) -> str:
+        blocks: list[str] = []
+        while block := self.block(2**24):
+            blocks.append(block)
+            require_memory(4 * sum(map(len, blocks)), self.source, "Use fewer rows.")
+        return "".join(blocks)
+
+
+def read_text(path: Path, options: ReadOptions) -> str:
+    with open_text(path, options) as text:
+        return text.rest()
+
+
+@contextmanager
+def open_text(path: Path, options: ReadOptions) -> Iterator[Text]:
+    source, suffix = source_name(path), path.suffix.lower()
+    if suffix in (*EXCEL_SUFFIXES, *PARQUET_SUFFIXES):
+        is_excel = suffix in EXCEL_SUFFIXES
+        cells, notes = (
+            sheet_as_text(path, options.sheet) if is_excel else (parquet_as_text(path), [])
+        )
+        yield Text(StringIO(cells, newline=""), source, "plain", notes)
+        return
+    with ExitStack() as stack:
+        if str(path) == "-":
+            binary: Any = sys.stdin.buffer
+        else:
+            binary = stack.enter_context(path.open("rb"))
+            binary = stack.enter_context(_UNPACK[suffix](binary)) if suffix in _UNPACK else binary
+        try:
+            file = TextIOWrapper(binary, options.encoding, newline="")
+        except LookupError:
+            raise InputError(
+                f"--encoding {options.encoding} is unknown. Try utf-16, cp1252 or gbk."
+            ) from None
+        # Left attached, it would close standard input.
+        stack.callback(file.detach)
+        yield Text(file, source, options.encoding, [])
+
+
+def _only_member(file: IO[bytes]) -> IO[bytes]:
+    try:
+        archive = ZipFile(file)
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+        names = [name for name in names if not name.endswith("/")]
+        if len(names) == 1:
+            return archive.open(names[0])
+    except (BadZipFile, RuntimeError) as error:
+        raise _damaged(file.name, error) from None
+    raise InputError(f"{file.name} holds {len(names)} files. Unpack it, and give the table.")
+
+
+_UNPACK: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda file: pa.CompressedInputStream(file, "zstd"),
+    ".zip": _only_member,
+}
+
+
+def _damaged(source: str, error: Exception) -> InputError:
+    return InputError(f"{source} is damaged, or is not what its extension says: {error}")
