@@ -2,8 +2,16 @@
 
 from nearfold.kernels.bregman import project_in_turn
 from nearfold.kernels.cells import Visits, scan_cells
+from nearfold.kernels.classes import class_closeness, nearest_donors
 from nearfold.kernels.counting import count_below
 from nearfold.kernels.detours import with_detours
+from nearfold.kernels.genes import (
+    gene_moments,
+    moved_columns,
+    profile_sums,
+    unit_cube_roots,
+    weighted_unit_product,
+)
 from nearfold.kernels.margins import margin_loss
 from nearfold.kernels.mirrored import MIRRORED_LANES, mirrored_product
 from nearfold.kernels.norm import COSINE, PLAIN, SQUARED, Norm
@@ -71,19 +79,23 @@ __all__ = [
     "add_scatter_product",
     "all_distances",
     "both_ways",
+    "class_closeness",
     "class_probabilities",
     "count_below",
     "dense_grams",
     "empty_shortlists",
     "fill_rows",
     "fit_boxes",
+    "gene_moments",
     "home_nodes",
     "listed_stress",
     "margin_loss",
     "matrix_stress",
     "measure_rows",
     "mirrored_product",
+    "moved_columns",
     "nan_euclidean",
+    "nearest_donors",
     "offer_matrix",
     "offer_rows",
     "own_totals",
@@ -91,6 +103,7 @@ __all__ = [
     "pack_integers",
     "pair_distances",
     "paths_through",
+    "profile_sums",
     "project_in_turn",
     "project_rows",
     "put_in_order",
@@ -108,9 +121,11 @@ __all__ = [
     "split_nodes",
     "ties_are_listed",
     "tile_entries",
+    "unit_cube_roots",
     "unit_rows",
     "unit_sparse_rows",
     "weigh_places",
     "weighted_means",
+    "weighted_unit_product",
     "with_detours",
 ]

@@ -9,6 +9,7 @@ from nearfold.neighbors.selection import KNeighborsClassifierCV, KNeighborsRegre
 from nearfold.neighbors.transformer import KNeighborsTransformer
 from nearfold.neighbors.vote import (
     Classes,
+    Question,
     Rule,
     Targets,
     balancing_weights,
@@ -25,6 +26,7 @@ __all__ = [
     "KNeighborsRegressorCV",
     "KNeighborsTransformer",
     "NearestNeighbors",
+    "Question",
     "Rule",
     "Targets",
     "as_points",

@@ -23,6 +23,7 @@ from nearfold.runtime.lazy import (
     with_known_rows,
 )
 from nearfold.runtime.memory import block_rows, require_memory
+from nearfold.runtime.parts import Frozen, remembered
 from nearfold.runtime.progress import Advance, listening, progress
 from nearfold.runtime.quantities import (
     COUNT,
@@ -48,6 +49,7 @@ from nearfold.runtime.quantities import (
     one_of,
     require,
 )
+from nearfold.runtime.quiet import noting_warnings, quietly
 from nearfold.runtime.threads import (
     Result,
     default_jobs,
@@ -77,6 +79,7 @@ __all__ = [
     "Advance",
     "Array",
     "Damage",
+    "Frozen",
     "Layout",
     "Lazy",
     "Matrix",
@@ -108,9 +111,12 @@ __all__ = [
     "map_blocks",
     "map_rows",
     "merged",
+    "noting_warnings",
     "one_of",
     "one_thread",
     "progress",
+    "quietly",
+    "remembered",
     "require",
     "require_memory",
     "row_chunks",

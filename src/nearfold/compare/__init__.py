@@ -1,1 +1,0 @@
-"""The methods side by side."""

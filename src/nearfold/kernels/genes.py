@@ -1,0 +1,103 @@
+"""Passes over cells' sparse counts, each one row at a time."""
+
+import numpy as np
+
+from nearfold.runtime import Array, kernel
+
+# Most counts are small, and a cube root costs far more than looking one up.
+_LOOKED_UP = 256
+
+
+@kernel
+def moved_columns(
+    entries: Array, columns: Array, starts: Array, rows: Array, places: Array
+) -> tuple[Array, Array, Array]:
+    """CSR parts of `rows`, with column j moved to `places[j]`. Zeros, gaps and place -1 go."""
+    room = 1
+    for row in rows:
+        room += starts[row + 1] - starts[row]
+    values, moved = np.empty(room, np.float32), np.empty(room, np.int32)
+    ends, end = np.zeros(len(rows) + 1, np.int64), 0
+    for at, row in enumerate(rows):
+        for entry in range(starts[row], starts[row + 1]):
+            values[end], moved[end] = entries[entry], places[columns[entry]]
+            end += (moved[end] >= 0) & (abs(values[end]) > 0)
+        ends[at + 1] = end
+    return values[:end], moved[:end], ends
+
+
+@kernel
+def unit_cube_roots(counts: Array, starts: Array) -> Array:
+    """The cube root of each entry, with each row scaled to unit length."""
+    known = np.cbrt(np.arange(_LOOKED_UP)).astype(np.float32)
+    roots = np.empty(len(counts), np.float32)
+    for row in range(len(starts) - 1):
+        squares = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            count = counts[entry]
+            is_known = 0 <= count < _LOOKED_UP and count == int(count)
+            roots[entry] = known[int(count)] if is_known else np.cbrt(count)
+            squares += np.float64(roots[entry]) ** 2
+        factor = np.float32(1 / np.sqrt(squares))
+        for entry in range(starts[row], starts[row + 1]):
+            roots[entry] *= factor
+    return roots
+
+
+@kernel
+def gene_moments(
+    entries: Array,
+    columns: Array,
+    starts: Array,
+    rows: Array,
+    classes: Array,
+    scores: Array,
+    sums: Array,
+    squares: Array,
+    products: Array,
+) -> None:
+    """Add `rows` to their classes' sums and squares, and to each gene's products with `scores`."""
+    for row in rows:
+        own_sums, own_squares, own_scores = sums[classes[row]], squares[classes[row]], scores[row]
+        for entry in range(starts[row], starts[row + 1]):
+            gene, value = np.uint32(columns[entry]), entries[entry]
+            own_sums[gene] += value
+            own_squares[gene] += np.float64(value) ** 2
+            for component in range(len(own_scores)):
+                products[gene, component] += value * own_scores[component]
+
+
+@kernel
+def weighted_unit_product(
+    entries: Array, columns: Array, starts: Array, weights: Array, axes: Array
+) -> Array:
+    """Each row, with its genes weighted and then at unit length, times `axes`."""
+    products = np.zeros((len(starts) - 1, axes.shape[1]))
+    for row in range(len(products)):
+        squares, own = 0.0, products[row]
+        for entry in range(starts[row], starts[row + 1]):
+            gene = np.uint32(columns[entry])
+            value = np.float64(entries[entry]) * weights[gene]
+            squares += value * value
+            for axis in range(len(own)):
+                own[axis] += value * axes[gene, axis]
+        if squares > 0:
+            own /= np.sqrt(squares)
+    return products
+
+
+@kernel
+def profile_sums(
+    entries: Array, columns: Array, starts: Array, classes: Array, profiles: Array
+) -> Array:
+    """For each row, the sums of x·a, x·b and x²·c, where `profiles[class, gene]` is a, b, c."""
+    sums = np.empty((len(classes), 3))
+    for row in range(len(classes)):
+        own, first, second, third = profiles[classes[row]], 0.0, 0.0, 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            gene, value = np.uint32(columns[entry]), np.float64(entries[entry])
+            first += value * own[gene, 0]
+            second += value * own[gene, 1]
+            third += value * value * own[gene, 2]
+        sums[row, 0], sums[row, 1], sums[row, 2] = first, second, third
+    return sums

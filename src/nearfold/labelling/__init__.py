@@ -1,0 +1,54 @@
+"""`LabelModel`: heads, calibration, novelty and automatic choices."""
+
+from nearfold.labelling.cell_model import CellModel
+from nearfold.labelling.cell_sketch import CellRidge, CellSketch
+from nearfold.labelling.examples import FOLDS, Examples
+from nearfold.labelling.fitting import (
+    check_columns,
+    class_codes,
+    fit_model,
+    read_examples,
+    spelling,
+    target_numbers,
+)
+from nearfold.labelling.heads import STATUSES, UNASSIGNED, Answers, ClassHead, Head, NumberHead
+from nearfold.labelling.model import LabelModel, Provenance, limited_threads
+from nearfold.labelling.selection import check_choices
+from nearfold.labelling.spaces import fit_method, fit_space, starting_rows
+from nearfold.labelling.table_model import TableModel
+from nearfold.labelling.validation import HeldOut, Trial, trial_of, validate
+from nearfold.labelling.voters import Ballots, Voters
+
+__all__ = [
+    "FOLDS",
+    "STATUSES",
+    "UNASSIGNED",
+    "Answers",
+    "Ballots",
+    "CellModel",
+    "CellRidge",
+    "CellSketch",
+    "ClassHead",
+    "Examples",
+    "Head",
+    "HeldOut",
+    "LabelModel",
+    "NumberHead",
+    "Provenance",
+    "TableModel",
+    "Trial",
+    "Voters",
+    "check_choices",
+    "check_columns",
+    "class_codes",
+    "fit_method",
+    "fit_model",
+    "fit_space",
+    "limited_threads",
+    "read_examples",
+    "spelling",
+    "starting_rows",
+    "target_numbers",
+    "trial_of",
+    "validate",
+]

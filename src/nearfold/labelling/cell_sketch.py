@@ -1,0 +1,245 @@
+"""A sketch of a reference's cells, from which a model for any of its genes can be derived.
+
+A cell, as cube roots of its counts, is its class's mean, plus its scores on a few components, plus
+noise. That noise is most of the cell, and only each gene's variance of it is kept.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from nearfold.kernels import gene_moments, moved_columns, weighted_unit_product
+from nearfold.linalg import reciprocal, unit_rows
+from nearfold.prepare import csr_parts
+from nearfold.runtime import (
+    DOUBLES,
+    INTEGERS,
+    Array,
+    Frozen,
+    Matrix,
+    Quantity,
+    floats,
+    frozen,
+    map_blocks,
+)
+
+SINGLES, HALVES = floats(np.float32), floats(np.float16)
+# With more components than a third of the cells, the sketch would begin to hold the cells.
+_COMPONENTS, _CELLS_PER_COMPONENT = 30, 3
+# The components are found in a sample of the cells, on the genes that mark classes best.
+_CELLS_SAMPLED, _GENES_SAMPLED, _SPARE_COMPONENTS = 4_000, 1_500, 10
+
+
+class Moments(NamedTuple):
+    """Sums over cells, so that a fold's are the whole reference's less those of its own cells."""
+
+    # Classes by genes; and genes by components.
+    sums: Array
+    squares: Array
+    products: Array
+
+    @classmethod
+    def of(cls, cells: Matrix, rows: Array, classes: Array, n_classes: int, scores: Array) -> Self:
+        n_genes = cells.shape[1]
+        moments = cls(*np.zeros((2, n_classes, n_genes)), np.zeros((n_genes, scores.shape[1])))
+        facts = frozen(rows, np.intp), frozen(classes, np.intp), frozen(scores, np.float32)
+        gene_moments(*csr_parts(cells), *facts, *moments)
+        return moments
+
+    def less(self, part: Self) -> Self:
+        return type(self)(*(ours - theirs for ours, theirs in zip(self, part, strict=True)))
+
+
+class CellRidge(Frozen):
+    """The step that weighs a cell's genes, scales it to unit length, and scores it linearly."""
+
+    weights: Annotated[Array, Quantity(DOUBLES, "inputs")]
+    axes: Annotated[Array, Quantity(SINGLES, "inputs outputs")]
+    offset: Annotated[Array, Quantity(DOUBLES, "outputs")]
+    # Cells of another study score lower all round, so for classes only the direction is compared.
+    is_unit: bool
+
+    def scores(self, cells: Matrix) -> Array:
+        if cells.shape[1] != len(self.weights):
+            raise ValueError("its steps do not fit together")
+        parts = *csr_parts(cells), frozen(self.weights), frozen(self.axes)
+        return np.asarray(weighted_unit_product(*parts) + self.offset)
+
+    def positions(self, scores: Array) -> Array:
+        return np.asarray(unit_rows(scores) if self.is_unit else scores, np.float32)
+
+    def transform(self, cells: Matrix) -> Array:
+        return self.positions(self.scores(cells))
+
+
+class CellSketch(Frozen):
+    """The classes here are the head's strata. Some may have no cells."""
+
+    classes: Annotated[Array, Quantity(INTEGERS, "rows", below="strata")]
+    scores: Annotated[Array, Quantity(HALVES, "rows directions")]
+    means: Annotated[Array, Quantity(SINGLES, "strata features")]
+    mean_squares: Annotated[Array, Quantity(SINGLES, "strata features")]
+    loadings: Annotated[Array, Quantity(SINGLES, "directions features")]
+    noise: Annotated[Array, Quantity(SINGLES, "features")]
+
+    @classmethod
+    def fit(cls, cells: Matrix, classes: Array, n_classes: int) -> tuple[Self, Moments]:
+        rows, scores = np.arange(len(classes)), np.empty((len(classes), 0))
+        plain = cls.of(Moments.of(cells, rows, classes, n_classes, scores), classes, scores)
+        scores = plain._component_scores(cells)
+        moments = Moments.of(cells, rows, classes, n_classes, scores)
+        return cls.of(moments, classes, scores), moments
+
+    @classmethod
+    def of(cls, moments: Moments, classes: Array, scores: Array) -> Self:
+        """From the moments of the cells that have these classes and scores."""
+        sizes, scores = np.bincount(classes, minlength=len(moments.sums)), scores.astype(np.float64)
+        shares = reciprocal(sizes)[:, None]
+        centres = (_indicators(classes, len(sizes)).T @ scores) * shares
+        scores = scores - centres[classes]
+        products = moments.products.T - centres.T @ moments.sums
+        loadings = np.linalg.pinv(scores.T @ scores, 1e-6, hermitian=True) @ products
+        means = moments.sums * shares
+        left = (moments.squares - moments.sums * means).sum(axis=0)
+        left -= np.einsum("cg,cg->g", loadings, products)
+        parts = means, moments.squares * shares, loadings, np.maximum(left, 0) / len(classes)
+        return cls(classes, scores.astype(np.float16), *(each.astype(np.float32) for each in parts))
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.classes, minlength=len(self.means))
+
+    @cached_property
+    def gene_weights(self) -> Array:
+        """Weigh up the genes that mark classes, which carry over to other studies as noise does not.
+
+        A weight is the root of the share of the gene's variance that the classes explain, over the
+        root of its spread so that a few abundant genes do not decide everything.
+        """
+        shares = np.sqrt(self.sizes) / np.sqrt(self.sizes).sum()
+        level = shares @ self.means
+        between = shares @ (self.means - level) ** 2
+        variances = np.maximum(shares @ self.mean_squares - level**2, between)
+        explained = between * reciprocal(variances)
+        # Small classes explain some variance by chance, so shares near that level are shrunk.
+        chance = np.sum(shares * (1 - shares) * reciprocal(self.sizes))
+        explained *= explained * reciprocal(explained + chance)
+        # Adding half a typical spread keeps a gene seen in a cell or two from being blown up.
+        spreads = np.sqrt(variances)
+        typical = variances.sum() / (spreads.sum() or 1.0)
+        weights = np.sqrt(explained * reciprocal(spreads + typical / 2))
+        return np.asarray(
+            weights if np.count_nonzero(self.sizes) > 1 and weights.any() else weights**0
+        )
+
+    @cached_property
+    def design(self) -> Array:
+        """Cells by factors: `design @ factors` is each cell without its noise."""
+        return np.hstack([_indicators(self.classes, len(self.means)).toarray(), self.scores])
+
+    @cached_property
+    def factors(self) -> Array:
+        return np.vstack([self.means, self.loadings])
+
+    def for_genes(self, genes: Array) -> Self:
+        names = "means", "mean_squares", "loadings", "noise"
+        return replace(
+            self, **{name: np.take(getattr(self, name), genes, axis=-1) for name in names}
+        )
+
+    def for_cells(self, rows: Array) -> Self:
+        """Without some classes altogether."""
+        has_cells = np.isin(np.arange(len(self.means)), self.classes[rows])[:, None]
+        moments = {name: getattr(self, name) * has_cells for name in ("means", "mean_squares")}
+        return replace(self, classes=self.classes[rows], scores=self.scores[rows], **moments)
+
+    def __add__(self, other: Self) -> Self:
+        """The sketch of both sets of cells. How a class differs between them is one more component."""
+        ours = (self.sizes * reciprocal(self.sizes + other.sizes)).astype(np.float32)
+        sides = [
+            _indicators(sketch.classes, len(ours)).toarray() * part
+            for sketch, part in ((self, 1 - ours), (other, -ours))
+        ]
+        own = sparse.block_diag([each.scores.astype(float) for each in (self, other)]).toarray()
+        share = np.float32(len(self.classes) / len(own))
+        return type(self)(
+            np.concatenate([self.classes, other.classes]),
+            np.hstack([own, np.vstack(sides)]).astype(np.float16),
+            ours[:, None] * self.means + (1 - ours[:, None]) * other.means,
+            ours[:, None] * self.mean_squares + (1 - ours[:, None]) * other.mean_squares,
+            np.vstack([self.loadings, other.loadings, self.means - other.means]),
+            share * self.noise + (1 - share) * other.noise,
+        )
+
+    def shrinkage(self, weights: Array) -> Array:
+        """One over each cell's expected length, once its genes have these weights."""
+        factors = self.factors * weights.astype(np.float32)
+        smooth = np.einsum("rf,rf->r", self.design @ (factors @ factors.T), self.design)
+        return reciprocal(np.sqrt(np.maximum(smooth, 0) + self.noise @ weights**2))
+
+    def ridge(self, targets: Array, penalty: float, is_unit: bool) -> CellRidge:
+        """The regression of each class's row of `targets` on its cells, as expected over the noise.
+
+        The cells' covariance is a diagonal plus a matrix of low rank, so Woodbury's identity
+        leaves one small system to solve.
+        """
+        weights = self.gene_weights
+        scales = self.shrinkage(weights)
+        # Halfway to equal classes: rare ones are heard, and their noise is not taken for signal.
+        importance = self.sizes[self.classes] ** -0.5
+        importance /= importance.mean()
+        design, answers = self.design * scales[:, None], targets[self.classes]
+        centre, level = (importance @ each / len(scales) for each in (design, answers))
+        design -= centre
+        weighted, factors = design.T * importance, self.factors * weights
+        pulled = factors / (penalty + self.noise * weights**2 * (importance @ scales**2))
+        system = np.eye(len(factors)) + (weighted @ design) @ (factors @ pulled.T)
+        axes = pulled.T @ np.linalg.solve(system, weighted @ (answers - level))
+        return CellRidge(weights, axes.astype(np.float32), level - centre @ factors @ axes, is_unit)
+
+    def _component_scores(self, cells: Matrix) -> Array:
+        """Each cell's scores on the leading components of what the class means leave."""
+        variances = np.maximum(self.sizes @ (self.mean_squares - self.means**2), 0)
+        merit = variances * self.gene_weights**2
+        genes = np.sort(np.argsort(-merit, kind="stable")[:_GENES_SAMPLED])
+        weights, means = self.gene_weights[genes].astype(np.float32), self.means[:, genes]
+
+        def residuals(rows: slice) -> Array:
+            picked = columns_of(cells, np.arange(rows.start, rows.stop), genes)
+            return np.asarray((picked - means[self.classes[rows]]) * weights)
+
+        n_cells = len(self.classes)
+        sample = residuals(slice(0, min(n_cells, _CELLS_SAMPLED)))
+        freedom = min(n_cells - np.count_nonzero(self.sizes), len(genes))
+        count = min(_COMPONENTS, freedom // _CELLS_PER_COMPONENT)
+        if count == 0 or not sample.any():
+            return np.empty((n_cells, 0), np.float16)
+        # One power iteration is enough: any components that hold much of the variance will do.
+        start = np.random.RandomState(0).normal(size=(len(sample), count + _SPARE_COMPONENTS))
+        basis = _orthonormal(sample.T @ start.astype(np.float32))
+        basis = _orthonormal(sample.T @ _orthonormal(sample @ basis))
+        _, sizes, turns = np.linalg.svd(sample @ basis, full_matrices=False)
+        count = min(count, np.count_nonzero(sizes > 1e-3 * sizes[0]))
+        axes = basis @ turns[:count].T * (len(sample) ** 0.5 / sizes[:count])
+        blocks = map_blocks(lambda rows: residuals(rows) @ axes, n_cells, _CELLS_SAMPLED)
+        return np.vstack(blocks).clip(-1e4, 1e4).astype(np.float16)
+
+
+def columns_of(cells: Matrix, rows: Array, genes: Array) -> Array:
+    """`cells[rows][:, genes]`, dense."""
+    places = np.full(cells.shape[1], -1)
+    places[genes] = np.arange(len(genes))
+    parts = moved_columns(*csr_parts(cells), frozen(rows, np.intp), frozen(places, np.intp))
+    return np.asarray(sparse.csr_matrix(parts, (len(rows), len(genes))).toarray())
+
+
+def _indicators(classes: Array, n_classes: int) -> Matrix:
+    places = np.arange(len(classes) + 1)
+    return sparse.csr_matrix((np.ones(len(classes)), classes, places), (len(classes), n_classes))
+
+
+def _orthonormal(columns: Array) -> Array:
+    return np.asarray(np.linalg.qr(columns)[0])

@@ -1,0 +1,53 @@
+"""Matching, encoding and scaling, as a `Projection`."""
+
+from nearfold.prepare.completion import Completion
+from nearfold.prepare.excerpt import Excerpt
+from nearfold.prepare.expression import Expression, csr_parts
+from nearfold.prepare.features import Features, Match
+from nearfold.prepare.measurements import Measurements
+from nearfold.prepare.metrics import DISCRETE, check_discrete, check_metric, metric_parameters
+from nearfold.prepare.projection import Matched, Projection, fit_preparation, start_projection
+from nearfold.prepare.rows import Rows, fingerprints
+from nearfold.prepare.scales import (
+    GUESSED,
+    SAMPLE_ROWS,
+    SCALED,
+    Scale,
+    contrast,
+    looks_like_counts,
+    looks_like_logs,
+)
+from nearfold.prepare.steps import LinearMap, Reordering, Step, Steps, folded, place
+
+__all__ = [
+    "DISCRETE",
+    "GUESSED",
+    "SAMPLE_ROWS",
+    "SCALED",
+    "Completion",
+    "Excerpt",
+    "Expression",
+    "Features",
+    "LinearMap",
+    "Match",
+    "Matched",
+    "Measurements",
+    "Projection",
+    "Reordering",
+    "Rows",
+    "Scale",
+    "Step",
+    "Steps",
+    "check_discrete",
+    "check_metric",
+    "contrast",
+    "csr_parts",
+    "fingerprints",
+    "fit_preparation",
+    "folded",
+    "looks_like_counts",
+    "looks_like_logs",
+    "metric_parameters",
+    "place",
+    "start_projection",
+]
