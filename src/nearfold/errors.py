@@ -35,6 +35,11 @@ def names_flags() -> bool:
     return _naming.get()[0]
 
 
+def argument_name(name: str) -> str:
+    """An option as a word in a sentence: `--space`, or `space`."""
+    return argument(name).removesuffix("=")
+
+
 def argument(name: str, value: object = ...) -> str:
     """An option as its reader would type it: `--space pca`, or `space='pca'`.
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nearfold.kernels.shortlists import (
     Hits,
@@ -16,7 +15,7 @@ from nearfold.kernels.shortlists import (
     shortlist,
 )
 from nearfold.kernels.tile import QUERIES, ROWS, STRIP, next_hit
-from nearfold.runtime import Array, helper, kernel
+from nearfold.runtime import Array, helper, kernel, trailing_zeros
 
 
 class Visits(NamedTuple):

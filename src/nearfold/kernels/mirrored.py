@@ -4,11 +4,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from nearfold.kernels.vectors import Vectors, data_pointers
-from nearfold.runtime import Array, kernel
+from nearfold.runtime import Array, cgutils, kernel
 
 # Vectors in a block, and rows of the matrix read at once.
 MIRRORED_LANES, ROWS = 8, 4

@@ -1,7 +1,6 @@
 """The fused scan: float32 scores rule rows out, and float64 distances rank those that are left."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nearfold.kernels.norm import (
     row_distance,
@@ -19,7 +18,7 @@ from nearfold.kernels.shortlists import (
     shortlist,
 )
 from nearfold.kernels.tile import QUERIES, ROWS, STRIP, next_hit
-from nearfold.runtime import Array, helper, kernel
+from nearfold.runtime import Array, helper, kernel, trailing_zeros
 
 # Every group of queries passes over this much of the reference while it is in the second cache.
 _SLAB_BYTES = 192 * 1024

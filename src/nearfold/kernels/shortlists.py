@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nearfold.kernels.norm import (
     COSINE,
@@ -18,7 +17,7 @@ from nearfold.kernels.norm import (
 )
 from nearfold.kernels.ranking import offer_all
 from nearfold.kernels.tile import QUERIES, ROWS, STRIP
-from nearfold.runtime import Array, helper
+from nearfold.runtime import Array, helper, trailing_zeros
 
 _SPARE_ROOM = 10
 ONE = np.uint64(1)

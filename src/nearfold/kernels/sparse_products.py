@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from nearfold.kernels.vectors import Vectors, data_pointers
-from nearfold.runtime import Array, kernel
+from nearfold.runtime import Array, cgutils, kernel
 
 # Vectors in a block. A row of the block is one cache line.
 LANES = 8

@@ -13,9 +13,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
+
+from nearfold.runtime import cgutils, get_host_cpu_features
 
 # How a query q and a row r are scored. The term outside a sum is the row's bias.
 DOT = 0  # |r|² + Σ q·r, for queries packed as -2q

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.linalg
 
+from nearfold.errors import argument_name
 from nearfold.linalg.centering import as_kernel, double_center, unit_for
 from nearfold.runtime import Array, require_memory
 
@@ -15,7 +16,9 @@ def additive_constant(distances: Array) -> float:
     """
     size, unit = len(distances), unit_for(float(distances.max()))
     require_memory(
-        40 * size**2, f"The additive constant of {size:,} rows", "Pass additive_constant=False."
+        40 * size**2,
+        f"The additive constant of {size:,} rows",
+        f"Leave out {argument_name('additive_constant')}.",
     )
     squares, cross = as_kernel(distances, unit), np.divide(distances, -unit, dtype=np.float64)
     double_center(squares)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfold.errors import NearfoldWarning
+from nearfold.errors import NearfoldWarning, argument
 from nearfold.linalg.deviations import add_up
 from nearfold.linalg.eigen import orient, top_eigenpairs
 from nearfold.linalg.moments import power_of_two
@@ -189,7 +189,7 @@ def warn_of_empty_axes(vectors: Array) -> None:
     """Warn the caller of `fit` if any column of an embedding is all 0."""
     count, kept = vectors.shape[1], int(np.count_nonzero(vectors.any(axis=0)))
     if kept < count:
-        remedy = f"Pass n_components={kept} to leave them out."
+        remedy = f"Pass {argument('n_components', kept)} to leave them out."
         warnings.warn(
             f"Only {kept} of the {count} axes asked for have a positive eigenvalue, so the "
             f"others are 0. {remedy if kept else 'Check that the rows differ.'}",

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from nearfold.errors import argument_name, names_flags
 from nearfold.linalg.deviations import Deviations
 from nearfold.linalg.eigen import orient, scatter_root, top_eigenpairs
 from nearfold.linalg.lanczos import Operator, lanczos, suits_lanczos
@@ -173,7 +174,7 @@ def _feature_axes(X: Matrix, means: Array, row_axes: Array, squares: Array) -> A
     require_memory(
         32 * X.shape[1] * len(squares),
         f"Keeping {len(squares):,} components of {X.shape[1]:,} features",
-        "Pass a smaller n_components.",
+        f"Pass a smaller {argument_name('n_components')}.",
     )
     if sparse.issparse(X):
         shifted, rest = centre_crowded_columns(X, means)
@@ -191,5 +192,6 @@ def _require_squares(X: Matrix, copies: float) -> None:
     require_memory(
         8 * copies * min(X.shape) ** 2,
         f"Decomposing {n_rows:,} rows of {n_columns:,} features",
-        'Pass a small whole number as n_components, with svd_solver="auto".',
+        f"Pass a small whole number as {argument_name('n_components')}"
+        + ("." if names_flags() else ', with svd_solver="auto".'),
     )

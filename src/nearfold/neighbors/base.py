@@ -10,8 +10,6 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import DistanceMetric
-from sklearn.neighbors._base import KNeighborsMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import (
     check_array,
     check_consistent_length,
@@ -19,6 +17,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from nearfold.errors import argument_name
 from nearfold.neighbors.lazy import lazy_lists, lazy_nearest
 from nearfold.neighbors.settings import check_algorithm, effective_metric
 from nearfold.runtime import (
@@ -31,6 +30,7 @@ from nearfold.runtime import (
     map_rows,
 )
 from nearfold.search import METRIC_NAMES, Index, build_index, neighbor_graph
+from nearfold.sklearn_private import Interval, KNeighborsMixin, StrOptions, check_parameters
 
 
 class NeighborsBase(KNeighborsMixin, MultiOutputMixin, BaseEstimator):
@@ -125,7 +125,7 @@ class NeighborsBase(KNeighborsMixin, MultiOutputMixin, BaseEstimator):
 
     def _fit(self, X: Matrix, y: Any = "no_validation") -> Any:
         """Index X, and return y validated."""
-        self._validate_params()
+        check_parameters(self)
         metric, params = effective_metric(self.metric, self.p, self.metric_params)
         if isinstance(X, NeighborsBase):
             X, metric, params = X._fit_X, X.effective_metric_, X.effective_metric_params_
@@ -186,13 +186,13 @@ class NeighborsBase(KNeighborsMixin, MultiOutputMixin, BaseEstimator):
     def _check_k(self, k: Any, queries: Matrix) -> int:
         if not isinstance(k, Integral):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
-        count, n_rows = int(k), self.n_samples_fit_
+        count, n_rows, name = int(k), self.n_samples_fit_, argument_name("n_neighbors")
         if count <= 0:
-            raise ValueError(f"Expected n_neighbors > 0. Got {count}")
+            raise ValueError(f"Expected {name} > 0. Got {count}")
         if count > n_rows - (queries is None):
             relation, n_queries = ("<", n_rows) if queries is None else ("<=", queries.shape[0])
             raise ValueError(
-                f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {count}, "
+                f"Expected {name} {relation} n_samples_fit, but {name} = {count}, "
                 f"n_samples_fit = {n_rows}, n_samples = {n_queries}"
             )
         return count

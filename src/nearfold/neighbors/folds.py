@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.vote import Rule
 from nearfold.runtime import Array, Matrix
+from nearfold.sklearn_private import safe_indexing
 
 
 class Fold(NamedTuple):
@@ -26,10 +26,10 @@ def take_fold(X: Matrix, y: Any, split: tuple[Array, Array] | None, pairwise: bo
     if split is None:
         return Fold(X, y, X, y, left_out=True)
     train, test = split
-    train_X, test_X = _safe_indexing(X, train), _safe_indexing(X, test)
+    train_X, test_X = safe_indexing(X, train), safe_indexing(X, test)
     if pairwise:
         train_X, test_X = train_X[:, train], test_X[:, train]
-    return Fold(train_X, _safe_indexing(y, train), test_X, _safe_indexing(y, test))
+    return Fold(train_X, safe_indexing(y, train), test_X, safe_indexing(y, test))
 
 
 def score_rules(

@@ -5,11 +5,11 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from nearfold.neighbors.base import NeighborsBase, as_configured, check_mode
 from nearfold.runtime import Array, Matrix, in_memory
 from nearfold.search import Neighborhoods, neighborhood_graph
+from nearfold.sklearn_private import Interval
 
 
 class NearestNeighbors(NeighborsBase):

@@ -5,12 +5,11 @@ from copy import copy
 from functools import partial
 from typing import Any, ClassVar, Self
 
-from sklearn.utils._param_validation import StrOptions
-
 from nearfold.neighbors.base import NeighborsBase
 from nearfold.neighbors.lazy import lazy_vote
 from nearfold.neighbors.vote import Question, Rule, Weights, vote, vote_each
 from nearfold.runtime import Array, Matrix, is_lazy
+from nearfold.sklearn_private import StrOptions
 
 
 class NeighborsPredictor(NeighborsBase):

@@ -3,10 +3,10 @@
 from typing import Any, ClassVar, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils._param_validation import StrOptions
 
 from nearfold.neighbors.base import NeighborsBase
 from nearfold.runtime import Matrix, check_plain_output, is_lazy
+from nearfold.sklearn_private import StrOptions
 
 
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):

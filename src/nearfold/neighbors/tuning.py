@@ -23,6 +23,7 @@ from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.results import tabulate
 from nearfold.neighbors.vote import Rule
 from nearfold.runtime import Array, Matrix, progress
+from nearfold.sklearn_private import check_parameters
 
 DEFAULT_KS = range(1, 31)
 
@@ -136,7 +137,7 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
             if not values:
                 raise ValueError(f"{name} is empty. List at least one candidate.")
             for value in values:
-                self._model(**{name: value})._validate_params()
+                check_parameters(self._model(**{name: value}))
         ks, weights, metrics = lists.values()
         if not all(isinstance(k, Integral) for k in ks):
             raise ValueError(f"n_neighbors must list whole numbers, not {ks}.")

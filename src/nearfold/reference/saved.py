@@ -26,8 +26,8 @@ from nearfold.runtime import (
     dense,
     one_of,
     require,
+    require_present,
 )
-from nearfold.storage.form import require_present
 from nearfold.storage.record import PathLike, Record, parts_of, record_of, write_record
 from nearfold.storage.tables import FEATURES, empty_table, features_of
 from nearfold.tables import Table

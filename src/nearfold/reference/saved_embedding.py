@@ -26,9 +26,9 @@ from nearfold.runtime import (
     Quantity,
     check,
     require,
+    require_present,
 )
 from nearfold.storage.estimators import estimator_of, record_of_estimator
-from nearfold.storage.form import require_present
 from nearfold.storage.record import Record, parts_of, record_of
 from nearfold.storage.tables import FEATURES, empty_table, features_of
 from nearfold.tables import Table

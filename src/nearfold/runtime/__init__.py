@@ -2,7 +2,7 @@
 
 from nearfold.runtime.address_space import address_limit, keep_within_address_limit
 from nearfold.runtime.arrays import Array, Matrix, aligned_zeros, dense, frozen, slices
-from nearfold.runtime.jit import helper, kernel
+from nearfold.runtime.jit import cgutils, get_host_cpu_features, helper, kernel, trailing_zeros
 from nearfold.runtime.lazy import (
     Lazy,
     Task,
@@ -43,10 +43,14 @@ from nearfold.runtime.quantities import (
     Layout,
     Quantities,
     Quantity,
+    Sizes,
     check,
     floats,
     one_of,
     require,
+    require_ascending,
+    require_present,
+    require_size,
 )
 from nearfold.runtime.threads import (
     Result,
@@ -83,10 +87,12 @@ __all__ = [
     "Quantities",
     "Quantity",
     "Result",
+    "Sizes",
     "Task",
     "address_limit",
     "aligned_zeros",
     "block_rows",
+    "cgutils",
     "check",
     "check_plain_output",
     "default_jobs",
@@ -94,6 +100,7 @@ __all__ = [
     "example_row",
     "floats",
     "frozen",
+    "get_host_cpu_features",
     "helper",
     "in_memory",
     "is_lazy",
@@ -112,7 +119,10 @@ __all__ = [
     "one_thread",
     "progress",
     "require",
+    "require_ascending",
     "require_memory",
+    "require_present",
+    "require_size",
     "row_chunks",
     "serial_blas",
     "slices",
@@ -121,5 +131,6 @@ __all__ = [
     "take_rows",
     "task",
     "thread_count",
+    "trailing_zeros",
     "with_known_rows",
 ]

@@ -1,4 +1,4 @@
-"""The one place that sets Numba's options."""
+"""The one place that sets Numba's options, or imports from its private modules."""
 
 import logging
 import re
@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core import cgutils as cgutils
 from numba.core import event
+from numba.core.codegen import get_host_cpu_features as get_host_cpu_features
+from numba.cpython.unsafe.numbers import trailing_zeros as trailing_zeros
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

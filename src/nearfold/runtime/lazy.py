@@ -10,7 +10,6 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._set_output import _get_output_config
 
 from nearfold.errors import InputError
 from nearfold.runtime.arrays import Array, Matrix
@@ -53,7 +52,9 @@ def lazy_on_dask(method: Method) -> Method:
 
 
 def check_plain_output(transformer: Any) -> None:
-    if (kind := _get_output_config("transform", transformer)["dense"]) != "default":
+    from nearfold.sklearn_private import effective_output  # slow to import
+
+    if (kind := effective_output(transformer)) != "default":
         raise InputError(
             f"A Dask array cannot stay lazy as {kind} output. Compute it first, or call "
             "set_output(transform='default')."

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 
 Quantities = dict[str, Any]
+# The size of each named dimension.
+Sizes = dict[str, int]
 
 # A fit can have none of these. Every other dimension is at least 1.
 _MAY_BE_NONE = ("axes", "directions", "shares")
@@ -48,13 +50,32 @@ def require(condition: Any, finding: str) -> None:
         raise Damage(finding)
 
 
-def check(found: Any, layout: Layout) -> dict[str, int]:
+def require_present(found: Quantities, is_needed: Any, *names: str) -> None:
+    """For optional quantities that the arguments call for, or rule out."""
+    for name in names:
+        finding = "is missing" if is_needed else "does not go with the arguments"
+        require((found[name] is not None) == bool(is_needed), f"{name!r} {finding}")
+
+
+def require_size(sizes: Sizes, dimension: str, like: str) -> None:
+    require(
+        sizes[dimension] == sizes[like],
+        f"it has {sizes[dimension]:,} {dimension} for {sizes[like]:,} {like}",
+    )
+
+
+def require_ascending(found: Quantities, name: str) -> None:
+    values = found[name]
+    require(values is None or (np.diff(values) > 0).all(), f"{name!r} are not in ascending order")
+
+
+def check(found: Any, layout: Layout) -> Sizes:
     """Raise Damage unless `found` is just what `layout` lists. Returns each dimension's size."""
     require(isinstance(found, dict), "its quantities have no names")
     for name in sorted(found.keys() ^ layout.keys()):
         raise Damage(f"{name!r} is {'missing' if name in layout else 'no part of such a model'}")
     given = {name: q for name, q in layout.items() if found[name] is not None or not q.optional}
-    sizes: dict[str, int] = {}
+    sizes: Sizes = {}
     for name, quantity in given.items():
         require(quantity.kind.test(found[name]), f"{name!r} is not {quantity.kind.words}")
         _bind(name, getattr(found[name], "shape", ()), quantity.shape.split(), sizes)
@@ -70,7 +91,7 @@ def check(found: Any, layout: Layout) -> dict[str, int]:
     return sizes
 
 
-def _bind(name: str, shape: tuple[int, ...], dimensions: list[str], sizes: dict[str, int]) -> None:
+def _bind(name: str, shape: tuple[int, ...], dimensions: list[str], sizes: Sizes) -> None:
     require(len(shape) == len(dimensions), f"{name!r} has shape {shape}, not {dimensions}")
     for dimension, size in zip(dimensions, shape, strict=True):
         expected = int(dimension) if dimension.isdecimal() else sizes.setdefault(dimension, size)

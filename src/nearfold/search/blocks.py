@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nearfold.errors import argument_name
 from nearfold.kernels import NO_ROW, put_in_order
 from nearfold.runtime import (
     Array,
@@ -70,7 +71,8 @@ class BlockIndex(Index):
         for part in iter_blocks(search, count, size, n_jobs, _TITLE):
             parts.append(part)
             held += len(part.rows)
-            require_memory(16 * held, f"Listing over {held:,} neighbours", "Use a smaller radius.")
+            remedy = f"Use a smaller {argument_name('radius')}."
+            require_memory(16 * held, f"Listing over {held:,} neighbours", remedy)
         return join_neighborhoods(parts)
 
     def _block_size(self, count: int, k: int, n_jobs: int | None) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from nearfold.errors import InputError, NearfoldWarning
+from nearfold.errors import InputError, NearfoldWarning, argument_name
 from nearfold.runtime import Array, Matrix, block_rows
 from nearfold.search.build import build_index
 from nearfold.search.index import Index
@@ -56,7 +56,7 @@ def shortest_bridges(
         if not np.isfinite(bridges.distances).all():
             raise InputError(
                 f"{summary}, and some are at no finite distance from the rest. Drop the rows "
-                "whose distances are undefined, or use another metric."
+                f"whose distances are undefined, or use another {argument_name('metric')}."
             )
         found.append(bridges)
     warnings.warn(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from nearfold.errors import NearfoldWarning
+from nearfold.errors import NearfoldWarning, argument_name
 from nearfold.kernels import Edges, both_ways, fill_rows, paths_through, shortest_paths
 from nearfold.runtime import Array, Matrix, frozen, map_blocks, progress, require_memory
 from nearfold.search.bridges import Bridges
@@ -94,7 +94,8 @@ def link_strays(links: Neighborhoods, index: Index, queries: Matrix) -> Neighbor
     distances, rows = index.nearest(queries[strays], 1)
     warnings.warn(
         f"{len(strays):,} of the {len(sizes):,} rows have no training row within reach, so each "
-        f"was joined to its nearest, up to {distances.max():.3g} away. Use a larger radius.",
+        f"was joined to its nearest, up to {distances.max():.3g} away. "
+        f"Use a larger {argument_name('radius')}.",
         NearfoldWarning,
         stacklevel=2,
     )
