@@ -8,7 +8,7 @@ from sklearn import manifold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearfold import PCA, ClassicalMDS, InputError, NearfoldWarning
-from nearfold.methods.landmarks import choose_landmarks
+from nearfold.methods.routines.landmarks import choose_landmarks
 
 R = np.random.default_rng
 X, Q = R(0).normal(size=(40, 4)) * [3, 2, 1, 0.5], R(1).normal(size=(9, 4))

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from nearfold.methods.identical import RowLookup
+from nearfold.methods.routines.identical import RowLookup
 
 FORMS = [np.asarray, np.float32, np.asfortranarray, sparse.csr_array]
 

@@ -198,7 +198,7 @@ def test_too_many_rows_are_refused_or_approximated(monkeypatch):
     with pytest.warns(NearfoldWarning, match="1,000 landmarks"):
         assert KernelPCA(2, kernel="rbf").fit(rows).n_landmarks_ == 1000
     monkeypatch.setattr(memory, "free_memory", lambda: 10**8)
-    with pytest.raises(MemoryError, match=r'400 MB.*n_landmarks="auto"'):
+    with pytest.raises(MemoryError, match=r"400 MB.*n_landmarks='auto'"):
         KernelPCA(2, kernel="rbf", n_landmarks=None).fit(rows)
     assert KernelPCA(2).fit(rows).n_landmarks_ is None
 

@@ -5,14 +5,15 @@ import pytest
 from numpy.random import default_rng as R
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.covariance import OAS
+from scipy.linalg import eigh
+from sklearn.covariance import OAS, ledoit_wolf, shrunk_covariance
 from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as Peer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearfold import LinearDiscriminantAnalysis as LDA
 from nearfold import NearfoldWarning
-from nearfold.methods import discriminant_routes
+from nearfold.methods.routines import routes
 from nearfold.runtime import memory
 
 SOLVERS = ["svd", "lsqr", "eigen"]
@@ -30,9 +31,46 @@ def pooled_covariance(X, y):
     return sum(np.mean(y == c) * np.cov(X[y == c].T, bias=True) for c in np.unique(y))
 
 
-@parametrize_with_checks([LDA(), LDA("eigen", "auto")])
+@parametrize_with_checks([LDA(), LDA("eigen", "auto"), LDA("means", "auto")])
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def shrunk(rows, shrinkage):
+    if shrinkage == "auto":
+        spreads = rows.std(axis=0)
+        return ledoit_wolf(rows / spreads)[0] * np.outer(spreads, spreads)
+    return shrunk_covariance(np.cov(rows.T, bias=True), shrinkage or 0)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("many_features", [10, 2000])
+@pytest.mark.parametrize(
+    ("shape", "shrinkage"),
+    [((200, 6), None), ((200, 6), "auto"), ((50, 90), "auto"), ((50, 90), 0.3)],
+)
+def test_means_finds_the_axes_that_part_the_class_means(
+    shape, shrinkage, many_features, form, monkeypatch
+):
+    monkeypatch.setattr(routes, "_MANY_FEATURES", many_features)
+    X, y = blobs(*shape)
+    priors = np.bincount(y) / len(y)
+    offsets = np.array([X[y == c].mean(axis=0) for c in range(4)]) - X.mean(axis=0)
+    within = sum(priors[c] * shrunk(X[y == c], shrinkage) for c in range(4))
+    values, vectors = eigh(offsets.T * priors @ offsets, within)
+    axes = vectors[:, :-3:-1]
+    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), [0, 1]])
+
+    model = LDA("means", shrinkage, n_components=2).fit(form(X), y)
+    assert_allclose(model.transform(form(X)), (X - X.mean(axis=0)) @ axes, atol=1e-7)
+    assert_allclose(model.explained_variance_ratio_, values[:-3:-1] / values[-3:].sum())
+    assert_array_equal(model.coef_, LDA("lsqr", shrinkage).fit(form(X), y).coef_)
+
+
+def test_means_takes_chunks():
+    X, y = blobs(200, 6)
+    model = LDA("means", "auto").partial_fit(X[:90], y[:90]).partial_fit(X[90:], y[90:])
+    assert_allclose(model.transform(X), LDA("means", "auto").fit_transform(X, y), atol=1e-9)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -146,7 +184,7 @@ def test_published_data(load):
 @pytest.mark.parametrize("shrinkage", [0.2, "auto"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_the_factored_covariance_gives_the_same_classifier(monkeypatch, shrinkage, form):
-    monkeypatch.setattr(discriminant_routes, "_MANY_FEATURES", 10)
+    monkeypatch.setattr(routes, "_MANY_FEATURES", 10)
     X, y = blobs(30, 80)
     ours, theirs = LDA("eigen", shrinkage).fit(form(X), y), Peer("lsqr", shrinkage).fit(X, y)
     X[:] = 0

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearfold import ITML, LMNN, KNeighborsClassifier, NearestNeighbors
 from nearfold import NeighborhoodComponentsAnalysis as NCA
-from nearfold.methods import standard
+from nearfold.methods.routines import standard
 
 R = np.random.default_rng
 LEARNERS = [

@@ -8,10 +8,14 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from nearfold import ITML
-from nearfold.methods.descent import penalised
-from nearfold.methods.impostors import large_margin_loss, possible_impostors, target_neighbors
-from nearfold.methods.pairs import draw_pairs
-from nearfold.methods.soft_neighbors import soft_neighbor_loss
+from nearfold.methods.routines.descent import penalised
+from nearfold.methods.routines.losses import (
+    large_margin_loss,
+    possible_impostors,
+    soft_neighbor_loss,
+    target_neighbors,
+)
+from nearfold.methods.routines.pairs import draw_pairs
 
 R = np.random.default_rng
 

@@ -8,7 +8,6 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.stats import spearmanr
 from sklearn import manifold
 from sklearn.isotonic import IsotonicRegression
-from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearfold import MDS, ClassicalMDS, InputError, NearfoldWarning
@@ -204,16 +203,11 @@ def test_sparse_features_give_the_dense_answer():
         MDS(metric="precomputed").fit(X @ X.T)
 
 
-@pytest.mark.parametrize("metric_mds", [True, False])
-def test_the_arguments_of_older_scikit_learn(metric_mds):
-    D = squareform(pdist(np.random.default_rng(0).normal(size=(15, 4))))
-    old = MDS(metric=metric_mds, dissimilarity="precomputed").fit(D)
-    new = MDS(metric_mds=metric_mds, metric="precomputed").fit(D)
-    assert_array_equal(old.embedding_, new.embedding_)
-    assert old.stress_ == new.stress_
-    assert get_tags(old).input_tags.pairwise
-    with pytest.raises(InputError, match="Pass only `metric`"):
-        MDS(metric="cosine", dissimilarity="precomputed").fit(D)
+def test_the_arguments_that_scikit_learn_retired_are_refused():
+    with pytest.raises(TypeError, match="dissimilarity"):
+        MDS(dissimilarity="precomputed")
+    with pytest.raises(ValueError, match="'metric' parameter"):
+        MDS(metric=False).fit(np.eye(4, 3))
 
 
 @pytest.mark.parametrize("scaling", [MDS, ClassicalMDS])

@@ -5,11 +5,11 @@ import json
 import tracemalloc
 import warnings
 import zipfile
-from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pytest
-from saved_models import fitted
+from saved_models import ESTIMATORS, fitted
 from version_1 import CASES, FOLDER, answer
 
 import nearfold as nf
@@ -242,16 +242,29 @@ def test_any_one_fault_is_refused_or_leaves_a_model_that_works(name, path):
             node, key = places[random.integers(len(places))]
             node[key] = ODD_VALUES[random.integers(len(ODD_VALUES))]
 
-    n_refused = 0
+    sound = nf.load(FOLDER / f"{name}.nearfold")
+    expected, n_refused = answer(name, sound), 0
     for _ in range(TRIALS):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             try:
                 model = nf.load(rewritten(name, path, spoil))
             except nf.InputError:
                 n_refused += 1
                 continue
-            # Other numbers, or other names, may make a model that rightly refuses these rows.
-            with suppress(ValueError, NotImplementedError):
-                assert len(answer(name, model)) == 8
+            if list(getattr(model, "feature_names_in_", [])) != list(
+                getattr(sound, "feature_names_in_", [])
+            ):
+                with pytest.raises(ValueError, match="feature names should match"):
+                    answer(name, model)
+                continue
+            # Other numbers make another model. It must still be whole: it answers for every row,
+            # in numbers, and it comes back from a file of its own as it went in.
+            found = answer(name, model)
+            width = (
+                model.n_axes() if name in ESTIMATORS and name != "lda-lsqr" else expected.shape[1]
+            )
+            assert found.shape == (len(expected), width)
+            assert np.isfinite(found.select_dtypes("number").to_numpy()).all()
+            nf.save(model, path)
+            pd.testing.assert_frame_equal(answer(name, nf.load(path)), found, check_exact=True)
     assert n_refused

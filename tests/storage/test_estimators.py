@@ -5,16 +5,16 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from saved_models import CLASSES, ESTIMATORS, NEW, ROWS, fitted
+from saved_models import CLASSES, ESTIMATORS, FORMS, NEW, ROWS, fitted
 from scipy import sparse
-from scipy.spatial.distance import pdist, squareform
 from sklearn import decomposition
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.covariance import LedoitWolf
 from sklearn.exceptions import NotFittedError
+from version_1 import FOLDER
 
 import nearfold as nf
-from nearfold.storage.estimators import FORMS
+from nearfold.storage.estimators import CLASSES as SAVEABLE
 
 METHODS = ["transform", "predict", "predict_proba", "decision_function", "score_samples"]
 ON_ACCESS = ["dist_matrix_", "residual_variances_", "spectrum_", "dissimilarity_matrix_"]
@@ -44,8 +44,8 @@ def assert_identical(found, expected, name=""):
 def test_every_embedding_and_metric_can_be_saved_and_is_tested():
     public = [getattr(nf, name) for name in nf.__all__ if name[0].isupper()]
     wanted = {cls.__name__ for cls in public if issubclass(cls, TransformerMixin)}
-    assert set(FORMS) == wanted - {"KNeighborsTransformer"}
-    assert set(FORMS) == {type(estimator).__name__ for estimator, _ in ESTIMATORS.values()}
+    assert set(SAVEABLE) == wanted - {"KNeighborsTransformer"}
+    assert set(SAVEABLE) == {type(estimator).__name__ for estimator, _ in ESTIMATORS.values()}
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -95,12 +95,30 @@ def test_an_approximate_search_is_rebuilt_as_it_was(model, path):
     assert_identical(loaded.transform(rows[:50]), model.transform(rows[:50]))
 
 
-@pytest.mark.parametrize("older", [{"metric": False}, {"dissimilarity": "precomputed"}])
-def test_mds_is_kept_under_its_older_arguments(older, path):
-    rows = np.random.default_rng(0).normal(size=(30, 3))
-    given = squareform(pdist(rows)) if "dissimilarity" in older else rows
-    model = nf.MDS(max_iter=20, **older).fit(given)
-    assert_identical(reloaded(model, path).transform(given + 0.1), model.transform(given + 0.1))
+@pytest.mark.parametrize(
+    ("name", "form", "metric", "metric_mds"),
+    [
+        ("mds-dissimilarity", "distances", "precomputed", True),  # dissimilarity="precomputed"
+        ("mds-metric-false", "array", "euclidean", False),  # metric=False
+        ("mds-metric-true", "array", "euclidean", False),  # metric=True, metric_mds=False
+    ],
+)
+def test_mds_saved_under_its_retired_arguments_gives_its_answers(name, form, metric, metric_mds):
+    model = nf.load(FOLDER / f"{name}.nearfold")
+    assert (
+        model.get_params() == nf.MDS(max_iter=20, metric=metric, metric_mds=metric_mds).get_params()
+    )
+    expected = pd.read_csv(FOLDER / f"{name}.csv").to_numpy()
+    placed = model.transform(FORMS[form](NEW))
+    np.testing.assert_allclose(placed, expected, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("form", ["frame", "float32", "sparse"])
+def test_lda_from_the_class_means_is_kept(form, path):
+    model = nf.LinearDiscriminantAnalysis("means", "auto").fit(FORMS[form](ROWS), CLASSES)
+    loaded, new = reloaded(model, path), FORMS[form](NEW)
+    assert_identical(loaded.transform(new), model.transform(new))
+    assert_identical(loaded.explained_variance_ratio_, model.explained_variance_ratio_)
 
 
 def test_the_choice_of_output_and_the_check_of_names_are_kept(path):

@@ -3,7 +3,7 @@
 from nearfold.linalg.additive import additive_constant
 from nearfold.linalg.bottom import Cost, bottom_eigenpairs
 from nearfold.linalg.centering import (
-    Embedding,
+    Axes,
     Placement,
     as_kernel,
     embed_by_landmarks,
@@ -34,10 +34,10 @@ from nearfold.linalg.sparse_scatter import uncentred_scatter
 from nearfold.linalg.triangle import Triangle, bytes_per_entry
 
 __all__ = [
+    "Axes",
     "Cost",
     "Count",
     "Deviations",
-    "Embedding",
     "FactoredCovariance",
     "Moments",
     "Operator",

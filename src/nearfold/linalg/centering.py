@@ -38,7 +38,7 @@ class Placement(NamedTuple):
         return np.asarray(deviations @ self.axes)
 
 
-class Embedding(NamedTuple):
+class Axes(NamedTuple):
     """A fit. An axis without a positive eigenvalue has length 0, and is 0 for every row."""
 
     lengths: Array  # (count,): square roots of the eigenvalues, falling
@@ -83,7 +83,7 @@ def double_center(kernel: Array) -> Array:
     return means
 
 
-def embed_exactly(kernel: Array, count: int, unit: float = 1.0) -> Embedding:
+def embed_exactly(kernel: Array, count: int, unit: float = 1.0) -> Axes:
     """The `count` leading axes of a symmetric float64 kernel, which is centred in place.
 
     Leading is by value, as eigenvalues may be negative. `unit` multiplies the coordinates.
@@ -94,13 +94,13 @@ def embed_exactly(kernel: Array, count: int, unit: float = 1.0) -> Embedding:
 
 def positive_axes(
     values: Array, vectors: Array, means: Array, count: int, unit: float = 1.0
-) -> Embedding:
+) -> Axes:
     """Make `count` axes from the leading eigenpairs of a centred kernel that had these means."""
     kept = int(np.sum(values[:count] > rounding_level(values, means)))
     roots, vectors = np.sqrt(values[:kept]), vectors[:, :kept]
     axes = (vectors - vectors.mean(axis=0)) / roots * unit
     placement = Placement(means, padded(axes, count))
-    return Embedding(padded(roots * unit, count), padded(vectors, count), placement)
+    return Axes(padded(roots * unit, count), padded(vectors, count), placement)
 
 
 def rounding_level(values: Array, means: Array) -> float:
@@ -122,7 +122,7 @@ def embed_by_landmarks(
     count: int,
     unit: float = 1.0,
     n_jobs: int | None = None,
-) -> Embedding:
+) -> Axes:
     """Nyström's approximation: the principal axes of all rows, within the span of the landmarks.
 
     `among_landmarks` is their symmetric kernel, and is overwritten. `kernel_rows(rows)` gives
@@ -147,7 +147,7 @@ def embed_in_span(
     count: int,
     unit: float,
     n_jobs: int | None,
-) -> Embedding:
+) -> Axes:
     """The leading axes of the kernel `(F * signs) @ F.T`, where `span` places the rows at F."""
     require_memory(
         32 * n_rows * count, f"Keeping {count:,} axes of {n_rows:,} rows", "Ask for fewer."
@@ -175,14 +175,12 @@ def embed_in_span(
     return from_scores(scores, placement, unit)
 
 
-def from_scores(scores: Array, placement: Placement, unit: float = 1.0) -> Embedding:
+def from_scores(scores: Array, placement: Placement, unit: float = 1.0) -> Axes:
     """The embedding with these orthogonal coordinates, in `unit`, and the usual signs."""
     lengths = np.linalg.norm(scores, axis=0)
     vectors = orient(scores / np.where(lengths > 0, lengths, 1))
     signs = np.sign(np.einsum("ij,ij->j", vectors, scores))
-    return Embedding(
-        lengths * unit, vectors, placement._replace(axes=placement.axes * signs * unit)
-    )
+    return Axes(lengths * unit, vectors, placement._replace(axes=placement.axes * signs * unit))
 
 
 def warn_of_empty_axes(vectors: Array) -> None:

@@ -84,10 +84,14 @@ class Deviations:
 
     def triangle(self) -> Array:
         """The R of A's QR factorisation. It resolves small directions that `scatter` rounds off."""
-        parts = self.each_square(lambda block, _: np.linalg.qr(block, "r"), 4 * self.shape[1])
+
+        def factor(rows: Array) -> Array:
+            return np.asarray(np.linalg.qr(rows, "r"))
+
+        parts = self.each_square(lambda block, _: factor(block), 4 * self.shape[1])
         merged = next(parts)
         for part in parts:
-            merged = np.linalg.qr(np.vstack([merged, part]), "r")
+            merged = factor(np.vstack([merged, part]))
         return merged
 
     def times(self, columns: Array, dtype: np.dtype | type = np.float64) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nearfold.linalg.centering import (
-    Embedding,
+    Axes,
     Placement,
     double_center,
     embed_in_span,
@@ -26,7 +26,7 @@ def embed_by_nystrom(
     among_sample: Triangle,
     count: int,
     n_jobs: int | None = None,
-) -> Embedding:
+) -> Axes:
     """`kernel_rows(rows)` is the rows' kernel with the landmarks. `sample` is an even sample.
 
     An axis confined to the landmarks' span is too short, by several percent where the kernel is
@@ -43,7 +43,7 @@ def embed_by_nystrom(
     vectors = vectors * (restored > 0)
     axes = axes * (restored / np.where(lengths > 0, lengths, 1))
     order = np.argsort(-restored, kind="stable")
-    return Embedding(restored[order], vectors[:, order], Placement(centre, axes[:, order]))
+    return Axes(restored[order], vectors[:, order], Placement(centre, axes[:, order]))
 
 
 def _span(among_landmarks: Array, rank: int) -> tuple[Placement, Array]:

@@ -1,20 +1,17 @@
 """A file to each embedding or metric learner, and the routines that they share."""
 
+from nearfold.methods.base import Embedding, LinearMap, RowEmbedding
 from nearfold.methods.classical_mds import ClassicalMDS
-from nearfold.methods.discriminant_routes import Route
-from nearfold.methods.dissimilarity import distances_to
-from nearfold.methods.identical import RowLookup
 from nearfold.methods.isomap import Isomap
 from nearfold.methods.itml import ITML
-from nearfold.methods.kernel_functions import Kernel
 from nearfold.methods.kernel_pca import KernelPCA
-from nearfold.methods.landmarks import choose_landmarks
 from nearfold.methods.lda import LinearDiscriminantAnalysis
 from nearfold.methods.lle import LocallyLinearEmbedding
 from nearfold.methods.lmnn import LMNN
 from nearfold.methods.mds import MDS
 from nearfold.methods.nca import NeighborhoodComponentsAnalysis
 from nearfold.methods.pca import PCA
+from nearfold.methods.routines import Kernel, RowLookup, choose_landmarks, distances_to
 
 __all__ = [
     "ITML",
@@ -22,13 +19,15 @@ __all__ = [
     "MDS",
     "PCA",
     "ClassicalMDS",
+    "Embedding",
     "Isomap",
     "Kernel",
     "KernelPCA",
     "LinearDiscriminantAnalysis",
+    "LinearMap",
     "LocallyLinearEmbedding",
     "NeighborhoodComponentsAnalysis",
-    "Route",
+    "RowEmbedding",
     "RowLookup",
     "choose_landmarks",
     "distances_to",

@@ -1,42 +1,62 @@
 """Isomap: classical scaling of the distances along a neighbour graph."""
 
+from dataclasses import KW_ONLY
 from functools import cached_property, partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted, validate_data
+from scipy.sparse.csgraph import connected_components
+from sklearn.utils.validation import validate_data
 
-from nearfold.errors import InputError
+from nearfold.errors import InputError, argument, argument_name
 from nearfold.linalg import (
-    Embedding,
+    Axes,
+    Placement,
     as_kernel,
     embed_by_landmarks,
     embed_exactly,
     unit_for,
     warn_of_empty_axes,
 )
-from nearfold.methods.distortion import Pairs, kernel_error, residual_variances
-from nearfold.methods.identical import RowLookup
+from nearfold.methods.base import RowEmbedding
 from nearfold.methods.kernel_pca import KernelPCA
-from nearfold.methods.landmarks import LANDMARK_CONSTRAINT, choose_landmarks, count_landmarks
-from nearfold.methods.on_access import OnAccessMixin
-from nearfold.methods.precomputed import warn_of_diagonal
-from nearfold.methods.spectral import refuse_lost
+from nearfold.methods.parameters import (
+    LANDMARKS,
+    as_in_search,
+    parameter,
+    real,
+    whole,
+    with_parameters,
+    words,
+)
+from nearfold.methods.routines import Pairs, choose_landmarks, dissimilarity, goodness, spectral
 from nearfold.neighbors import NearestNeighbors, as_points, input_checks, with_input_tags
 from nearfold.runtime import (
+    DOUBLES,
+    FLOATS,
+    INTEGERS,
+    NUMBER,
+    POSITIVE,
+    ROWS_WITH_GAPS,
     Array,
+    Layout,
     Matrix,
+    Quantities,
+    Quantity,
+    Sizes,
     block_rows,
-    default_jobs,
+    floats,
     in_memory,
-    lazy_on_dask,
+    is_sparse,
     map_blocks,
+    require,
+    require_ascending,
+    require_present,
+    require_size,
 )
 from nearfold.search import (
+    Bridges,
     Neighborhoods,
     Network,
     build_network,
@@ -46,16 +66,17 @@ from nearfold.search import (
     neighborhood_graph,
     shortest_bridges,
 )
+from nearfold.sklearn_private import Interval
 
-_SEARCH = NearestNeighbors._parameter_constraints
+_SEARCH = ("n_neighbors", "radius", "metric", "p", "metric_params", "n_jobs", "recall")
 # Measures of fit are taken over the pairs of at most this many rows.
 _MEASURED_ROWS = 2_000
 # Up to this many rows, an exact fit keeps its table of paths for `transform`.
 _TABLED_ROWS = 500
-_DERIVED = ("dist_matrix_", "kernel_pca_", "residual_variances_", "_all_paths")
 
 
-class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+@with_parameters
+class Isomap(RowEmbedding):
     """Embed rows so that the distances along their neighbour graph are kept.
 
     Parameters
@@ -93,145 +114,109 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         Only where X has column names.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **{name: _SEARCH[name] for name in ("n_neighbors", "radius", "metric", "metric_params")},
-        "n_components": [Interval(Integral, 1, None, closed="left")],
-        "eigen_solver": [StrOptions({"auto", "arpack", "dense"})],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "max_iter": [Interval(Integral, 1, None, closed="left"), None],
-        "path_method": [StrOptions({"auto", "FW", "D"})],
-        "neighbors_algorithm": _SEARCH["algorithm"],
-        "recall": _SEARCH["recall"],
-        "n_jobs": [Integral, None],
-        "p": [Interval(Real, 1, None, closed="both")],
-        "n_landmarks": LANDMARK_CONSTRAINT,
-    }
-    _all_paths: Array | None = None
+    _: KW_ONLY
+    n_neighbors: int | None = parameter(5, *as_in_search("n_neighbors"))
+    radius: float | None = parameter(None, *as_in_search("radius"))
+    n_components: int = parameter(2, whole())
+    eigen_solver: str = parameter("auto", words("auto", "arpack", "dense"))
+    tol: float = parameter(0, real())
+    max_iter: int | None = parameter(None, whole(), None)
+    path_method: str = parameter("auto", words("auto", "FW", "D"))
+    neighbors_algorithm: str = parameter("auto", *as_in_search("algorithm"))
+    n_jobs: int | None = parameter(None, Integral, None)
+    metric: Any = parameter("minkowski", *as_in_search("metric"))
+    p: float = parameter(2, Interval(Real, 1, None, closed="both"))
+    metric_params: dict[str, Any] | None = parameter(None, dict, None)
+    n_landmarks: int | str | None = parameter("auto", *LANDMARKS)
+    recall: float = parameter(0.95, *as_in_search("recall"))
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int | None = 5,
-        radius: float | None = None,
-        n_components: int = 2,
-        eigen_solver: str = "auto",
-        tol: float = 0,
-        max_iter: int | None = None,
-        path_method: str = "auto",
-        neighbors_algorithm: str = "auto",
-        n_jobs: int | None = None,
-        metric: Any = "minkowski",
-        p: float = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_landmarks: int | str | None = "auto",
-        recall: float = 0.95,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.radius = radius
-        self.n_components = n_components
-        self.eigen_solver = eigen_solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.path_method = path_method
-        self.neighbors_algorithm = neighbors_algorithm
-        self.n_jobs = n_jobs
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.n_landmarks = n_landmarks
-        self.recall = recall
+    _layout: ClassVar[Layout] = {
+        "rows": Quantity(ROWS_WITH_GAPS, "rows features"),
+        "coordinates": Quantity(FLOATS, "rows axes", "embedding_"),
+        # The length of each edge, bridges included. A stored 0 is an edge.
+        "graph": Quantity(floats(np.float64, layout="sparse"), "rows rows"),
+        # Every row, if the fit is exact.
+        "landmarks": Quantity(INTEGERS, "landmarks", "_landmarks", below="rows"),
+        "landmark_geodesics": Quantity(DOUBLES, "landmarks rows", "_landmark_paths", optional=True),
+        "column_means": Quantity(DOUBLES, "landmarks", "_centre"),
+        "axes": Quantity(DOUBLES, "landmarks axes", "_axes"),
+        "unit_of_length": Quantity(POSITIVE, "", "_unit"),
+        "reconstruction_error": Quantity(NUMBER, "", "_exact_error", optional=True),
+    }
+    _keeps_float32 = True
 
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Embed X, of shape (n_samples, n_features), or square if `metric` is precomputed."""
-        self._validate_params()
-        for name in (*_DERIVED, "embedding_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
+        self._start_fit()
         points = self._index_rows(in_memory(X))
         n_rows = points.shape[0]
         count = min(self.n_components, n_rows)
-        self.n_landmarks_ = count_landmarks(
-            self.n_landmarks,
-            n_rows,
-            count,
-            "Isomap",
-            usual=_usual(n_rows),
-            landmark_bytes=8,
-            stacklevel=2,
-        )
-        with default_jobs(self.n_jobs):
+        # Each landmark costs a search of the whole graph, so large graphs get fewer.
+        usual = min(max(10**8 // n_rows, 100), 300)
+        self._choose_landmarks(n_rows, count, "Isomap", usual=usual, landmark_bytes=8)
+
+        with self._threads():
             self._network = self._connect()
             fit = self._embed(n_rows, count)
-            self._remember(points)
+            originals = slice(None) if self._is_graph() else self._recognise(points)
         warn_of_empty_axes(fit.vectors)
 
-        originals = slice(None) if self._lookup is None else self._lookup.originals
-        self._placement, self._n_features_out = fit.placement, count
-        self.embedding_: Array = fit.coordinates[originals].astype(points.dtype, copy=False)
+        self._centre, self._axes = fit.placement
+        self.embedding_ = fit.coordinates[originals].astype(points.dtype, copy=False)
         return self
 
-    def fit_transform(self, X: Matrix, y: object = None) -> Array:
-        """Fit to X as `fit` does, and give its coordinates, of shape (n_samples, n_components)."""
-        return self.fit(X).embedding_.copy()
-
-    @lazy_on_dask
-    def transform(self, X: Matrix) -> Array:
-        """Place X, of shape (n_queries, n_features), giving (n_queries, n_components).
-
-        A row is placed by its paths through the training rows, with the fit held fixed. With a
-        precomputed metric, X has a column for each training row.
-        """
-        check_is_fitted(self, "embedding_")
-        checks = input_checks(X, self.nbrs_.effective_metric_)
-        queries = as_points(validate_data(self, X, reset=False, **checks))
-        with default_jobs(self.n_jobs):
-            if self._lookup is None:
-                placed = self._place(queries)
-            else:
-                placed = self._lookup.place(queries, self.embedding_, self._place)
-        return placed.astype(queries.dtype, copy=False)
+    def training_rows(self) -> Matrix:
+        self._check_fitted()
+        return self.nbrs_._fit_X
 
     def reconstruction_error(self) -> float:
         """The root mean square of what the embedding leaves of the centred geodesic kernel.
 
         With landmarks it is estimated, from their paths to a sample of the rows.
         """
-        check_is_fitted(self, "embedding_")
+        self._check_fitted()
         if self.n_landmarks_ is None:
             return self._exact_error
-        return kernel_error(self._measured_pairs(), self.embedding_)
+        return goodness.kernel_error(self._measured_pairs(), self.embedding_)
 
     @cached_property
     def residual_variances_(self) -> Array:
         """1 - r² between geodesic distances and those in the first 1, 2, ... dimensions."""
-        check_is_fitted(self, "embedding_")
-        return residual_variances(self._measured_pairs(), self.embedding_)
+        self._check_fitted()
+        return goodness.residual_variances(self._measured_pairs(), self.embedding_)
 
     @cached_property
     def dist_matrix_(self) -> Array:
         """The geodesic distances, of shape (n_samples, n_samples)."""
-        check_is_fitted(self, "embedding_")
-        with default_jobs(self.n_jobs):
+        self._check_fitted()
+        with self._threads():
             return self._network.all_distances().astype(self.embedding_.dtype, copy=False)
 
     @cached_property
     def kernel_pca_(self) -> KernelPCA:
         """A `KernelPCA` fitted to the geodesic kernel or, with landmarks, to `embedding_`."""
-        check_is_fitted(self, "embedding_")
-        model = KernelPCA(self._n_features_out, copy_X=False, n_jobs=self.n_jobs)
+        self._check_fitted()
+        model = KernelPCA(self.n_axes(), copy_X=False, n_jobs=self.n_jobs)
         model.set_output(transform="default")
         if self.n_landmarks_ is not None:
             return model.fit(self.embedding_)
         model.kernel = "precomputed"
         return model.fit(-0.5 * self.dist_matrix_**2)
 
+    @cached_property
+    def _small_table(self) -> Array | None:
+        return self._network.all_distances() if len(self._landmarks) <= _TABLED_ROWS else None
+
     def _index_rows(self, X: Matrix) -> Matrix:
         if (self.n_neighbors is None) == (self.radius is None):
+            k, radius = argument_name("n_neighbors"), argument_name("radius")
             raise ValueError(
-                "Neither n_neighbors nor radius is provided. Pass one of them."
+                f"Neither {k} nor {radius} is provided. Pass one of them."
                 if self.radius is None
-                else "Both n_neighbors and radius are provided. Pass n_neighbors=None as well."
+                else f"Both {k} and {radius} are provided. "
+                f"Pass {argument('n_neighbors', None)} as well."
             )
-        shared = {name: getattr(self, name) for name in _SEARCH if hasattr(self, name)}
+        shared = {name: getattr(self, name) for name in _SEARCH}
         self.nbrs_ = NearestNeighbors(algorithm=self.neighbors_algorithm, **shared).fit(X)
         self.n_features_in_, self.recall_ = self.nbrs_.n_features_in_, self.nbrs_.recall_
         if hasattr(self.nbrs_, "feature_names_in_"):
@@ -240,13 +225,12 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             self.nbrs_._check_k(self.n_neighbors, None)
         points = self.nbrs_._fit_X
         if self.nbrs_.effective_metric_ == "precomputed":
-            warn_of_diagonal(points, points.max())
+            dissimilarity.warn_of_diagonal(points, points.max())
         return points
 
-    def _remember(self, points: Matrix) -> None:
-        # In a sparse matrix of distances, rows that store only zeros would look alike.
-        is_graph = sparse.issparse(points) and self.nbrs_.effective_metric_ == "precomputed"
-        self._lookup = None if is_graph else RowLookup(points)
+    def _is_graph(self) -> bool:
+        """Such rows are not recognised: those that store only zeros would look alike."""
+        return self.nbrs_.effective_metric_ == "precomputed" and is_sparse(self.nbrs_._fit_X)
 
     def _connect(self) -> Network:
         search, index = self.nbrs_, self.nbrs_._index
@@ -255,8 +239,7 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         metric, params = search.effective_metric_, search.effective_metric_params_
         return build_network(graph, shortest_bridges(graph, index, metric, params))
 
-    def _embed(self, n_rows: int, count: int) -> Embedding:
-        self._landmarks = choose_landmarks(n_rows, self.n_landmarks_ or n_rows)
+    def _embed(self, n_rows: int, count: int) -> Axes:
         if self.n_landmarks_ is None:
             paths = self._network.all_distances()
         else:
@@ -271,21 +254,33 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             return embed_by_landmarks(
                 among, lambda rows: as_kernel(paths[:, rows].T, unit), n_rows, count, unit
             )
-        self._all_paths = paths if n_rows <= _TABLED_ROWS else None
-        kernel = as_kernel(paths, unit, out=paths if self._all_paths is None else None)
+        self._small_table = paths if n_rows <= _TABLED_ROWS else None
+        kernel = as_kernel(paths, unit, out=paths if self._small_table is None else None)
         fit = embed_exactly(kernel, count, unit)
         # Not vdot: NumPy's BLAS threads would wake, and then spin against SciPy's.
         left = np.einsum("ij,ij->", kernel, kernel) - np.sum((fit.lengths / unit) ** 4)
         self._exact_error = float(np.sqrt(max(left, 0))) / n_rows * unit * unit
         return fit
 
-    def _place(self, queries: Matrix) -> Array:
-        search, index, count = self.nbrs_, self.nbrs_._index, queries.shape[0]
-        links = nearest_links(index, queries, search.n_neighbors, search.radius)
-        links = link_strays(links, index, queries)
-        table = self._landmark_paths
+    def _check_query(self, X: Matrix) -> Matrix:
+        self._check_fitted()
+        checks = input_checks(X, self.nbrs_.effective_metric_)
+        return as_points(validate_data(self, X, reset=False, **checks))
+
+    def _transform(self, rows: Matrix) -> Array:
+        placed = self._place(rows) if self._is_graph() else super()._transform(rows)
+        return placed.astype(rows.dtype, copy=False)
+
+    def _place(self, rows: Matrix) -> Array:
+        """By their paths through the training rows."""
+        search, index, count = self.nbrs_, self.nbrs_._index, rows.shape[0]
+        links = nearest_links(index, rows, search.n_neighbors, search.radius)
+        links = link_strays(links, index, rows)
+        placement, table = Placement(self._centre, self._axes), self._landmark_paths
         if table is None and count > len(index) / 2:
-            table = self._network.all_distances() if self._all_paths is None else self._all_paths
+            table = (
+                self._network.all_distances() if self._small_table is None else self._small_table
+            )
         if table is None:
             find_paths = partial(self._network.distances_via, targets=self._landmarks)
         else:
@@ -296,29 +291,44 @@ class Isomap(OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
                 Neighborhoods(links.starts[block.start : block.stop + 1], *links[1:])
             )
             with np.errstate(over="ignore", invalid="ignore"):
-                return self._placement.place(as_kernel(paths, self._unit, out=paths))
+                return placement.place(as_kernel(paths, self._unit, out=paths))
 
         size = block_rows(8 * len(self._landmarks), 2**22)
-        return refuse_lost(np.concatenate(map_blocks(place, count, size, title="Placing rows")))
+        return spectral.refuse_lost(
+            np.concatenate(map_blocks(place, count, size, title="Placing rows"))
+        )
 
     def _measured_pairs(self) -> Pairs:
         n_rows = len(self.embedding_)
         rows = choose_landmarks(n_rows, min(n_rows, _MEASURED_ROWS))
         if self._landmark_paths is not None:
             return Pairs(self._landmarks, rows, self._landmark_paths[:, rows])
-        with default_jobs(self.n_jobs):
+        with self._threads():
             return Pairs(rows, rows, self._network.distances(rows, rows))
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if name not in _DERIVED}
+    def _derive(self) -> Quantities:
+        return {"rows": self.training_rows(), "graph": self._network.graph()}
+
+    def _restore(self, found: Quantities, sizes: Sizes) -> None:
+        graph, names = found["graph"], found["feature_names"]
+        require(sizes["axes"], "it has no axes")
+        # To scikit-learn's checks, True is an integer.
+        require(not isinstance(self.n_neighbors, bool), "'n_neighbors' is not a count")
+        require_ascending(found, "landmarks")
+        self.n_landmarks_ = None if self._landmark_paths is None else sizes["landmarks"]
+        if self.n_landmarks_ is None:
+            require_size(sizes, "landmarks", like="rows")
+            require_present(found, True, "reconstruction_error")
+        # The search for shortest paths counts on reaching each row, and only once.
+        require((graph.data >= 0).all(), "its graph has an edge of negative length")
+        require(connected_components(graph, directed=False)[0] == 1, "its graph is in pieces")
+
+        points = self._index_rows(found["rows"])
+        if not self._is_graph():
+            self._recognise(points)
+        if names is not None:
+            self.nbrs_.feature_names_in_ = names
+        self._network = build_network(graph, Bridges(*np.empty((3, 0))))
 
     def __sklearn_tags__(self) -> Any:
-        tags = with_input_tags(super().__sklearn_tags__(), [self.metric])
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-
-def _usual(n_rows: int) -> int:
-    """Each landmark costs a search of the whole graph, so large graphs get fewer."""
-    return int(np.clip(10**8 // n_rows, 100, 300))
+        return with_input_tags(super().__sklearn_tags__(), [self.metric])

@@ -1,24 +1,34 @@
 """Information-theoretic metric learning."""
 
 import warnings
-from numbers import Integral, Real
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_random_state, validate_data
 
+from nearfold.errors import argument_name
 from nearfold.kernels import project_in_turn
-from nearfold.methods.float_rows import FLOATS
-from nearfold.methods.learned_metric import LinearMetric
-from nearfold.methods.pairs import checked_pairs, draw_pairs, require_consistent
-from nearfold.methods.standard import standardise
-from nearfold.runtime import Array, Matrix, block_rows, dense, progress, require_memory, slices
+from nearfold.methods.base import FLOAT_TYPES
+from nearfold.methods.metric_base import LinearMetric
+from nearfold.methods.parameters import Seed, parameter, real, whole, with_parameters
+from nearfold.methods.routines import pairs, standard
+from nearfold.runtime import (
+    FLOATS,
+    Array,
+    Layout,
+    Matrix,
+    Quantity,
+    block_rows,
+    progress,
+    require_memory,
+    slices,
+)
 
 
+@with_parameters
 class ITML(LinearMetric):
     """Learn the metric nearest to the standardised one that keeps some pairs near and others far.
 
@@ -48,28 +58,14 @@ class ITML(LinearMetric):
         Present if the training data had column names.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_pairs": [Interval(Integral, 2, None, closed="left")],
-        "penalty": [Interval(Real, 0, None, closed="left")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "random_state": ["random_state"],
-    }
+    _: KW_ONLY
+    n_pairs: int = parameter(1000, whole(2))
+    penalty: float = parameter(1.0, real())
+    max_iter: int = parameter(1000, whole())
+    tol: float = parameter(1e-3, real())
+    random_state: Seed = parameter(None, "random_state")
 
-    def __init__(
-        self,
-        *,
-        n_pairs: int = 1000,
-        penalty: float = 1.0,
-        max_iter: int = 1000,
-        tol: float = 1e-3,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_pairs = n_pairs
-        self.penalty = penalty
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    _layout: ClassVar[Layout] = {**LinearMetric._layout, "bounds": Quantity(FLOATS, "2", "bounds_")}
 
     def fit(
         self,
@@ -89,7 +85,7 @@ class ITML(LinearMetric):
         must_link, cannot_link : array-like of shape (n_pairs, 2), default=None
             Row numbers of X, from 0, that should be near and far. Give either or both, without y.
         """
-        self._validate_params()
+        self._start_fit()
         random = check_random_state(self.random_state)
         X, near, far = self._pairs(X, y, must_link, cannot_link, random)
         width, count = X.shape[1], len(near) + len(far)
@@ -98,9 +94,9 @@ class ITML(LinearMetric):
             f"Learning a metric of {width:,} features from {count:,} pairs",
             "Reduce the features with PCA first.",
         )
-        data = standardise(X)
-        limits = _near_and_far(data.rows, random)
-        gaps = _differences(data.rows, np.vstack([near, far]))
+        data = standard.standardise(X)
+        limits = pairs.near_and_far(data.rows, random)
+        gaps = pairs.differences(data.rows, np.vstack([near, far]))
         sizes = [len(near), len(far)]
         matrix = self._solve(gaps, np.repeat([1.0, -1.0], sizes), np.repeat(limits, sizes), random)
 
@@ -120,13 +116,13 @@ class ITML(LinearMetric):
             )
         if y is not None:
             X, classes = self._labelled(X, y)
-            return X, *draw_pairs(classes, self.n_pairs, random)
+            return X, *pairs.draw_pairs(classes, self.n_pairs, random)
         X = validate_data(
-            self, X, y="no_validation", accept_sparse="csr", dtype=FLOATS, ensure_min_samples=2
+            self, X, y="no_validation", accept_sparse="csr", dtype=FLOAT_TYPES, ensure_min_samples=2
         )
-        near = checked_pairs(must_link, "must_link", X.shape[0])
-        far = checked_pairs(cannot_link, "cannot_link", X.shape[0])
-        require_consistent(near, far)
+        near = pairs.checked_pairs(must_link, "must_link", X.shape[0])
+        far = pairs.checked_pairs(cannot_link, "cannot_link", X.shape[0])
+        pairs.require_consistent(near, far)
         if not len(near) + len(far):
             raise ValueError("must_link and cannot_link are both empty. Give at least one pair.")
         return X, near, far
@@ -149,18 +145,7 @@ class ITML(LinearMetric):
                     raise ValueError("No metric meets all the pairs' bounds. Raise penalty.")
                 if np.linalg.norm(matrix - before) <= self.tol * np.linalg.norm(matrix):
                     return matrix
-        message = f"ITML did not converge in {self.max_iter} sweeps. Raise max_iter or penalty."
+        remedy = f"Raise {argument_name('max_iter')} or penalty."
+        message = f"ITML did not converge in {self.max_iter} sweeps. {remedy}"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return matrix
-
-
-def _differences(rows: Matrix, pairs: Array) -> Array:
-    gaps = rows[pairs[:, 0]].astype(np.float64) - rows[pairs[:, 1]]
-    return np.ascontiguousarray(dense(gaps))
-
-
-def _near_and_far(rows: Matrix, random: np.random.RandomState) -> Array:
-    """The 5th and 95th percentiles of the squared distances between distinct rows."""
-    pairs = random.randint(rows.shape[0], size=(min(5000, block_rows(8 * rows.shape[1])), 2))
-    squares = np.square(_differences(rows, pairs)).sum(axis=1)
-    return np.asarray(np.percentile(squares[squares > 0], [5, 95])) if squares.any() else np.ones(2)

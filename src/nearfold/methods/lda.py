@@ -1,48 +1,52 @@
 """Linear discriminant analysis."""
 
-from numbers import Integral, Real
+from dataclasses import field
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
-    clone,
-)
-from sklearn.utils._param_validation import (
-    HasMethods,
-    Interval,
-    StrOptions,
-    validate_parameter_constraints,
-)
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from nearfold.errors import InputError
 from nearfold.linalg import FactoredCovariance, group_means, in_safe_units, project
-from nearfold.methods.chunks import forget_fit, sum_chunks
-from nearfold.methods.class_moments import ClassMoments, class_moments_of, merge_class_moments
-from nearfold.methods.discriminant_checks import check_axes, check_sizes, checked_priors
-from nearfold.methods.discriminant_routes import Route, Solution
-from nearfold.methods.discriminants import Classes
-from nearfold.methods.float_rows import FLOATS, float_rows
-from nearfold.methods.on_access import OnAccessMixin
-from nearfold.runtime import Array, Matrix, example_row, is_lazy, lazy_on_dask
+from nearfold.methods.base import FLOAT_TYPES, LinearMap
+from nearfold.methods.parameters import parameter, real, whole, with_parameters, words
+from nearfold.methods.routines import Classes, ClassMoments, Route, Solution, chunks, routes
+from nearfold.runtime import (
+    COUNT,
+    DOUBLES,
+    FLOATS,
+    LABELS,
+    NUMBER,
+    UNBOUNDED,
+    Array,
+    Layout,
+    Matrix,
+    Quantities,
+    Quantity,
+    Sizes,
+    example_row,
+    is_lazy,
+    lazy_on_dask,
+    require,
+    require_present,
+)
+from nearfold.sklearn_private import HasMethods, Interval, check_parameters
 
 
-class LinearDiscriminantAnalysis(
-    OnAccessMixin, ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
-):
+@with_parameters
+class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap):
     """Classify with Gaussians that share a covariance, and project onto the axes that part them.
 
     Parameters
     ----------
-    solver : {"svd", "lsqr", "eigen"}, default="svd"
-        "svd" takes no shrinkage, and "lsqr" has no `transform`.
+    solver : {"svd", "lsqr", "eigen", "means"}, default="svd"
+        "svd" takes no shrinkage, and "lsqr" has no `transform`. "means" classifies as "lsqr" does
+        and finds its axes from the class means, which suits wide data. "eigen" does not centre.
     shrinkage : float or "auto", default=None
         How far, from 0 to 1, to shrink the covariance. "auto" is Ledoit and Wolf's amount.
     priors : array-like of shape (n_classes,), default=None
@@ -73,48 +77,52 @@ class LinearDiscriminantAnalysis(
         Present if the training data had column names.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "solver": [StrOptions({"svd", "lsqr", "eigen"})],
-        "shrinkage": [StrOptions({"auto"}), Interval(Real, 0, 1, closed="both"), None],
-        "priors": ["array-like", None],
-        "n_components": [Interval(Integral, 1, None, closed="left"), None],
-        "store_covariance": ["boolean"],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "covariance_estimator": [HasMethods("fit"), None],
-    }
-    _covariance: Array | FactoredCovariance | None = None
-    _seen: ClassMoments | None = None
-    _listed: Array | None = None
+    solver: str = parameter("svd", words("svd", "lsqr", "eigen", "means"))
+    shrinkage: float | str | None = parameter(
+        None, words("auto"), Interval(Real, 0, 1, closed="both"), None
+    )
+    priors: ArrayLike | None = parameter(None, "array-like", None)
+    n_components: int | None = parameter(None, whole(), None)
+    store_covariance: bool = parameter(False, "boolean")
+    tol: float = parameter(1e-4, real())
+    covariance_estimator: Any = parameter(None, HasMethods("fit"), None)
 
-    def __init__(
-        self,
-        solver: str = "svd",
-        shrinkage: float | str | None = None,
-        priors: ArrayLike | None = None,
-        n_components: int | None = None,
-        store_covariance: bool = False,
-        tol: float = 1e-4,
-        covariance_estimator: Any = None,
-    ) -> None:
-        self.solver = solver
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.n_components = n_components
-        self.store_covariance = store_covariance
-        self.tol = tol
-        self.covariance_estimator = covariance_estimator
+    # A class's score is `(x - centre) @ weights + bias`, plus a term of that form that all share.
+    _layout: ClassVar[Layout] = {
+        "classes": Quantity(LABELS, "classes", "classes_"),
+        "class_means": Quantity(FLOATS, "classes features", "means_"),
+        "priors": Quantity(FLOATS, "classes", "priors_"),
+        "centre": Quantity(DOUBLES, "features", "_centre"),
+        "class_weights": Quantity(DOUBLES, "features classes"),
+        "class_biases": Quantity(UNBOUNDED, "classes"),
+        "shared_weights": Quantity(DOUBLES, "features"),
+        "shared_bias": Quantity(NUMBER),
+        "coefficients": Quantity(UNBOUNDED, "functions features", "coef_"),
+        "intercepts": Quantity(UNBOUNDED, "functions", "intercept_"),
+        "axes": Quantity(FLOATS, "features directions", "scalings_", optional=True),
+        "n_axes_kept": Quantity(COUNT, "", "_n_kept"),
+        "variance_shares": Quantity(FLOATS, "shares", "explained_variance_ratio_", optional=True),
+        "covariance": Quantity(UNBOUNDED, "features features", optional=True),
+    }
+    _result = "coef_"
+    _keeps_float32 = True
+    _covariance: Array | FactoredCovariance | None = field(default=None, init=False)
+    _seen: ClassMoments | None = field(default=None, init=False)
+    _listed: Array | None = field(default=None, init=False)
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Fit to the rows of X, of shape (n_samples, n_features), and their classes y."""
-        route, self._seen = self._route(), None
+        self._start_fit()
+        route, self._seen, self._covariance = self._route(), None, None
         if is_lazy(X):
-            return self._fit_lazy(X, y)
-        X, y = self._check_rows(X, y, reset=True, least=2)
+            return self._fit_lazy(X, y, route)
+        X, y = self._labelled(X, y, reset=True, least=2)
         scaled, self._unit = in_safe_units(X, type(self).__name__)
         self.classes_, groups, counts = np.unique(y, return_inverse=True, return_counts=True)
-        check_sizes(X.shape, len(counts), self.n_components, route)
+        route.check_sizes(X.shape, len(counts), self.n_components)
 
-        classes = Classes(counts, group_means(scaled, groups), checked_priors(self.priors, counts))
+        priors = routes.checked_priors(self.priors, counts)
+        classes = Classes(counts, group_means(scaled, groups), priors)
         route.warn_if_short(classes)
         self._store(classes, route.from_rows(classes, scaled, groups), counts > 0, X.dtype)
         return self
@@ -131,31 +139,32 @@ class LinearDiscriminantAnalysis(
         classes : array-like of shape (n_classes,), default=None
             All that will come. By default, each is added as it appears.
         """
+        check_parameters(self)
         self._route().check_takes_chunks()
         if self._seen is None:
-            forget_fit(self, "coef_")
+            chunks.forget_fit(self, "coef_")
             self._listed = None
         seen = self._moments(X, y, reset=self._seen is None)
         listed: Any = self._listed if classes is None else unique_labels(classes)
         if self._listed is not None and not np.array_equal(listed, self._listed):
             raise InputError(f"classes={listed} is not the same as on last call, {self._listed}.")
         if self._seen is not None:
-            seen = merge_class_moments(self._seen, seen)
+            seen = chunks.merge_class_moments(self._seen, seen)
         return self._fit_moments(seen, listed)
 
-    @lazy_on_dask
-    def transform(self, X: Matrix) -> Array:
-        """Project X, of shape (n_samples, n_features), to (n_samples, n_components).
-
-        Only "svd" centres it first.
-        """
+    def linear_map(self) -> tuple[Array, Array]:
         if self.solver == "lsqr":
             raise NotImplementedError(
-                "transform not implemented for 'lsqr' solver. Use 'svd' or 'eigen'."
+                "transform not implemented for 'lsqr' solver. Use 'svd', 'eigen' or 'means'."
             )
-        X, dtype = self._check_query(X)
-        centre = self._centre if self.solver == "svd" else np.zeros_like(self._centre)
-        return project(X, centre, self.scalings_[:, : self._n_features_out], dtype)
+        self._check_fitted()
+        # As in scikit-learn, "eigen" does not centre.
+        centre = np.zeros_like(self._centre) if self.solver == "eigen" else self._centre
+        return centre, np.asarray(self.scalings_[:, : self._n_kept], np.float64)
+
+    def n_axes(self) -> int:
+        self._check_fitted()
+        return int(self._n_kept)
 
     @lazy_on_dask
     def decision_function(self, X: Matrix) -> Array:
@@ -164,7 +173,8 @@ class LinearDiscriminantAnalysis(
         The scores have shape (n_samples, n_classes). With two classes they are the log odds of the
         second, of shape (n_samples,).
         """
-        X, dtype = self._check_query(X)
+        X = self._check_query(X)
+        dtype = self._output_type(X)
         scores = project(X, self._centre, self._weights) + self._biases
         if len(self.classes_) == 2:
             return np.asarray(scores[:, 1] - scores[:, 0], dtype)
@@ -199,31 +209,31 @@ class LinearDiscriminantAnalysis(
         matrix = stored.matrix() if isinstance(stored, FactoredCovariance) else stored
         return np.asarray(matrix * self._unit * self._unit, self.coef_.dtype)
 
-    def _fit_lazy(self, X: Matrix, y: Any) -> Self:
-        route = self._route()
+    def _fit_lazy(self, X: Matrix, y: Any, route: Route) -> Self:
         route.check_takes_chunks()
-        self._check_rows(example_row(X), None if y is None else [0], reset=True, least=1)
-        seen = sum_chunks(clone(self)._moments, merge_class_moments, X, y)
+        self._labelled(example_row(X), None if y is None else [0], reset=True, least=1)
+        seen = chunks.sum_chunks(clone(self)._moments, chunks.merge_class_moments, X, y)
         self.classes_, counts = seen.labels, seen.moments.counts
-        check_sizes((seen.moments.n_rows, X.shape[1]), len(counts), self.n_components, route)
+        route.check_sizes((seen.moments.n_rows, X.shape[1]), len(counts), self.n_components)
         route.warn_if_short(Classes(counts, seen.moments.anchors, counts / counts.sum()))
         self._fit_moments(seen, None)._seen = None
         return self
 
     def _moments(self, X: Matrix, y: Any, reset: bool = True) -> ClassMoments:
-        X, y = self._check_rows(X, y, reset, least=1)
+        X, y = self._labelled(X, y, reset, least=1)
         fourths = self.shrinkage == "auto"
-        return class_moments_of(X, y, fourths or self.priors is not None, fourths)
+        return chunks.class_moments_of(X, y, fourths or self.priors is not None, fourths)
 
     def _fit_moments(self, seen: ClassMoments, listed: Array | None) -> Self:
         labels, moments = seen.labels if listed is None else listed, seen.moments
         if unlisted := sorted(set(seen.labels.tolist()) - set(labels.tolist())):
             raise InputError(f"y has the classes {unlisted}, which are not in classes={labels}.")
         width, present = moments.anchors.shape[1], np.isin(labels, seen.labels)
-        check_axes(self.n_components, width if listed is None else min(len(labels) - 1, width))
+        most = width if listed is None else min(len(labels) - 1, width)
+        routes.check_axes(self.n_components, most)
         counts = np.zeros(len(labels), np.intp)
         counts[present] = moments.counts
-        priors = checked_priors(self.priors, counts)[present]
+        priors = routes.checked_priors(self.priors, counts)[present]
         self._seen, self._listed, self.classes_, self._unit = seen, listed, labels, moments.unit
         if moments.counts.max() > 1 and priors.any():
             means = moments.anchors + moments.residues
@@ -232,13 +242,12 @@ class LinearDiscriminantAnalysis(
         return self
 
     def _route(self) -> Route:
-        validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
         route = Route(*(getattr(self, name) for name in Route._fields))
         route.check()
         return route
 
-    def _check_rows(self, X: Matrix, y: Any, reset: bool, least: int) -> tuple[Matrix, Array]:
-        checks = {"dtype": FLOATS, "accept_sparse": "csr", "ensure_all_finite": False}
+    def _labelled(self, X: Matrix, y: Any, reset: bool, least: int) -> tuple[Matrix, Array]:
+        checks = {"dtype": FLOAT_TYPES, "accept_sparse": "csr", "ensure_all_finite": False}
         X, y = validate_data(self, X, y, reset=reset, ensure_min_samples=least, **checks)
         # Whole numbers and text are always classes, and the check takes as long as a small fit.
         if y.dtype.kind not in "biuU":
@@ -253,14 +262,14 @@ class LinearDiscriminantAnalysis(
         if self.solver != "lsqr":
             self.scalings_ = (found.axes / self._unit).astype(dtype)
             self.explained_variance_ratio_ = found.shares(most)[:n_axes].astype(dtype)
-        self._n_features_out = min(n_axes, found.axes.shape[1])
+        self._n_kept = min(n_axes, found.axes.shape[1])
         weights = np.zeros((self.n_features_in_, len(present) + 1))
         weights[:, np.append(present, True)] = found.weights
         self._store_classifier(classes.among(present), weights, dtype)
 
     def _store_classifier(self, classes: Classes, weights: Array, dtype: np.dtype) -> None:
         # Scores are taken about the centre, which keeps their digits at any offset. The last
-        # column is the term that all classes share; only "lsqr" and "eigen" report it.
+        # column is the term that all classes share; "svd" alone leaves it out.
         if self.solver == "svd":
             weights[:, -1] = 0
             self.xbar_ = (classes.centre * self._unit).astype(dtype)
@@ -278,17 +287,30 @@ class LinearDiscriminantAnalysis(
         self.means_ = (classes.means * self._unit).astype(dtype)
         self.priors_ = classes.priors.astype(dtype)
 
-    def _check_query(self, X: Matrix) -> tuple[Matrix, np.dtype]:
-        check_is_fitted(self, "coef_")
-        X = float_rows(self, X)
-        return X, np.result_type(X.dtype, self.coef_.dtype)
-
     def _class_scores(self, X: Matrix) -> tuple[Array, np.dtype]:
-        X, dtype = self._check_query(X)
-        return project(X, self._centre, self._weights[:, :-1]) + self._biases[:-1], dtype
+        X = self._check_query(X)
+        scores = project(X, self._centre, self._weights[:, :-1]) + self._biases[:-1]
+        return scores, self._output_type(X)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        tags.input_tags.sparse = True
-        return tags
+    def _derive(self) -> Quantities:
+        # Of very wide data it is held as the training rows, and as a matrix would dwarf the rest.
+        is_matrix = isinstance(self._covariance, np.ndarray)
+        return {
+            "class_weights": self._weights[:, :-1],
+            "class_biases": self._biases[:-1],
+            "shared_weights": self._weights[:, -1],
+            "shared_bias": float(self._biases[-1]),
+            "covariance": self.covariance_ if is_matrix else None,
+            # An earlier chunk, fitted with another solver, may have left some behind.
+            **dict.fromkeys(["axes", "variance_shares"] if self.solver == "lsqr" else []),
+        }
+
+    def _restore(self, found: Quantities, sizes: Sizes) -> None:
+        require_present(found, self.solver != "lsqr", "axes", "variance_shares")
+        most = sizes.get("directions", sizes["features"])
+        require(self._n_kept <= most, "it keeps more axes than it has")
+        self._weights = np.column_stack([found["class_weights"], found["shared_weights"]])
+        self._biases = np.append(found["class_biases"], found["shared_bias"])
+        self._covariance, self._unit = found["covariance"], 1.0
+        if self.solver == "svd":
+            self.xbar_ = self._centre.astype(self.coef_.dtype)

@@ -1,30 +1,46 @@
 """Locally linear embedding."""
 
 import warnings
+from dataclasses import KW_ONLY
 from functools import cached_property
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from numbers import Integral
+from typing import ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from nearfold.errors import InputError, NearfoldWarning
+from nearfold.errors import InputError, NearfoldWarning, argument, argument_name
 from nearfold.linalg import Cost, bottom_eigenpairs
-from nearfold.methods import patches
-from nearfold.methods.identical import RowLookup
-from nearfold.methods.on_access import OnAccessMixin
+from nearfold.methods.base import RowEmbedding
+from nearfold.methods.parameters import (
+    Seed,
+    as_in_search,
+    parameter,
+    real,
+    whole,
+    with_parameters,
+    words,
+)
+from nearfold.methods.routines import RowLookup, patches
 from nearfold.neighbors import NearestNeighbors
-from nearfold.runtime import Array, Matrix, default_jobs, lazy_on_dask
+from nearfold.runtime import (
+    DOUBLES,
+    INTEGERS,
+    NUMBER,
+    Array,
+    Layout,
+    Matrix,
+    Quantities,
+    Quantity,
+    Sizes,
+    floats,
+    require,
+)
 from nearfold.search import Bridges, Index, build_index, shortest_bridges
 
-_INPUT: dict[str, Any] = {"dtype": np.float64, "order": "C", "accept_sparse": "csr"}
 
-
-class LocallyLinearEmbedding(
-    OnAccessMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
-):
+@with_parameters
+class LocallyLinearEmbedding(RowEmbedding):
     """Embed rows so that each keeps its linear relation to its neighbours.
 
     Parameters
@@ -64,59 +80,36 @@ class LocallyLinearEmbedding(
         Present if the training data had column names.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
-        "n_components": [Interval(Integral, 1, None, closed="left")],
-        "reg": [Interval(Real, 0, None, closed="left")],
-        "eigen_solver": [StrOptions({"auto", "arpack", "dense"})],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "method": [StrOptions({"standard", "hessian", "modified", "ltsa"})],
-        "hessian_tol": [Interval(Real, 0, None, closed="left")],
-        "modified_tol": [Interval(Real, 0, None, closed="left")],
-        "neighbors_algorithm": NearestNeighbors._parameter_constraints["algorithm"],
-        "recall": NearestNeighbors._parameter_constraints["recall"],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-    }
+    _: KW_ONLY
+    n_neighbors: int = parameter(5, whole())
+    n_components: int = parameter(2, whole())
+    reg: float = parameter(1e-3, real())
+    eigen_solver: str = parameter("auto", words("auto", "arpack", "dense"))
+    tol: float = parameter(1e-6, real())
+    max_iter: int = parameter(100, whole())
+    method: str = parameter("standard", words("standard", "hessian", "modified", "ltsa"))
+    hessian_tol: float = parameter(1e-4, real())
+    modified_tol: float = parameter(1e-12, real())
+    neighbors_algorithm: str = parameter("auto", *as_in_search("algorithm"))
+    random_state: Seed = parameter(None, "random_state")
+    n_jobs: int | None = parameter(None, Integral, None)
+    recall: float = parameter(0.95, *as_in_search("recall"))
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 5,
-        n_components: int = 2,
-        reg: float = 1e-3,
-        eigen_solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 100,
-        method: str = "standard",
-        hessian_tol: float = 1e-4,
-        modified_tol: float = 1e-12,
-        neighbors_algorithm: str = "auto",
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        recall: float = 0.95,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.n_components = n_components
-        self.reg = reg
-        self.eigen_solver = eigen_solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.method = method
-        self.hessian_tol = hessian_tol
-        self.modified_tol = modified_tol
-        self.neighbors_algorithm = neighbors_algorithm
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.recall = recall
+    _layout: ClassVar[Layout] = {
+        "rows": Quantity(floats(np.float64, layout="dense or sparse"), "rows features"),
+        "coordinates": Quantity(DOUBLES, "rows axes", "_coordinates"),
+        # `rows` are distinct. For each training row, the one that it equals.
+        "copies": Quantity(INTEGERS, "copies", "_copies", below="rows"),
+        "reconstruction_error": Quantity(NUMBER, "", "reconstruction_error_"),
+    }
+    _result = "_coordinates"
 
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Embed X, an array or sparse matrix of shape (n_samples, n_features)."""
-        self._validate_params()
-        X = validate_data(self, X, **_INPUT)
+        self._start_fit()
+        X = self._check_rows(X, reset=True)
         self._check_counts(*X.shape)
-        with default_jobs(self.n_jobs):
+        with self._threads():
             first, copies = RowLookup(X).distinct()
             points = X[first]
             k, n_axes = self._counts_for_distinct(len(first))
@@ -132,45 +125,36 @@ class LocallyLinearEmbedding(
         self._coordinates, self._copies = coordinates, copies
         self.embedding_ = coordinates[copies]
         self.reconstruction_error_ = values.sum()
-        self.__dict__.pop("nbrs_", None)
         return self
 
-    def fit_transform(self, X: Matrix, y: object = None) -> Array:
-        """Fit to X as `fit` does, and give `embedding_`, of shape (n_samples, n_components)."""
-        return self.fit(X).embedding_
-
-    @lazy_on_dask
-    def transform(self, X: Matrix) -> Array:
-        """Place X, of shape (n_queries, n_features), giving (n_queries, n_components).
-
-        A row is placed by the weights that rebuild it from its nearest training rows.
-        """
-        check_is_fitted(self)
-        queries = validate_data(self, X, reset=False, **_INPUT)
-        with default_jobs(self.n_jobs):
-            return self._lookup.place(queries, self._coordinates, self._place)
+    def training_rows(self) -> Matrix:
+        return super().training_rows()[self._copies]
 
     @cached_property
     def nbrs_(self) -> NearestNeighbors:
         """A `NearestNeighbors` fitted to the training rows."""
-        check_is_fitted(self)
+        self._check_fitted()
         search = NearestNeighbors(
             n_neighbors=self.n_neighbors,
             algorithm=self.neighbors_algorithm,
             n_jobs=self.n_jobs,
             recall=self.recall,
         )
-        return search.fit(self._index.points[self._copies])
+        return search.fit(self.training_rows())
+
+    def _check_rows(self, X: Matrix, reset: bool, check_finite: bool = True) -> Matrix:
+        return validate_data(self, X, reset=reset, dtype=np.float64, order="C", accept_sparse="csr")
 
     def _index_rows(self, distinct: Matrix) -> Index:
         self._index = build_index(distinct, algorithm=self.neighbors_algorithm, recall=self.recall)
         self.recall_ = self._index.recall(max(1, min(self.n_neighbors, len(self._index) - 1)))
-        self._lookup = RowLookup(distinct)
+        self._recognise(distinct)
         return self._index
 
-    def _place(self, queries: Matrix) -> Array:
-        neighbors = self._index.nearest(queries, min(self.n_neighbors, len(self._index)))[1]
-        weights = patches.weight_matrix(queries, self._index.points, neighbors, float(self.reg))
+    def _place(self, rows: Matrix) -> Array:
+        """By the weights that rebuild each from its nearest training rows."""
+        neighbors = self._index.nearest(rows, min(self.n_neighbors, len(self._index)))[1]
+        weights = patches.weight_matrix(rows, self._index.points, neighbors, float(self.reg))
         return np.asarray(weights @ self._coordinates)
 
     def _cost(self, points: Matrix, neighbors: Array, bridges: Bridges, n_axes: int) -> Cost:
@@ -187,20 +171,21 @@ class LocallyLinearEmbedding(
         return fewest[self.method]
 
     def _check_counts(self, n_rows: int, n_features: int) -> None:
+        k, dims = argument_name("n_neighbors"), argument_name("n_components")
         if self.n_components > n_features:
             raise InputError(
                 "The output dimension must be less than or equal to input dimension, but "
-                f"n_components = {self.n_components} and n_features = {n_features}."
+                f"{dims} = {self.n_components} and n_features = {n_features}."
             )
-        for name in ("n_neighbors", "n_components"):
-            if getattr(self, name) >= n_rows:
+        for name, count in ((k, self.n_neighbors), (dims, self.n_components)):
+            if count >= n_rows:
                 raise InputError(
-                    f"Expected {name} < n_samples, but n_samples = {n_rows}, "
-                    f"{name} = {getattr(self, name)}. Ask for fewer."
+                    f"Expected {name} < n_samples, but n_samples = {n_rows}, {name} = {count}. "
+                    "Ask for fewer."
                 )
         if self.n_neighbors < self._fewest_neighbors():
             raise InputError(
-                f"For {self.method} LLE with n_components={self.n_components}, n_neighbors "
+                f"For {self.method} LLE with {argument('n_components', self.n_components)}, {k} "
                 f"must be at least {self._fewest_neighbors()}, not {self.n_neighbors}."
             )
 
@@ -216,11 +201,11 @@ class LocallyLinearEmbedding(
             )
         return k, n_axes
 
-    @property
-    def _n_features_out(self) -> int:
-        return int(self.embedding_.shape[1])
+    def _derive(self) -> Quantities:
+        return {"rows": self._index.points}
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+    def _restore(self, found: Quantities, sizes: Sizes) -> None:
+        # To scikit-learn's checks, True is an integer.
+        require(not isinstance(self.n_neighbors, bool), "'n_neighbors' is not a count")
+        self._index_rows(found["rows"])
+        self.embedding_ = self._coordinates[self._copies]

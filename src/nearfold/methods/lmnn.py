@@ -1,25 +1,26 @@
 """Large-margin nearest neighbours."""
 
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_random_state
 
-from nearfold.methods.descent import lbfgs, penalised
-from nearfold.methods.impostors import large_margin_loss, possible_impostors, target_neighbors
-from nearfold.methods.learned_metric import LinearMetric
-from nearfold.methods.standard import standardise
-from nearfold.methods.start import START_CONSTRAINTS, starting_map
+from nearfold.methods.metric_base import LinearMetric
+from nearfold.methods.metric_start import STARTS, starting_map
+from nearfold.methods.parameters import Seed, parameter, real, whole, with_parameters
+from nearfold.methods.routines import descent, losses, standard
 from nearfold.runtime import Matrix, progress, serial_blas
+from nearfold.sklearn_private import Interval
 
 _STEPS_A_ROUND = 10
 # Each round searches the rows' neighbours, so beyond this many a sample stands for them.
 _MOST_ROWS = 20_000
 
 
+@with_parameters
 class LMNN(LinearMetric):
     """Learn a linear map that draws rows to their classmates, and keeps others a margin away.
 
@@ -52,45 +53,22 @@ class LMNN(LinearMetric):
         Present if the training data had column names.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **START_CONSTRAINTS,
-        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
-        "push": [Interval(Real, 0, 1, closed="right")],
-        "penalty": [Interval(Real, 0, None, closed="left")],
-        "update_targets": ["boolean"],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "random_state": ["random_state"],
-    }
-
-    def __init__(
-        self,
-        n_neighbors: int = 3,
-        *,
-        n_components: int | None = None,
-        init: Any = "auto",
-        push: float = 0.5,
-        penalty: float = 30.0,
-        update_targets: bool = True,
-        max_iter: int = 10,
-        tol: float = 0.02,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.n_components = n_components
-        self.init = init
-        self.push = push
-        self.penalty = penalty
-        self.update_targets = update_targets
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    n_neighbors: int = parameter(3, whole())
+    _: KW_ONLY
+    n_components: int | None = parameter(None, whole(), None)
+    init: Any = parameter("auto", *STARTS)
+    push: float = parameter(0.5, Interval(Real, 0, 1, closed="right"))
+    penalty: float = parameter(30.0, real())
+    update_targets: bool = parameter(True, "boolean")
+    max_iter: int = parameter(10, whole())
+    tol: float = parameter(0.02, real())
+    random_state: Seed = parameter(None, "random_state")
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Learn from rows X, of shape (n_samples, n_features), and their classes y."""
-        self._validate_params()
+        self._start_fit()
         X, classes = self._labelled(X, y)
-        data, random = standardise(X), check_random_state(self.random_state)
+        data, random = standard.standardise(X), check_random_state(self.random_state)
         learned = start = starting_map(self.init, self.n_components, data, classes, random)
         chosen = np.sort(random.permutation(len(classes))[:_MOST_ROWS])
         rows, classes = data.rows[chosen].astype(np.float64), classes[chosen]
@@ -101,14 +79,16 @@ class LMNN(LinearMetric):
             while self.n_iter_ < self.max_iter:
                 placed = rows @ learned.T
                 if self.update_targets or rivals is None:
-                    targets = target_neighbors(placed, classes, self.n_neighbors)
+                    targets = losses.target_neighbors(placed, classes, self.n_neighbors)
                 # Earlier impostors stay listed, or the map would swing back and let them in again.
-                found = possible_impostors(placed, classes, targets)
+                found = losses.possible_impostors(placed, classes, targets)
                 rivals = found if rivals is None else rivals + found
-                margins = large_margin_loss(rows, targets, rivals, float(self.push))
-                loss = penalised(margins, start, self.penalty)
+                margins = losses.large_margin_loss(rows, targets, rivals, float(self.push))
+                loss = descent.penalised(margins, start, self.penalty)
                 before = loss(learned)[0]
-                learned = lbfgs(loss, learned, _STEPS_A_ROUND, 0, lambda components: None)[0]
+                learned = descent.lbfgs(loss, learned, _STEPS_A_ROUND, 0, lambda components: None)[
+                    0
+                ]
                 self.n_iter_ += 1
                 advance(1)
                 if before - loss(learned)[0] <= self.tol * before:

@@ -2,29 +2,28 @@
 
 import warnings
 from collections.abc import Callable
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_random_state
 
-from nearfold.methods.descent import Loss, adam, lbfgs, penalised
-from nearfold.methods.learned_metric import LinearMetric
-from nearfold.methods.narration import Narrator
-from nearfold.methods.soft_neighbors import soft_neighbor_loss
-from nearfold.methods.standard import Standard, standardise
-from nearfold.methods.start import START_CONSTRAINTS, starting_map
-from nearfold.runtime import Array, Matrix, progress, serial_blas
+from nearfold.errors import argument_name
+from nearfold.methods.metric_base import LinearMetric
+from nearfold.methods.metric_start import STARTS, starting_map
+from nearfold.methods.parameters import Seed, parameter, real, whole, with_parameters, words
+from nearfold.methods.routines import Narrator, Standard, descent, losses, standard
+from nearfold.runtime import Array, Matrix, Quantities, Sizes, progress, serial_blas
+from nearfold.sklearn_private import check_parameters
 
 _MOST_EXACT_ROWS = 2_000
 _BATCH = 256
-_LEAST_SAMPLE, _MOST_SAMPLE = 1_024, 4_096
 _MOST_ROUND_ROWS = 8_192
 
 
+@with_parameters
 class NeighborhoodComponentsAnalysis(LinearMetric):
     """Learn a linear map under which a row's neighbours tend to share its class.
 
@@ -61,81 +60,34 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
     random_state_ : RandomState
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **START_CONSTRAINTS,
-        "warm_start": ["boolean"],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "callback": [callable, None],
-        "verbose": ["verbose"],
-        "random_state": ["random_state"],
-        "penalty": [Interval(Real, 0, None, closed="left")],
-        "batch_size": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"}), None],
-    }
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        init: str | Array = "auto",
-        warm_start: bool = False,
-        max_iter: int = 50,
-        tol: float = 1e-5,
-        callback: Callable[[Array, int], Any] | None = None,
-        verbose: int = 0,
-        random_state: int | np.random.RandomState | None = None,
-        penalty: float = 2.0,
-        batch_size: int | str | None = "auto",
-    ) -> None:
-        self.n_components = n_components
-        self.init = init
-        self.warm_start = warm_start
-        self.max_iter = max_iter
-        self.tol = tol
-        self.callback = callback
-        self.verbose = verbose
-        self.random_state = random_state
-        self.penalty = penalty
-        self.batch_size = batch_size
+    n_components: int | None = parameter(None, whole(), None)
+    _: KW_ONLY
+    init: str | Array = parameter("auto", *STARTS)
+    warm_start: bool = parameter(False, "boolean")
+    max_iter: int = parameter(50, whole())
+    tol: float = parameter(1e-5, real())
+    callback: Callable[[Array, int], Any] | None = parameter(None, callable, None)
+    verbose: int = parameter(0, "verbose")
+    random_state: Seed = parameter(None, "random_state")
+    penalty: float = parameter(2.0, real())
+    batch_size: int | str | None = parameter("auto", whole(), words("auto"), None)
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Learn from rows X, of shape (n_samples, n_features), and their classes y."""
-        self._validate_params()
+        # A warm start keeps the last fit, also through a call that is refused.
+        if self.warm_start:
+            check_parameters(self)
+        else:
+            self._start_fit()
         X, classes = self._labelled(X, y)
         narrator = Narrator(type(self).__name__, bool(self.verbose))
-        data, self.random_state_ = standardise(X), check_random_state(self.random_state)
-        last = self._last_map(data) if self.warm_start and hasattr(self, "components_") else None
+        data, self.random_state_ = standard.standardise(X), check_random_state(self.random_state)
+        last = self._last_map(data) if hasattr(self, "components_") else None
         count = self.n_components if last is None else len(last)
         anchor = starting_map(self.init, count, data, classes, self.random_state_)
-        start = anchor if last is None else last
         narrator.started(self.init)
-        batch: Any = self.batch_size
-        if batch == "auto":
-            batch = _BATCH if len(classes) > _MOST_EXACT_ROWS else None
 
-        self.n_iter_ = 0
-        # BLAS's threads spin after each small product, and would slow the loss's own.
-        with serial_blas(), progress("Learning a metric", self.max_iter) as advance:
-
-            def after_iteration(components: Array) -> None:
-                self.n_iter_ += 1
-                advance(1)
-                narrator.iteration(self.n_iter_)
-                if self.callback is not None:
-                    self.callback((components * data.factors).ravel(), self.n_iter_)
-
-            if batch is None:
-                loss = penalised(narrator.watch(_exact(data.rows, classes)), anchor, self.penalty)
-                learned, converged = lbfgs(loss, start, self.max_iter, self.tol, after_iteration)
-                if self.verbose and not converged:
-                    message = f"[{type(self).__name__}] NCA did not converge. Raise max_iter."
-                    warnings.warn(message, ConvergenceWarning, stacklevel=2)
-            else:
-                sampled = _sampled(data.rows, classes, batch, self.random_state_)
-                steps = max(1, min(len(classes) // 4, _MOST_ROUND_ROWS) // batch)
-                loss = penalised(narrator.watch(sampled), anchor, self.penalty)
-                learned = adam(loss, start, self.max_iter, steps, after_iteration)
-        self.n_iter_ = max(1, self.n_iter_)
+        learned = self._descend(data, classes, anchor if last is None else last, anchor, narrator)
         self.components_ = learned * data.factors
         # One class, or one to each row, teaches nothing, so an identity that was asked for stays.
         is_identity = last is None and isinstance(self.init, str) and self.init == "identity"
@@ -143,6 +95,39 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
             self.components_ = np.eye(*learned.shape)
         narrator.finish()
         return self
+
+    def _descend(
+        self, data: Standard, classes: Array, start: Array, anchor: Array, narrator: Narrator
+    ) -> Array:
+        """By L-BFGS on the exact loss, or by Adam on mini-batches, held near `anchor`."""
+        batch: Any = self.batch_size
+        if batch == "auto":
+            batch = _BATCH if len(classes) > _MOST_EXACT_ROWS else None
+        loss = losses.neighbor_loss(data.rows, classes, batch, self.random_state_)
+        loss = descent.penalised(narrator.watch(loss), anchor, self.penalty)
+
+        self.n_iter_ = 0
+        # BLAS's threads spin after each small product, and would slow the loss's own.
+        with serial_blas(), progress("Learning a metric", self.max_iter) as advance:
+
+            def after_step(components: Array) -> None:
+                self.n_iter_ += 1
+                advance(1)
+                narrator.iteration(self.n_iter_)
+                if self.callback is not None:
+                    self.callback((components * data.factors).ravel(), self.n_iter_)
+
+            if batch is None:
+                learned, converged = descent.lbfgs(loss, start, self.max_iter, self.tol, after_step)
+                if self.verbose and not converged:
+                    remedy = f"Raise {argument_name('max_iter')}."
+                    message = f"[{type(self).__name__}] NCA did not converge. {remedy}"
+                    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            else:
+                steps = max(1, min(len(classes) // 4, _MOST_ROUND_ROWS) // batch)
+                learned = descent.adam(loss, start, self.max_iter, steps, after_step)
+        self.n_iter_ = max(1, self.n_iter_)
+        return learned
 
     def _last_map(self, data: Standard) -> Array:
         shape, width = self.components_.shape, len(data.factors)
@@ -155,22 +140,5 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
             raise ValueError(f"A warm start keeps the last fit's {shape[0]} components.")
         return data.from_raw(self.components_)
 
-
-def _exact(rows: Matrix, classes: Array) -> Loss:
-    precise = rows.astype(np.float64)
-    return lambda components: soft_neighbor_loss(components, precise, classes, len(classes))
-
-
-def _sampled(rows: Matrix, classes: Array, batch: int, random: np.random.RandomState) -> Loss:
-    """An estimate of the whole loss, from a batch of rows that look among a larger sample."""
-    n_rows, generator = len(classes), np.random.default_rng(random.randint(2**31))
-    batch = min(batch, n_rows)
-    # Among most of the rows, each would always meet the same neighbours, and the map fit those.
-    sample = min(n_rows, max(batch, _LEAST_SAMPLE, min(n_rows // 4, _MOST_SAMPLE)))
-
-    def loss(components: Array) -> tuple[float, Array]:
-        chosen = generator.choice(n_rows, sample, replace=False)
-        value, gradient = soft_neighbor_loss(components, rows[chosen], classes[chosen], batch)
-        return value * n_rows / batch, gradient * (n_rows / batch)
-
-    return loss
+    def _restore(self, found: Quantities, sizes: Sizes) -> None:
+        self.random_state_ = check_random_state(self.random_state)

@@ -1,19 +1,13 @@
 """Principal component analysis."""
 
 import warnings
-from numbers import Integral, Real
+from dataclasses import KW_ONLY, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
-from sklearn.utils._param_validation import (
-    Interval,
-    RealNotInt,
-    StrOptions,
-    validate_parameter_constraints,
-)
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.base import clone
+from sklearn.utils.validation import check_array
 
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg import (
@@ -25,18 +19,34 @@ from nearfold.linalg import (
     merge_moments,
     moments_of,
     principal_axes,
-    project,
 )
-from nearfold.methods.chunks import forget_fit, sum_chunks
-from nearfold.methods.dimension import checked_count
-from nearfold.methods.float_rows import FLOATS, float_rows
-from nearfold.methods.probabilistic import log_likelihoods, model_matrix
-from nearfold.runtime import Array, Matrix, example_row, is_lazy, is_sparse, lazy_on_dask
+from nearfold.methods.base import FLOAT_TYPES, LinearMap
+from nearfold.methods.parameters import Seed, parameter, real, whole, with_parameters, words
+from nearfold.methods.routines import chunks, probabilistic
+from nearfold.runtime import (
+    COUNT,
+    DOUBLES,
+    FLOATS,
+    NUMBER,
+    UNBOUNDED,
+    Array,
+    Layout,
+    Matrix,
+    Quantities,
+    Quantity,
+    Sizes,
+    example_row,
+    is_lazy,
+    is_sparse,
+    lazy_on_dask,
+)
+from nearfold.sklearn_private import Interval, RealNotInt, check_parameters
 
 _SPARSE_SOLVERS = ("auto", "arpack", "covariance_eigh")
 
 
-class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+@with_parameters
+class PCA(LinearMap):
     """Project dense or sparse data onto its directions of greatest variance, exactly.
 
     Parameters
@@ -68,55 +78,56 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Present if the training data had column names.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_components": [
-            Interval(Integral, 0, None, closed="left"),
-            Interval(RealNotInt, 0, 1, closed="neither"),
-            StrOptions({"mle"}),
-            None,
-        ],
-        "copy": ["boolean"],
-        "whiten": ["boolean"],
-        "svd_solver": [StrOptions({*_SPARSE_SOLVERS, "full", "randomized"})],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
-        "n_oversamples": [Interval(Integral, 1, None, closed="left")],
-        "power_iteration_normalizer": [StrOptions({"auto", "QR", "LU", "none"})],
-        "random_state": ["random_state"],
-    }
-    # What a float32 `mean_` rounds off, which matters when the offset dwarfs the spread.
-    _mean_remainder: Array | float = 0.0
-    _seen: Moments | None = None
+    n_components: float | str | None = parameter(
+        None, whole(0), Interval(RealNotInt, 0, 1, closed="neither"), words("mle"), None
+    )
+    _: KW_ONLY
+    copy: bool = parameter(True, "boolean")
+    whiten: bool = parameter(False, "boolean")
+    svd_solver: str = parameter("auto", words(*_SPARSE_SOLVERS, "full", "randomized"))
+    tol: float = parameter(0.0, real())
+    iterated_power: int | str = parameter("auto", words("auto"), whole(0))
+    n_oversamples: int = parameter(10, whole())
+    power_iteration_normalizer: str = parameter("auto", words("auto", "QR", "LU", "none"))
+    random_state: Seed = parameter(None, "random_state")
 
-    def __init__(
-        self,
-        n_components: float | str | None = None,
-        *,
-        copy: bool = True,
-        whiten: bool = False,
-        svd_solver: str = "auto",
-        tol: float = 0.0,
-        iterated_power: int | str = "auto",
-        n_oversamples: int = 10,
-        power_iteration_normalizer: str = "auto",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.copy = copy
-        self.whiten = whiten
-        self.svd_solver = svd_solver
-        self.tol = tol
-        self.iterated_power = iterated_power
-        self.n_oversamples = n_oversamples
-        self.power_iteration_normalizer = power_iteration_normalizer
-        self.random_state = random_state
+    _layout: ClassVar[Layout] = {
+        "centre": Quantity(DOUBLES, "features"),
+        "axes": Quantity(FLOATS, "axes features", "components_"),
+        "singular_values": Quantity(UNBOUNDED, "axes", "singular_values_"),
+        "variances": Quantity(UNBOUNDED, "axes", "explained_variance_"),
+        "variance_shares": Quantity(FLOATS, "axes", "explained_variance_ratio_"),
+        "noise_variance": Quantity(NUMBER, "", "noise_variance_"),
+        "n_rows": Quantity(COUNT, "", "n_samples_"),
+    }
+    _keeps_float32 = True
+    _seen: Moments | None = field(default=None, init=False)
 
     def fit(self, X: Matrix, y: object = None) -> Self:
         """Find the components of X, of shape (n_samples, n_features)."""
-        if is_lazy(X):
-            return self._fit_lazy(X)
         self._fit(X)
         return self
+
+    def fit_transform(self, X: Matrix, y: object = None) -> Array:
+        """Fit to X, of shape (n_samples, n_features), and project it as `transform` does."""
+        rows = self._fit(X)
+        return self.transform(X) if is_lazy(X) else self._transform(rows)
+
+    def _fit(self, X: Matrix) -> Matrix:
+        """Gives the checked rows, which `fit_transform` then need not check again."""
+        self._start_fit()
+        if is_lazy(X):
+            self._check_training(example_row(X), reset=True)
+            seen = chunks.sum_chunks(clone(self)._moments, merge_moments, X)
+            self._count((seen.n_rows, X.shape[1]), is_sparse(X))
+            self._fit_moments(seen, is_sparse(X))
+        else:
+            X = self._check_training(X, reset=True)
+            scaled, unit = in_safe_units(X, type(self).__name__)
+            count = self._count(X.shape, is_sparse(X))
+            means, spectrum = principal_axes(scaled, count, self.svd_solver == "full")
+            self._store(means, spectrum, unit, X.shape[0], X.dtype)
+        return X
 
     def partial_fit(self, X: Matrix, y: object = None) -> Self:
         """Add the rows X, of shape (n_samples, n_features), to those of the earlier calls.
@@ -124,26 +135,25 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The result is what `fit` would find for them all. While the rows are fewer than
         `n_components` needs, there is one component for each.
         """
+        check_parameters(self)
         if self._seen is None:
-            forget_fit(self, "components_")
+            chunks.forget_fit(self, "components_")
         moments = self._moments(X, reset=self._seen is None)
         seen = moments if self._seen is None else merge_moments(self._seen, moments)
-        return self._fit_moments(seen, is_sparse(X))
+        self._fit_moments(seen, is_sparse(X))
+        self._seen = seen
+        return self
 
-    def fit_transform(self, X: Matrix, y: object = None) -> Array:
-        """Fit to X, of shape (n_samples, n_features), and project it as `transform` does."""
-        return self._fit_lazy(X).transform(X) if is_lazy(X) else self._project(self._fit(X))
-
-    @lazy_on_dask
-    def transform(self, X: Matrix) -> Array:
-        """Project X, of shape (n_samples, n_features), to (n_samples, n_components_)."""
-        return self._project(self._check_query(X))
+    def linear_map(self) -> tuple[Array, Array]:
+        self._check_fitted()
+        axes = np.asarray(self.components_.T, np.float64)
+        return self._centre(), axes * _reciprocal(self._spreads()) if self.whiten else axes
 
     @lazy_on_dask
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Map X, of shape (n_samples, n_components_), back to (n_samples, n_features)."""
-        check_is_fitted(self)
-        scores = check_array(X, dtype=FLOATS, input_name="X")
+        self._check_fitted()
+        scores = check_array(X, dtype=FLOAT_TYPES, input_name="X")
         axes = self.components_ * self._spreads()[:, None] if self.whiten else self.components_
         return np.asarray(scores @ axes + self.mean_)
 
@@ -152,15 +162,17 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         The model is a Gaussian: the components, with `noise_variance_` in every other direction.
         """
-        check_is_fitted(self)
-        return model_matrix(self.components_, self.explained_variance_, self.noise_variance_)
+        self._check_fitted()
+        return probabilistic.model_matrix(
+            self.components_, self.explained_variance_, self.noise_variance_
+        )
 
     def get_precision(self) -> Array:
         """The inverse of `get_covariance()`, or its pseudo-inverse if it is singular."""
-        check_is_fitted(self)
+        self._check_fitted()
         self._warn_if_singular("this is its pseudo-inverse")
         inverses = _reciprocal(np.append(self.explained_variance_, self.noise_variance_))
-        return model_matrix(self.components_, inverses[:-1], inverses[-1])
+        return probabilistic.model_matrix(self.components_, inverses[:-1], inverses[-1])
 
     @lazy_on_dask
     def score_samples(self, X: Matrix) -> Array:
@@ -170,31 +182,28 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if self._warn_if_singular("every log-likelihood is -inf"):
             return np.full(X.shape[0], -np.inf, dtype)
         model = self.components_, self._spreads(), float(self.noise_variance_)
-        return np.asarray(log_likelihoods(X, self._centre(), *model), dtype)
+        return np.asarray(probabilistic.log_likelihoods(X, self._centre(), *model), dtype)
 
     def score(self, X: Matrix, y: object = None) -> float:
         """The mean log-likelihood of the rows of X, of shape (n_samples, n_features)."""
         return float(np.mean(self.score_samples(X)))
 
-    def _fit(self, X: Matrix) -> Matrix:
-        X, self._seen = self._check_rows(X, reset=True), None
-        scaled, unit = in_safe_units(X, type(self).__name__)
-        count = self._count(X.shape, is_sparse(X))
-        means, spectrum = principal_axes(scaled, count, self.svd_solver == "full")
-        self._store(means, spectrum, unit, X.shape[0], X.dtype)
-        return X
+    def _start_fit(self) -> None:
+        super()._start_fit()
+        self._seen = None
 
-    def _fit_lazy(self, X: Matrix) -> Self:
-        self._check_rows(example_row(X), reset=True)
-        seen = sum_chunks(clone(self)._moments, merge_moments, X)
-        self._count((seen.n_rows, X.shape[1]), is_sparse(X))
-        self._fit_moments(seen, is_sparse(X))._seen = None
-        return self
+    def _check_training(self, X: Matrix, reset: bool) -> Matrix:
+        if is_sparse(X) and self.svd_solver not in _SPARSE_SOLVERS:
+            raise TypeError(
+                'PCA only support sparse inputs with the "arpack" and "covariance_eigh" solvers, '
+                f'while "{self.svd_solver}" was passed. Pass svd_solver="auto".'
+            )
+        return self._check_rows(X, reset, check_finite=False)
 
     def _moments(self, X: Matrix, reset: bool = True) -> Moments:
-        return moments_of(self._check_rows(X, reset), type(self).__name__)
+        return moments_of(self._check_training(X, reset), type(self).__name__)
 
-    def _fit_moments(self, seen: Moments, sparse_rows: bool) -> Self:
+    def _fit_moments(self, seen: Moments, sparse_rows: bool) -> None:
         n_rows, width = seen.n_rows, seen.anchors.shape[1]
         try:
             count = self._count((n_rows, width), sparse_rows)
@@ -204,18 +213,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             count = n_rows
         spectrum = axes_of_scatter(seen.central_products()[0, 0], n_rows, count)
         self._store(seen.anchors[0] + seen.residues[0], spectrum, seen.unit, n_rows, seen.dtype)
-        self._seen = seen
-        return self
-
-    def _check_rows(self, X: Matrix, reset: bool) -> Matrix:
-        # `_validate_params` inspects the constructor first, which takes as long as a small fit.
-        validate_parameter_constraints(self._parameter_constraints, vars(self), type(self).__name__)
-        if is_sparse(X) and self.svd_solver not in _SPARSE_SOLVERS:
-            raise TypeError(
-                'PCA only support sparse inputs with the "arpack" and "covariance_eigh" solvers, '
-                f'while "{self.svd_solver}" was passed. Pass svd_solver="auto".'
-            )
-        return float_rows(self, X, reset, check_finite=False)
 
     def _store(
         self, means: Array, spectrum: Spectrum, unit: float, n_rows: int, dtype: np.dtype
@@ -225,29 +222,22 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         n_left_out = max(1, min(n_rows, len(means)) - len(squares))
         self.n_samples_, self.n_components_ = n_rows, len(squares)
         self.components_ = np.ascontiguousarray(axes.T, dtype)
-        self.mean_ = (means * unit).astype(dtype)
-        self._mean_remainder = means * unit - self.mean_
+        self._set_centre(means * unit)
         self.singular_values_ = (np.sqrt(squares) * unit).astype(dtype)
         self.explained_variance_ratio_ = (squares / (squares.sum() + remainder or 1)).astype(dtype)
         self.explained_variance_ = (squares / freedom * unit * unit).astype(dtype)
         self.noise_variance_ = dtype.type(remainder / n_left_out / freedom * unit * unit)
 
-    def _count(self, shape: tuple[int, int], sparse_rows: bool) -> Count:
-        return checked_count(self.n_components, self.svd_solver, shape, sparse_rows)
-
-    def _check_query(self, X: Matrix) -> Matrix:
-        check_is_fitted(self)
-        return float_rows(self, X)
-
-    def _project(self, X: Matrix) -> Array:
-        axes = self.components_.T
-        dtype = np.result_type(X.dtype, axes.dtype)
-        if self.whiten:
-            axes = axes * _reciprocal(self._spreads())
-        return project(X, self._centre(), axes, dtype)
+    def _set_centre(self, centre: Array) -> None:
+        self.mean_ = centre.astype(self.components_.dtype)
+        # What a float32 mean rounds off, which matters when the offset dwarfs the spread.
+        self._mean_remainder: Array = centre - self.mean_
 
     def _centre(self) -> Array:
         return np.asarray(self.mean_, np.float64) + self._mean_remainder
+
+    def _count(self, shape: tuple[int, int], sparse_rows: bool) -> Count:
+        return probabilistic.checked_count(self.n_components, self.svd_solver, shape, sparse_rows)
 
     def _spreads(self) -> Array:
         # Not from the variances, which overflow and underflow sooner.
@@ -266,13 +256,15 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             )
         return singular
 
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
+    def _derive(self) -> Quantities:
+        return {"centre": self._centre()}
+
+    def _restore(self, found: Quantities, sizes: Sizes) -> None:
+        self.n_components_ = sizes["axes"]
+        self._set_centre(found["centre"])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.sparse = self.svd_solver in _SPARSE_SOLVERS
         return tags
 

@@ -185,7 +185,7 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
                     seconds["fit"][sharers, column] = (fitted - start) / len(rules)
                     seconds["score"][sharers, column] = (perf_counter() - fitted) / len(rules)
                     advance(1)
-        return scores, seconds, tried.all(axis=1)
+        return scores, seconds, np.asarray(tried.all(axis=1))
 
     def _keep(self, candidates: list[dict[str, Any]], tried: Array) -> Array:
         """The candidates to report: all that were asked for, or the defaults that fit."""

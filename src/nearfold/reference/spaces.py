@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.linalg import in_safe_units
-from nearfold.methods import LinearDiscriminantAnalysis, Route
+from nearfold.methods import LinearDiscriminantAnalysis
 from nearfold.reference.discriminant import ClassRidge, NumberRidge
 from nearfold.reference.examples import Examples, count_distinct
 from nearfold.reference.job import Job
@@ -52,18 +52,8 @@ class Space(NamedTuple):
     worth_trying: Callable[[Task], bool] = lambda task: True
 
 
-class _MeansLDA(LinearDiscriminantAnalysis):
-    """Finds its axes from the class means, as the route of "lsqr" does.
-
-    "eigen" takes one shrunk covariance from another, which on wide data leaves mostly noise.
-    """
-
-    def _route(self) -> Route:
-        return super()._route()._replace(solver="lsqr")
-
-
 def _means_lda(job: Job, dims: int) -> Any:
-    return _MeansLDA("eigen", "auto", n_components=dims)
+    return LinearDiscriminantAnalysis("means", "auto", n_components=dims)
 
 
 def _unchanged(values: Matrix) -> Matrix:

@@ -68,6 +68,12 @@ class Network(NamedTuple):
                 advance(len(sources))
         return table
 
+    def graph(self) -> Matrix:
+        """The edges' lengths as a CSR matrix, numbered by row. A stored 0 is an edge."""
+        rows = np.argsort(self.nodes)
+        owners = np.repeat(rows, np.diff(self.starts).astype(np.intp))
+        return sparse.csr_matrix((self.lengths, (owners, rows[self.ends])), (len(rows),) * 2)
+
     def _block_size(self) -> int:
         return 1 + _EDGES_PER_BLOCK // (len(self.ends) + 1)
 

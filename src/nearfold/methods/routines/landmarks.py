@@ -1,21 +1,11 @@
 """The `n_landmarks` argument: how many rows stand in for all of them, and which."""
 
 import warnings
-from numbers import Integral
-from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from nearfold.errors import InputError, NearfoldWarning
+from nearfold.errors import InputError, NearfoldWarning, argument, argument_name
 from nearfold.runtime import Array, require_memory
-
-# For an estimator's `_parameter_constraints["n_landmarks"]`.
-LANDMARK_CONSTRAINT: list[Any] = [
-    None,
-    StrOptions({"auto"}),
-    Interval(Integral, 2, None, closed="left"),
-]
 
 
 def count_landmarks(
@@ -28,7 +18,6 @@ def count_landmarks(
     usual: int = 1_000,
     exact_bytes: float = 8,
     landmark_bytes: float = 0,
-    stacklevel: int = 3,
 ) -> int | None:
     """The value for `n_landmarks_`: how many landmarks to use, or None for the exact method.
 
@@ -36,39 +25,38 @@ def count_landmarks(
     beyond that it takes `usual` landmarks (more for many components) and warns.
 
     Raises MemoryError if the method cannot fit: it holds `exact_bytes` for each pair of rows, or
-    `landmark_bytes` for each row and landmark. `method` names it in messages, and `stacklevel`
-    counts from the caller.
+    `landmark_bytes` for each row and landmark. `method` names it in messages.
     """
     if isinstance(n_landmarks, str):
         count = n_rows if n_rows <= exact_up_to else max(usual, 4 * n_components)
     else:
         count = n_rows if n_landmarks is None else int(n_landmarks)
     if count >= n_rows:
-        option = min(usual, n_rows // 4) if n_rows <= exact_up_to else '"auto"'
+        option = min(usual, n_rows // 4) if n_rows <= exact_up_to else "auto"
         require_memory(
             exact_bytes * n_rows**2,
             f"Exact {method} on {n_rows:,} rows",
-            f"Pass n_landmarks={option} to approximate it, or use fewer rows.",
+            f"Pass {argument('n_landmarks', option)} to approximate it, or use fewer rows.",
         )
         return None
 
     if count <= n_components:
         raise InputError(
-            f"n_landmarks={count} is too few for n_components={n_components}. Pass more landmarks "
-            "than axes."
+            f"{argument('n_landmarks', count)} is too few for "
+            f"{argument('n_components', n_components)}. Pass more landmarks than axes."
         )
     require_memory(
         count * (landmark_bytes * n_rows + 40 * count),
         f"Running {method} on {n_rows:,} rows with {count:,} landmarks",
-        "Pass a smaller n_landmarks, or use fewer rows.",
+        f"Pass a smaller {argument_name('n_landmarks')}, or use fewer rows.",
     )
     if n_landmarks == "auto":
         warnings.warn(
             f"By default {method} is exact up to {exact_up_to:,} rows, so these {n_rows:,} are "
-            f"approximated from {count:,} landmarks. Pass n_landmarks=None for the exact answer, "
-            f"or n_landmarks={count} to silence this warning.",
+            f"approximated from {count:,} landmarks. Pass {argument('n_landmarks', None)} for the "
+            f"exact answer, or {argument('n_landmarks', count)} to silence this warning.",
             NearfoldWarning,
-            stacklevel=stacklevel + 1,
+            stacklevel=4,
         )
     return count
 

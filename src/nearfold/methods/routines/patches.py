@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from nearfold.errors import argument
 from nearfold.kernels import dense_grams, rebuilding_weights, sparse_grams
 from nearfold.linalg import Cost
 from nearfold.runtime import Array, Matrix, block_rows, dense, frozen, iter_blocks, require_memory
@@ -162,7 +163,7 @@ def _summed(
         require_memory(
             16 * (total.nnz + part.nnz),
             f"Aligning {len(patches):,} patches of {patches.shape[1]} rows",
-            'Use fewer neighbours, or method="standard".',
+            f"Use fewer neighbours, or {argument('method', 'standard')}.",
         )
         total += part
     return total

@@ -1,17 +1,19 @@
-"""Kernels between rows, accurate at any offset and scale."""
+"""Kernels between rows, accurate at any offset and scale, and ridge regression with them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from scipy import sparse
 
-from nearfold.errors import InputError
+from nearfold.errors import InputError, argument_name
 from nearfold.kernels import COSINE
-from nearfold.linalg import in_safe_units
-from nearfold.methods.landmarks import choose_landmarks
-from nearfold.runtime import Array, Matrix, block_rows, dense, slices
+from nearfold.linalg import add_up, in_safe_units
+from nearfold.methods.routines.landmarks import choose_landmarks
+from nearfold.methods.routines.spectral import comparison_rows, triangle_among
+from nearfold.runtime import Array, Matrix, block_rows, dense, iter_blocks, require_memory, slices
 from nearfold.search import Geometry, typical_row
 
 # Inner products give the Gaussian's exponent to 1e-12 for rows within this squared distance of
@@ -110,8 +112,8 @@ class Kernel:
         if not np.isfinite(values).all():
             raise InputError(
                 f"The kernel {self.name!r} is infinite or undefined for some pairs of rows. "
-                "Standardise the features; a fractional degree also needs a coef0 that leaves "
-                "every base positive."
+                f"Standardise the features; a fractional {argument_name('degree')} also needs a "
+                f"{argument_name('coef0')} that leaves every base positive."
             )
         return np.asarray(values, np.float64)
 
@@ -139,3 +141,39 @@ def _squared_norms(X: Matrix) -> Array:
     if sparse.issparse(X):
         return np.asarray(X.multiply(X).sum(axis=1)).ravel()
     return np.asarray(np.einsum("ij,ij->i", X, X))
+
+
+def ridge_coefficients(
+    kernel: Kernel, scores: Array, basis: Array, X: Array, alpha: float, n_jobs: int | None
+) -> Array:
+    """A row for each of `basis`, which is all of `scores` or a sample of them."""
+    size = len(basis)
+    require_memory(
+        20 * size**2, f"Inverting {size:,} rows", f"Pass a smaller {argument_name('n_landmarks')}."
+    )
+    among = triangle_among(lambda rows: kernel.against(basis[rows]), basis, None, n_jobs)
+    if size == len(scores):
+        return _solve(among.dense(), alpha, X)
+
+    # In an orthonormal basis for what the sample spans, this is plain ridge regression.
+    values, vectors = among.top_eigenpairs(size)
+    kept = values > 1e-12 * max(values[0], 0)
+    orthonormal, with_basis = vectors[:, kept] / np.sqrt(values[kept]), kernel.against(basis)
+
+    def moments(rows: slice) -> Array:
+        features = with_basis(scores[rows]) @ orthonormal
+        return np.hstack([features.T @ features, features.T @ X[rows]])
+
+    totals = add_up(iter_blocks(moments, len(X), comparison_rows(size), n_jobs, "Inverting"))
+    return np.asarray(
+        orthonormal @ _solve(totals[:, : len(totals)], alpha, totals[:, len(totals) :])
+    )
+
+
+def _solve(matrix: Array, alpha: float, targets: Array) -> Array:
+    matrix[np.diag_indices_from(matrix)] += alpha
+    try:
+        return np.asarray(scipy.linalg.cho_solve(scipy.linalg.cho_factor(matrix), targets))
+    except np.linalg.LinAlgError:
+        # The kernel is indefinite, or singular with no penalty.
+        return np.asarray(np.linalg.lstsq(matrix, targets, rcond=None)[0])

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from nearfold.errors import InputError
+from nearfold.errors import InputError, argument
 from nearfold.kernels import with_detours
 from nearfold.linalg import as_kernel, embed_exactly
-from nearfold.methods.landmarks import choose_landmarks
-from nearfold.methods.precomputed import check_distances, check_symmetric
+from nearfold.methods.routines.dissimilarity import check_distances, check_symmetric
+from nearfold.methods.routines.landmarks import choose_landmarks
 from nearfold.runtime import Array, frozen, map_blocks
 
 # How many rows get their unknown dissimilarities filled in for a start.
@@ -128,5 +128,6 @@ def _require_links(matrix: Array, first: Array, copies: Array) -> None:
         raise InputError(
             f"No chain of known, weighted pairs links row {first[cut_off][0]} to row 0: "
             f"{cut_off[copies].sum():,} of {len(copies):,} fitted rows are cut off from it. Give "
-            "a pair that joins the groups, embed each on its own, or pass n_landmarks=None."
+            "a pair that joins the groups, embed each on its own, or pass "
+            f"{argument('n_landmarks', None)}."
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearfold.errors import InputError
 from nearfold.linalg import (
-    Embedding,
+    Axes,
     Placement,
     Triangle,
     from_scores,
@@ -26,7 +26,7 @@ Comparison = Callable[[Matrix], Array]
 EXACT_ROWS = 10_000
 
 
-def embed_linearly(X: Matrix, count: int) -> Embedding:
+def embed_linearly(X: Matrix, count: int) -> Axes:
     """The axes of the linear kernel, which are PCA's. Rows are placed by `project`."""
     scaled, unit = in_safe_units(X, "PCA")
     means, (squares, axes, _) = principal_axes(scaled, min(count, *X.shape))

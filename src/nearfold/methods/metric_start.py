@@ -1,22 +1,19 @@
 """The map that NCA and LMNN start from, and that their penalty holds them near."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_array
 
+from nearfold.errors import argument_name
 from nearfold.methods.lda import LinearDiscriminantAnalysis
+from nearfold.methods.parameters import words
 from nearfold.methods.pca import PCA
-from nearfold.methods.standard import Standard
+from nearfold.methods.routines import Standard
 from nearfold.runtime import Array, Matrix, require_memory
 from nearfold.search import build_index
 
-START_CONSTRAINTS = {
-    "n_components": [Interval(Integral, 1, None, closed="left"), None],
-    "init": [StrOptions({"auto", "pca", "lda", "identity", "random"}), np.ndarray],
-}
+STARTS = (words("auto", "pca", "lda", "identity", "random"), np.ndarray)
 # Enough rows to judge a scale, or to find axes that will be refined anyway.
 _ROWS_FOR_SCALE, _ROWS_FOR_AXES = 4096, 20_000
 
@@ -28,7 +25,8 @@ def starting_map(
     n_rows, width = data.rows.shape
     if n_components is not None and n_components > width:
         raise ValueError(
-            f"The preferred dimensionality of the projected space `n_components` ({n_components}) "
+            "The preferred dimensionality of the projected space "
+            f"`{argument_name('n_components')}` ({n_components}) "
             f"cannot be greater than the given data dimensionality ({width})!"
         )
     if isinstance(init, np.ndarray):
@@ -38,7 +36,7 @@ def starting_map(
     require_memory(
         30 * 8 * count * width,
         f"Learning {count:,} components of {width:,} features",
-        "Pass a smaller n_components.",
+        f"Pass a smaller {argument_name('n_components')}.",
     )
     if init == "auto":
         init = "pca" if count < width else "identity"

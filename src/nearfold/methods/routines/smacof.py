@@ -3,24 +3,18 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
-from nearfold.runtime import Array
+from nearfold.methods.routines.scaling import Problem, parted
+from nearfold.methods.routines.stress import MetricStress, OrdinalStress, State
+from nearfold.runtime import Array, progress
 
 _MEMORY = 10
 _SHORT = 2_000
-
-
-class State(NamedTuple):
-    """A configuration and how well it fits."""
-
-    points: Array
-    stress: float  # the weighted sum of squared misfits
-    size: float  # the weighted sum of squared distances
-    gradient: Array  # half the gradient of the stress
 
 
 Stress = Callable[[Array], State]
@@ -104,3 +98,52 @@ def _moves(gradient: Array, solved: Array, history: deque[_Secant]) -> Iterable[
 def _dot(a: Array, b: Array) -> float:
     # On longer arrays BLAS would wake its threads, to spin on the cores that the kernels need.
     return float(np.vdot(a, b) if a.size <= _SHORT else np.einsum("ij,ij->", a, b))
+
+
+class Solution(NamedTuple):
+    state: State
+    n_iter: int
+    curve: Array | None  # from dissimilarities to disparities, if the fit is non-metric
+
+
+def lower_stress(
+    problem: Problem,
+    starts: list[Array],
+    ties: str | None,
+    random: bool,
+    max_iter: int,
+    eps: float,
+    verbose: int,
+) -> Solution:
+    """The best that majorisation makes of the starts. `ties` is None for metric scaling."""
+    matrix, weights, total = problem[:3]
+    peak = np.fmax.reduce(matrix, axis=None)
+    if peak == 0:
+        origin = np.zeros_like(starts[0])
+        return Solution(State(origin, 0.0, 0.0, origin), 1, None)
+    solve, metric = laplacian_solver(weights), MetricStress(matrix, weights)
+
+    def run(stress: Stress, start: Array, scale: float) -> tuple[State, int]:
+        states = descend(stress, solve, at_best_size(stress, stress(parted(start) * scale)), eps)
+        with progress("Lowering stress", max_iter) as advance:
+            for n_iter, state in enumerate(islice(states, max_iter), 1):
+                advance(1)
+                if verbose > 1:
+                    print(f"Iteration {n_iter}, stress {state.stress:.4f}")
+            advance(max_iter - n_iter)
+        if verbose:
+            print(f"Stopped after {n_iter} iterations.")
+        return state, n_iter
+
+    def best_of(stress: Stress, scale: float) -> tuple[State, int]:
+        return min((run(stress, start, scale) for start in starts), key=lambda end: end[0].stress)
+
+    if ties is None:
+        return Solution(*best_of(metric, peak), None)
+    if random:
+        # Random distances have no order to build on.
+        starts = [run(metric, start, peak)[0].points for start in starts]
+    ordinal = OrdinalStress(matrix, weights, total, untie=ties == "primary")
+    best, n_iter = best_of(ordinal, 1.0)
+    best = at_best_size(ordinal, best)
+    return Solution(best, n_iter, ordinal.curve(best.points))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfold.runtime import Array
+from nearfold.runtime import Array, Matrix, block_rows, dense
 
 
 def checked_pairs(pairs: Any, name: str, n_rows: int) -> Array:
@@ -44,3 +44,15 @@ def draw_pairs(classes: Array, count: int, random: np.random.RandomState) -> tup
     b = some(size < n_rows, count - count // 2)
     others = (start[b] + random.randint(size[b], n_rows)) % n_rows
     return order[np.column_stack([a, mates])], order[np.column_stack([b, others])]
+
+
+def differences(rows: Matrix, pairs: Array) -> Array:
+    gaps = rows[pairs[:, 0]].astype(np.float64) - rows[pairs[:, 1]]
+    return np.ascontiguousarray(dense(gaps))
+
+
+def near_and_far(rows: Matrix, random: np.random.RandomState) -> Array:
+    """The 5th and 95th percentiles of the squared distances between distinct rows."""
+    pairs = random.randint(rows.shape[0], size=(min(5000, block_rows(8 * rows.shape[1])), 2))
+    squares = np.square(differences(rows, pairs)).sum(axis=1)
+    return np.asarray(np.percentile(squares[squares > 0], [5, 95])) if squares.any() else np.ones(2)

@@ -1,13 +1,14 @@
-"""How many principal components to keep: a number, or a rule that reads the whole spectrum."""
+"""PCA as a Gaussian, with a variance for each axis and one for the rest: how many axes, and
+how likely a row is."""
 
 from functools import partial
 
 import numpy as np
 from scipy.special import gammaln
 
-from nearfold.errors import InputError
-from nearfold.linalg import Count
-from nearfold.runtime import Array
+from nearfold.errors import InputError, argument
+from nearfold.linalg import Count, Deviations
+from nearfold.runtime import Array, Matrix
 
 
 def checked_count(
@@ -18,20 +19,21 @@ def checked_count(
     if wanted is None:
         one_fewer = solver == "arpack" or (solver == "auto" and sparse_rows)
         wanted = max(1, most - 1) if one_fewer else most
+    asked = argument("n_components", wanted)
     least = int(solver in ("arpack", "randomized"))
     if isinstance(wanted, str):
         if least:
-            raise InputError(f"n_components='mle' cannot be a string with svd_solver={solver!r}")
+            raise InputError(f"{asked} cannot be a string with svd_solver={solver!r}")
         if shape[0] < shape[1]:
-            raise InputError("n_components='mle' is only supported if n_samples >= n_features")
+            raise InputError(f"{asked} is only supported if n_samples >= n_features")
         return partial(_most_likely_count, n_rows=shape[0])
 
     limit = f"min(n_samples, n_features)={most} with svd_solver="
     limit += repr("full" if solver == "auto" else solver)
     if not least <= wanted <= most:
-        raise InputError(f"n_components={wanted} must be between {least} and {limit}")
+        raise InputError(f"{asked} must be between {least} and {limit}")
     if solver == "arpack" and wanted == most:
-        raise InputError(f"n_components={wanted} must be strictly less than {limit}")
+        raise InputError(f"{asked} must be strictly less than {limit}")
     return partial(_count_for_share, share=wanted) if 0 < wanted < 1 else int(wanted)
 
 
@@ -72,3 +74,26 @@ def _most_likely_count(squares: Array, n_rows: int) -> int:
     )
     to_noise = [(size - r) * log_sum(1 / noise[r - 1] - 1 / kept[:r]) for r in ranks]
     return int(ranks[np.argmax(prior + likelihood + volume - (gaps + to_noise) / 2)])
+
+
+def model_matrix(axes: Array, along_axes: Array, elsewhere: float) -> Array:
+    """The symmetric matrix with these eigenvalues. `axes` are orthonormal rows."""
+    matrix = (axes.T * (along_axes - elsewhere)) @ axes
+    matrix[np.diag_indices_from(matrix)] += elsewhere
+    return np.asarray(matrix, axes.dtype)
+
+
+def log_likelihoods(X: Matrix, centre: Array, axes: Array, spreads: Array, noise: float) -> Array:
+    """For each row. `spreads` are standard deviations, and `noise` is a variance."""
+    axes, spreads = axes.astype(np.float64), spreads.astype(np.float64)
+    n_noisy = X.shape[1] - len(axes)
+    noise = noise if n_noisy else 1.0
+
+    def squared_distances(block: Array, _: slice) -> Array:
+        scores = block @ axes.T
+        outside = np.sum((block - scores @ axes) ** 2, axis=1) if n_noisy else 0
+        return np.asarray(np.sum((scores / spreads) ** 2, axis=1) + outside / noise)
+
+    squares = np.concatenate(list(Deviations(X, centre).each_block(squared_distances)))
+    log_determinant = 2 * np.log(spreads).sum() + n_noisy * np.log(noise)
+    return np.asarray(-(squares + log_determinant + X.shape[1] * np.log(2 * np.pi)) / 2)

@@ -1,16 +1,18 @@
 """The two kinds of stress: against the dissimilarities themselves, or against their order.
 
-Both take a square matrix of dissimilarities, and weights that are either a square matrix, with 0
-for each unknown pair, or one row of masses whose products are the weights.
+`Anchors` places new rows where their stress against a fixed configuration is least. Both kinds
+take a square matrix of dissimilarities, and weights that are either a square matrix, with 0 for
+each unknown pair, or one row of masses whose products are the weights.
 """
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from nearfold.kernels import listed_stress, matrix_stress, pair_distances, rising_fit
-from nearfold.methods.majorization import State
+from nearfold.errors import InputError, argument
+from nearfold.kernels import listed_stress, matrix_stress, pair_distances, rising_fit, settle_points
 from nearfold.runtime import Array, frozen, iter_blocks, map_blocks
 
 # Blocks do not depend on the number of threads, so neither do the sums.
@@ -18,6 +20,17 @@ _MATRIX_BLOCK, _LIST_BLOCK = 2**19, 2**17
 # Dissimilarities this close, in proportion, differ only by rounding.
 _TIED = 1e-12
 _KNOTS = 256
+# From this many times its size, a configuration looks like a point.
+_FAR = 1e20
+
+
+class State(NamedTuple):
+    """A configuration and how well it fits."""
+
+    points: Array
+    stress: float  # the weighted sum of squared misfits
+    size: float  # the weighted sum of squared distances
+    gradient: Array  # half the gradient of the stress
 
 
 class MetricStress:
@@ -125,3 +138,55 @@ def _summed(
     for terms in iter_blocks(work, total, block):
         stress, size, gradient = stress + terms[0], size + terms[1], gradient + terms[2]
     return stress, size, gradient
+
+
+class Anchors:
+    """Fixed points. `curve`, for a non-metric fit, turns dissimilarities into distances."""
+
+    def __init__(self, points: Array, curve: Array | None) -> None:
+        self._centre, self._curve = points.mean(axis=0), curve
+        self._points = points - self._centre
+        self._squares = np.sum(self._points**2, axis=1)
+        self._inverse = np.linalg.pinv(self._points, 1e-8)
+
+    def place(self, dissimilarities: Array, weights: Array | None = None) -> Array:
+        """For each row of dissimilarities with the anchors: its coordinates, stress and size."""
+        weights = np.where(np.isnan(dissimilarities), 0.0, 1.0 if weights is None else weights)
+        if not weights.any(axis=1).all():
+            raise InputError(
+                f"A row has no known dissimilarity to any of the {len(self._points):,} rows that "
+                "would place it. Drop that row or, if these are landmarks, pass "
+                f"{argument('n_landmarks', None)}."
+            )
+        targets = np.where(weights > 0, self._disparities(dissimilarities), np.inf)
+        nearest = self._points[targets.argmin(axis=1)]
+        rows, columns = np.nonzero(weights == 0)
+        targets[rows, columns] = np.linalg.norm(nearest[rows] - self._points[columns], axis=1)
+        reach = targets.max(axis=1, keepdims=True)
+        shrink = np.maximum(1, reach / (_FAR * (np.abs(self._points).max() or np.inf)))
+        targets /= shrink
+
+        # A row's stress can have several minima, so it gets two starts. One is exact for a row
+        # that the space can hold.
+        differences = self._squares - targets**2
+        differences -= differences.mean(axis=1, keepdims=True)
+        trilaterated = np.einsum("ij,kj->ik", differences, self._inverse) / 2
+        lengths = np.linalg.norm(trilaterated, axis=1, keepdims=True)
+        limit = 2 * reach / shrink
+        trilaterated *= np.divide(limit, lengths, out=np.ones_like(limit), where=lengths > limit)
+        one, other = (self._settled(start, targets, weights) for start in (trilaterated, nearest))
+        best = np.where(one[:, -2:-1] <= other[:, -2:-1] * (1 + 1e-9), one, other)
+        best[:, :-2] = best[:, :-2] * shrink + self._centre
+        return best
+
+    def _settled(self, start: Array, targets: Array, weights: Array) -> Array:
+        points = np.array(start, order="C")
+        fits = settle_points(points, frozen(self._points.T), frozen(targets), frozen(weights))
+        return np.hstack([points, fits])
+
+    def _disparities(self, dissimilarities: Array) -> Array:
+        if self._curve is None:
+            return dissimilarities
+        known, disparities = self._curve
+        beyond = np.maximum(1, dissimilarities / known[-1])
+        return np.asarray(np.interp(dissimilarities, known, disparities) * beyond)
