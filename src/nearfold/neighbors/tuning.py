@@ -23,6 +23,7 @@ from nearfold.neighbors.predictor import NeighborsPredictor
 from nearfold.neighbors.results import tabulate
 from nearfold.neighbors.vote import Rule
 from nearfold.runtime import Array, Matrix, progress
+from nearfold.sklearn_private import check_parameters
 
 DEFAULT_KS = range(1, 31)
 
@@ -136,7 +137,7 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
             if not values:
                 raise ValueError(f"{name} is empty. List at least one candidate.")
             for value in values:
-                self._model(**{name: value})._validate_params()
+                check_parameters(self._model(**{name: value}))
         ks, weights, metrics = lists.values()
         if not all(isinstance(k, Integral) for k in ks):
             raise ValueError(f"n_neighbors must list whole numbers, not {ks}.")
@@ -184,7 +185,7 @@ class NeighborsSearch(MultiOutputMixin, BaseEstimator):
                     seconds["fit"][sharers, column] = (fitted - start) / len(rules)
                     seconds["score"][sharers, column] = (perf_counter() - fitted) / len(rules)
                     advance(1)
-        return scores, seconds, tried.all(axis=1)
+        return scores, seconds, np.asarray(tried.all(axis=1))
 
     def _keep(self, candidates: list[dict[str, Any]], tried: Array) -> Array:
         """The candidates to report: all that were asked for, or the defaults that fit."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from nearfold.errors import NearfoldWarning
+from nearfold.errors import NearfoldWarning, argument_name
 from nearfold.kernels import Edges, both_ways, fill_rows, paths_through, shortest_paths
 from nearfold.runtime import Array, Matrix, frozen, map_blocks, progress, require_memory
 from nearfold.search.bridges import Bridges
@@ -68,6 +68,12 @@ class Network(NamedTuple):
                 advance(len(sources))
         return table
 
+    def graph(self) -> Matrix:
+        """The edges' lengths as a CSR matrix, numbered by row. A stored 0 is an edge."""
+        rows = np.argsort(self.nodes)
+        owners = np.repeat(rows, np.diff(self.starts).astype(np.intp))
+        return sparse.csr_matrix((self.lengths, (owners, rows[self.ends])), (len(rows),) * 2)
+
     def _block_size(self) -> int:
         return 1 + _EDGES_PER_BLOCK // (len(self.ends) + 1)
 
@@ -94,7 +100,8 @@ def link_strays(links: Neighborhoods, index: Index, queries: Matrix) -> Neighbor
     distances, rows = index.nearest(queries[strays], 1)
     warnings.warn(
         f"{len(strays):,} of the {len(sizes):,} rows have no training row within reach, so each "
-        f"was joined to its nearest, up to {distances.max():.3g} away. Use a larger radius.",
+        f"was joined to its nearest, up to {distances.max():.3g} away. "
+        f"Use a larger {argument_name('radius')}.",
         NearfoldWarning,
         stacklevel=2,
     )
