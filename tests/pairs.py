@@ -1,6 +1,6 @@
 """Two small files read as `nearfold label` reads them."""
 
-from nearfold.tables.read import open_pair
+from nearfold.tables import open_pair
 
 
 def read_pair(reference, query, column, options):

@@ -46,8 +46,10 @@ def test_a_container_offers_its_limit_less_what_it_cannot_give_back(
     assert memory.free_memory() == free * GB
 
 
+@on_linux
 def test_an_address_limit_counts(monkeypatch):
-    monkeypatch.setattr(memory, "address_limit", lambda: 3 * GB)
-    process = SimpleNamespace(memory_info=lambda: SimpleNamespace(vms=GB))
+    process = SimpleNamespace(
+        memory_info=lambda: SimpleNamespace(vms=GB), rlimit=lambda _: (3 * GB, 3 * GB)
+    )
     monkeypatch.setattr(psutil, "Process", lambda: process)
     assert memory.free_memory() == 2 * GB

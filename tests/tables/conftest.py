@@ -1,5 +1,13 @@
 import pytest
 
+from nearfold.errors import naming
+
+
+@pytest.fixture(autouse=True)
+def flags_in_messages():
+    with naming(flags=True):
+        yield
+
 
 @pytest.fixture
 def save(tmp_path):

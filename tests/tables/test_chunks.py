@@ -10,9 +10,8 @@ from pyarrow import parquet
 from scipy import sparse
 
 from nearfold import InputError
-from nearfold.tables import delimited, sizes
-from nearfold.tables.read import RowSource, read_query, read_table
-from nearfold.tables.write import write_table
+from nearfold.tables import RowSource, read_query, read_table, sizes, write_table
+from nearfold.tables.read import delimited
 
 REFERENCE = read_table(pd.DataFrame({"x": [0.5, 1], "y": [3, 1], "colour": ["red", "blue"]}))
 
@@ -140,3 +139,35 @@ def test_a_gap_after_whole_numbers_stays_a_gap(tmp_path):
     frames = [pd.DataFrame({"n": [1, 2]}), pd.DataFrame({"n": [np.nan]}), pd.DataFrame({"n": [4]})]
     write_table(frames, tmp_path / "o.h5ad", read_table(np.eye(4)))
     assert_array_equal(anndata.read_h5ad(tmp_path / "o.h5ad").obs["nearfold_n"], [1, 2, np.nan, 4])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_decimal_mark_that_shows_late_holds_from_the_first_row(save):
+    chunks, whole = assert_equal_to_whole(save("x;y\n" + "1.234;2.345\n" * 300 + "1,5;1.234\n"))
+    assert chunks.first.values[0].tolist() == [1234, 2345]
+    assert whole.values[-1].tolist() == [1.5, 1234]
+
+
+@pytest.mark.parametrize("early", ["", "7"])
+def test_notes_that_begin_late_are_kept(save, tmp_path, early):
+    path = save("x,y,note\n" + f"0.5,2,{early}\n" * 300 + "0.5,2,checked\n")
+    chunks, whole = assert_equal_to_whole(path)
+    assert whole.feature_names == ("x", "y")
+    write_table((pd.DataFrame({"id": each.ids}) for each in chunks), tmp_path / "o.h5ad", chunks)
+    notes = anndata.read_h5ad(tmp_path / "o.h5ad").obs["note"]
+    assert notes.dropna().tolist() == [early] * 300 * bool(early) + ["checked"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("size", [7, 60])
+def test_the_size_of_a_chunk_changes_nothing(save, tmp_path, monkeypatch, seed, size):
+    frame = random_frame(seed)
+    frame.to_parquet(tmp_path / "q.parquet")
+    for path in save(frame.to_csv()), tmp_path / "q.parquet":
+        monkeypatch.setattr(sizes, "_CHUNK_ROWS", size)
+        joined = read_query(path, REFERENCE, "label")
+        monkeypatch.setattr(sizes, "_CHUNK_ROWS", 1000)
+        single = read_query(path, REFERENCE, "label")
+        assert contents([joined]) == contents([single])
+        assert joined.categories == single.categories
+    pd.testing.assert_index_equal(joined.index, frame.index, exact=True)

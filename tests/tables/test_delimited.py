@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearfold import InputError, NearfoldWarning
-from nearfold.tables.read import ReadOptions, read_table
+from nearfold.tables import ReadOptions, read_table
 
 CLEAN = "width,größe,label\n1.5,-1200.25,café au lait\n2,0.5,007\n3.25,4,NA\n"
 VALUES = [[1.5, -1200.25], [2, 0.5], [3.25, 4]]
@@ -213,15 +214,34 @@ def test_random_tables_survive_random_dialects(read, seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_scrambled_text_is_read_or_refused_but_never_crashes(read, seed):
+def test_scrambled_text_is_refused_by_name_or_read_without_inventing_anything(read, seed):
     random = np.random.default_rng(seed)
     pieces = [*',,,;\t \n\n\r"1123.-', "a", "label", "id", "NA", "é"]
-    for _ in range(60):
+    refusals, n_read = [], 0
+    for _ in range(120):
+        text = "".join(random.choice(pieces, random.integers(40)))
         try:
-            table = read("".join(random.choice(pieces, random.integers(40))))
-        except InputError:
+            table = read(text)
+        except InputError as error:
+            refusals.append(str(error))
             continue
-        assert len(table.values) == len(table.ids) == len(table.annotations) > 0
+        n_read += 1
+        assert 0 < len(table.values) == len(table.ids) == len(table.annotations)
+        assert len(table.values) <= len(text.splitlines())
+        # Every number has its digits in the text, and every word is there, apart from marks.
+        bare = re.sub(r'[\s".,]', "", text)
+        numbers = np.delete(table.values, list(table.categories), axis=1)
+        for number in numbers[~np.isnan(numbers)]:
+            assert re.sub(r"\D", "", str(number)).strip("0") in bare
+        words = [*table.annotations.to_numpy().ravel(), *sum(table.categories.values(), ())]
+        assert all(re.sub(r'[\s".,]', "", word) in bare for word in words if word)
+        # What was understood reads the same from a clean file.
+        clean = pd.DataFrame(numbers).add_prefix("x").assign(label="a").to_csv(index=False)
+        if numbers.size:
+            again = read(clean, features=tuple(f"x{at}" for at in range(numbers.shape[1])))
+            assert_array_equal(again.values, numbers)
+    assert n_read > 5
+    assert all("t.csv" in message for message in refusals)
 
 
 @pytest.mark.parametrize("name", ["csv.csv", "csv2.csv", "table.txt"])

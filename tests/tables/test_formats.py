@@ -19,7 +19,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
 from nearfold import InputError
-from nearfold.tables.read import ReadOptions, read_data, read_table
+from nearfold.tables import ReadOptions, read_data, read_table
 
 FRAME = pd.DataFrame(
     {"id": ["007", "1.10", "NA"], "x": [0.1, np.nan, 3], "y": [7, -2, 1e-9], "label": list("是b是")}
@@ -249,3 +249,24 @@ def test_watermelons(real_data, name, encoding):
     table = read(real_data / name, "好瓜", encoding=encoding)
     assert (table.values.shape, list(table.categories)) == ((17, 8), list(range(6)))
     assert list(table.ids) == [str(number) for number in range(1, 18)]
+
+
+def test_a_workbook_keeps_its_numbers_whatever_its_text_looks_like(tmp_path):
+    rows = [["id", "x", "y"], [123456789012, 0.1 + 0.7, "1,5"], [7, 1.234, 1.234], [8, None, "NA"]]
+    table = read(workbook(tmp_path / "b.xlsx", Sheet=rows))
+    assert_array_equal(table.values, [[0.1 + 0.7, 1.5], [1.234, 1.234], [np.nan, np.nan]])
+    assert list(table.ids) == ["123456789012", "7", "8"]
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
+def test_typed_files_may_be_transposed_and_hold_labels(tmp_path, name):
+    def saved(frame, path):
+        (frame.to_excel if path.suffix == ".xlsx" else frame.to_parquet)(path)
+        return path
+
+    counts = saved(pd.DataFrame(COUNTS.T, list("ABC"), ["c1", "c2"]), tmp_path / name)
+    labels = saved(pd.DataFrame({"kind": ["B", "T"]}, ["c2", "c1"]), tmp_path / f"labels_{name}")
+    table = read(counts, "kind", transpose=True, labels=labels)
+    assert_array_equal(table.values, COUNTS)
+    assert (table.feature_names, list(table.ids)) == (tuple("ABC"), ["c1", "c2"])
+    assert list(table.column("kind")) == ["T", "B"]

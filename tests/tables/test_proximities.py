@@ -6,8 +6,7 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 from nearfold.errors import InputError
-from nearfold.tables.proximities import distances_of_similarities
-from nearfold.tables.read import ReadOptions, read_data
+from nearfold.tables import ReadOptions, distances_of_similarities, read_data
 
 NAMES = ["Oslo", "New York", "São Paulo", "Rome", "Lima"]
 D = squareform(pdist(np.random.default_rng(0).normal(size=(5, 3)))).round(2)

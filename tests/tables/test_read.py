@@ -12,7 +12,7 @@ from scipy import sparse
 
 from nearfold import InputError, NearfoldWarning
 from nearfold.runtime import memory
-from nearfold.tables.read import ReadOptions, read_table
+from nearfold.tables import ReadOptions, read_table
 
 X = [0.5, 2.5, 1.5, 9.0, 4.0]
 
@@ -33,7 +33,8 @@ X = [0.5, 2.5, 1.5, 9.0, 4.0]
 )
 def test_an_identifier_gives_the_ids_and_says_so(save, name, cells, reason):
     frame = pd.DataFrame({name: cells, "x": X})
-    for source, ids in (frame, cells), (save(frame.to_csv(index=False)), list(map(str, cells))):
+    sources = [(save(frame.to_csv(index=False)), list(map(str, cells)))]
+    for source, ids in sources + [(frame, cells)] * (reason != "counts the rows"):
         table = read_table(source)
         assert table.feature_names == ("x",)
         assert list(table.ids) == ids
@@ -54,10 +55,17 @@ def test_further_identifiers_are_left_out_and_lookalikes_are_not():
     assert sum("left out" in note for note in table.notes) == 2
 
 
-def test_a_counter_is_known_after_sorting_but_kept_as_the_only_feature():
+def test_a_counter_is_known_after_sorting_but_kept_as_the_only_feature(save):
     order = np.random.default_rng(0).permutation(30)
-    assert read_table(pd.DataFrame({"n": order, "x": order**2})).feature_names == ("x",)
-    assert read_table(pd.DataFrame({"day": range(30)})).feature_names == ("day",)
+    frame = pd.DataFrame({"n": order, "x": order**2})
+    assert read_table(save(frame.to_csv(index=False))).feature_names == ("x",)
+    assert read_table(save(frame[["n"]].to_csv(index=False))).feature_names == ("n",)
+
+
+def test_a_counter_in_a_frame_is_a_feature_and_is_mentioned():
+    table = read_table(pd.DataFrame({"day": range(5), "x": X}))
+    assert table.feature_names == ("day", "x")
+    assert "--id" in table.notes[0]
 
 
 def test_id_and_ignore(save):

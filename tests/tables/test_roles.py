@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from pairs import read_pair
 
 from nearfold import InputError
-from nearfold.tables.read import ReadOptions, read_data, read_table
+from nearfold.tables import ReadOptions, read_data, read_table
 
 UPRIGHT = "id,x,y,label\np,1.5,2,a\nq,3,4.5,b\nr,5,9,a\n"
 TURNED = "id,p,q,r\nx,1.5,3,5\ny,2,4.5,9\nlabel,a,b,a\n"
@@ -44,7 +44,7 @@ def test_a_table_of_words_alone(read, delimiter, top):
 
 def test_numbers_among_words_need_the_flag(read):
     text = "x,doors\n1,2\n7,5more\n3,2\n"
-    with pytest.raises(InputError, match=r"row 3, column 'doors'.*--categorical 'doors'"):
+    with pytest.raises(InputError, match=r"row 3, column 'doors'.*--categorical doors"):
         read(text)
     assert texts(read(text, categorical=("Doors",)), 1) == ["2", "5more", "2"]
 

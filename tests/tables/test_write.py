@@ -13,8 +13,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from nearfold import InputError
-from nearfold.tables.read import read_table
-from nearfold.tables.write import check_length, check_output, write_table
+from nearfold.tables import check_length, check_output, read_table, write_table
 
 RESULT = pd.DataFrame({"id": ["007", "a,b"], "label": ["是", None]})
 CSV = 'id,label\n007,是\n"a,b",\n'.encode()
@@ -128,8 +127,8 @@ FAILING = """
 import os, resource, signal, sys
 from pathlib import Path
 import numpy as np, pandas as pd
-from nearfold.tables.read import read_table
-from nearfold.tables.write import write_table
+from nearfold.tables import read_table
+from nearfold.tables import write_table
 
 values = np.random.default_rng(0).normal(size=(5000, 1))
 frame, query = pd.DataFrame(values, columns=["score"]), read_table(values)
@@ -162,19 +161,18 @@ def test_a_full_disk_or_a_kill_leaves_only_the_earlier_output(tmp_path):
 
 INTERRUPTED = """
 import signal, sys
-from itertools import repeat
 from pathlib import Path
 import numpy as np, pandas as pd
-import nearfold.tables.write_h5ad
-from nearfold.tables.read import read_table
-from nearfold.tables.write import write_table
+import anndata
+from nearfold.tables import read_table
+from nearfold.tables import write_table
 
-query, frame = read_table(np.ones((9, 2))), pd.DataFrame({"label": ["a"] * 9000})
+query, frame = read_table(np.ones((9, 2))), pd.DataFrame(np.ones((9, 2000))).add_prefix("n")
 signal.signal(signal.SIGALRM, signal.default_int_handler)
-for delay in np.linspace(0.02, 0.1, 12):
+for delay in np.linspace(0.02, 0.3, 12):
     try:
         signal.setitimer(signal.ITIMER_REAL, delay)
-        write_table(repeat(frame), Path(sys.argv[1], "r.h5ad"), query)
+        write_table(frame, Path(sys.argv[1], "r.h5ad"), query)
     except KeyboardInterrupt:
         print("stopped")
 """
@@ -184,3 +182,39 @@ for delay in np.linspace(0.02, 0.1, 12):
 def test_ctrl_c_in_hdf5_does_not_crash(tmp_path):
     run = subprocess.run([sys.executable, "-c", INTERRUPTED, tmp_path], capture_output=True)
     assert (run.returncode, run.stdout.count(b"stopped"), list(tmp_path.iterdir())) == (0, 12, [])
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.tsv"])
+def test_text_is_what_pandas_writes(tmp_path, name):
+    frame = pd.DataFrame(
+        {
+            'a "b",\tc': ['say "x"', "two\nlines", "a,b\tc", None],
+            "float": [2.0, -0.0, np.nan, 0.1 + 0.2],
+            "single": np.array([0.1, 3, -np.inf, 1.5], dtype=np.float32),
+            "whole": [1, -2, 2**62, 0],
+            "gaps": pd.array([1, None, 3, 4]),
+            "truth": [True, False, True, True],
+            "kind": pd.Categorical(["x,y", None, "z", "z"]),
+            "mixed": [7, "unassigned", 2.5, None],
+            "day": pd.to_datetime(["2024-01-02", None, "2024-01-03", "2024-01-04"]),
+            "empty": None,
+        }
+    )
+    sep = "," if name == "r.csv" else "\t"
+    for part in frame, frame[["float"]], frame[:0]:
+        write_table(part, tmp_path / name)
+        expected = part.to_csv(sep=sep, index=False, lineterminator="\n")
+        assert (tmp_path / name).read_bytes().decode() == expected
+
+
+def test_numbers_of_any_size_are_read_back_exactly(tmp_path):
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=600) * 10.0 ** np.r_[-300:300]})
+    write_table(frame, tmp_path / "r.csv")
+    assert pd.read_csv(tmp_path / "r.csv", float_precision="round_trip").equals(frame)
+
+
+def test_an_h5ad_of_categories_alone(tmp_path):
+    query = read_table(pd.DataFrame({"colour": ["red", "blue", "red"]}))
+    write_table(pd.DataFrame({"label": list("aba")}), tmp_path / "r.h5ad", query)
+    copy = anndata.read_h5ad(tmp_path / "r.h5ad")
+    assert (copy.shape, list(copy.obs["colour"])) == ((3, 0), ["red", "blue", "red"])

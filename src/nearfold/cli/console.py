@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.runtime import Advance, address_limit, keep_within_address_limit, listening
+from nearfold.runtime import Advance, listening
 
 _FAULTY, UNUSABLE, _INTERRUPTED = 1, 2, 130
 NO_MEMORY_REMEDY = "Use fewer rows, or a machine with more memory."
@@ -40,7 +40,6 @@ def reporting(flags: Mapping[str, str] | None = None) -> Iterator[None]:
             warnings.showwarning = lambda message, *_, **__: show("Warning", message)
             if sys.stderr.isatty():
                 stack.enter_context(listening(partial(_bar, _bars())))
-            keep_within_address_limit()
             yield
     except KeyboardInterrupt:
         say("Interrupted.")
@@ -56,10 +55,6 @@ def reporting(flags: Mapping[str, str] | None = None) -> Iterator[None]:
 
 def report_fault(fault: str) -> int:
     """Explain a failure that no check foresaw, and give its exit status."""
-    # Libraries that are refused memory fail in many ways.
-    if remedy := _under_ulimit():
-        say(f"Error: {fault}. The likely cause is too little memory. {remedy}")
-        return UNUSABLE
     say(
         f"Error: {fault}. This is a fault in nearfold, or in how it is installed. Set "
         "PYTHONDEVMODE=1 to see where it arose."
@@ -72,20 +67,13 @@ def restore_terminal() -> None:
     Console(stderr=True).show_cursor()
 
 
-def _under_ulimit() -> str | None:
-    if (limit := address_limit()) is None:
-        return None
-    return f"`ulimit -v` allows {limit / 1e6:,.0f} MB: raise it, or use fewer rows."
-
-
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     # A library's own message, unlike ours, is no sentence and gives no remedy.
     if isinstance(error, MemoryError) and not str(error).endswith("."):
         detail = f" ({error})" if str(error) else ""
-        remedy = _under_ulimit() or NO_MEMORY_REMEDY
-        return f"There is not enough memory{detail}. {remedy}"
+        return f"There is not enough memory{detail}. {NO_MEMORY_REMEDY}"
     return str(error)
 
 

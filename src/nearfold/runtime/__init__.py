@@ -1,6 +1,5 @@
 """Compilation, threads, memory and progress."""
 
-from nearfold.runtime.address_space import address_limit, keep_within_address_limit
 from nearfold.runtime.arrays import Array, Matrix, aligned_zeros, dense, frozen, slices
 from nearfold.runtime.jit import helper, kernel
 from nearfold.runtime.lazy import (
@@ -84,7 +83,6 @@ __all__ = [
     "Quantity",
     "Result",
     "Task",
-    "address_limit",
     "aligned_zeros",
     "block_rows",
     "check",
@@ -100,7 +98,6 @@ __all__ = [
     "is_sparse",
     "iter_blocks",
     "jobs_for",
-    "keep_within_address_limit",
     "kernel",
     "lazy_on_dask",
     "listening",

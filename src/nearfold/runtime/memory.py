@@ -6,8 +6,6 @@ from pathlib import Path
 
 import psutil
 
-from nearfold.runtime.address_space import address_limit
-
 # What a blockwise routine may spend on one block's temporary arrays.
 BLOCK_BYTES = 32 * 2**20
 
@@ -35,9 +33,10 @@ def require_memory(n_bytes: float, what: str, remedy: str) -> None:
 def free_memory() -> int:
     """Bytes that this process can still take, within its container and its `ulimit -v`."""
     room = [psutil.virtual_memory().available]
-    if (allowed := address_limit()) is not None:
-        room.append(allowed - psutil.Process().memory_info().vms)
     if sys.platform == "linux":
+        process = psutil.Process()
+        if (allowed := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            room.append(allowed - process.memory_info().vms)
         for folder, limit, used, cache in _CGROUPS:
             # No such file, or "max" in it, means no limit.
             with suppress(OSError, ValueError, KeyError):

@@ -1,19 +1,40 @@
-"""Column names as people type them: matched loosely, and listed briefly in messages."""
+"""Names of columns and genes as people type them: matched loosely, and listed briefly."""
 
 import re
 import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+import pandas as pd
 
 from nearfold.errors import InputError, NearfoldWarning
+from nearfold.runtime import Array
+
+_SEPARATORS, _IDLE_POINTS = re.compile(r"[ _.]+"), re.compile(r"\.(?!\d)|(?<=\D)\.")
+_ENSEMBL = re.compile(r"ENS[A-Z]*G\d{11}(\.\d+)?")
+_NAMES_ASKED = 200
 
 
 def tidy(name: object) -> str:
     """A name without the differences that cannot be seen: spacing, and how accents are stored."""
-    text = unicodedata.normalize("NFC", str(name))
-    return " ".join(text.replace("\u200b", "").replace("\ufeff", "").split())
+    text = str(name)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(text.split())
+
+
+@lru_cache(maxsize=8)
+def tidy_all(names: tuple[Any, ...]) -> tuple[str, ...]:
+    """Names that are text or missing. Those of genes are many, and seldom need any work."""
+    with suppress(TypeError):
+        if (text := "".join(names)).isascii() and text.split() == [text]:
+            return names
+    return tuple("" if pd.isna(name) is True else tidy(name) for name in names)
 
 
 def fold(name: object) -> str:
@@ -23,7 +44,38 @@ def fold(name: object) -> str:
 
 def feature_key(name: str) -> str:
     """A name without case, spaces, `_` or `.`, except where those keep 1.5 apart from 15."""
-    return re.sub(r"\.(?!\d)|(?<=\D)\.", "", re.sub(r"[ _.]+", ".", fold(name)))
+    key = fold(name)
+    if "." in key or "_" in key or " " in key:
+        return _IDLE_POINTS.sub("", _SEPARATORS.sub(".", key))
+    return key
+
+
+@lru_cache(maxsize=8)
+def feature_keys(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(feature_key, names))
+
+
+def as_r_writes(name: str) -> str:
+    """R turns a column's "Hook of Holland" into "Hook.of.Holland", and "434" into "X434"."""
+    return re.sub(r"^x(?=\d)", "", re.sub(r"[\W_]", ".", fold(name)))
+
+
+def numbered(width: int) -> list[str]:
+    """Names for columns that have none."""
+    return [str(number) for number in range(1, width + 1)]
+
+
+def are_ensembl_ids(names: Sequence[object] | Array) -> bool:
+    """Whether nearly all are: files of symbols use the id for a gene that has no symbol."""
+    asked = names[:: max(1, len(names) // _NAMES_ASKED)]
+    likely = [name for name in asked if isinstance(name, str) and name.startswith("ENS")]
+    return sum(map(bool, map(_ENSEMBL.fullmatch, likely))) > 0.8 * len(asked)
+
+
+def split_lists(lists: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
+    known = set(map(fold, names))
+    parts = ([text] if fold(text) in known else text.split(",") for text in lists)
+    return tuple(name.strip() for part in parts for name in part if name.strip())
 
 
 def find_column(name: str, names: Sequence[str], source: str) -> int | None:

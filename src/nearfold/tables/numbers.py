@@ -11,12 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearfold.errors import InputError
+from nearfold.errors import InputError, argument
 from nearfold.runtime import Array
 
-# A Series, or the text of a file's cells in a pyarrow ChunkedArray. Neither ships types.
+# A Series, or a file's cells in a pyarrow ChunkedArray: text, or the numbers of a workbook.
 Column: TypeAlias = Any
-
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?")
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _SPACES = " \u00a0\u202f'’"
@@ -58,7 +57,8 @@ class Notation:
 
 def joined(columns: Sequence[Column]) -> Column:
     """A file's columns end to end, uncopied, so that one call serves thousands of them."""
-    return pa.chunked_array([part for column in columns for part in column.chunks], pa.string())
+    kind = columns[0].type if columns else pa.string()
+    return pa.chunked_array([part for column in columns for part in column.chunks], kind)
 
 
 def decimal_mark(columns: Sequence[Column]) -> str | None:
@@ -85,6 +85,8 @@ def parse_numbers(column: Column, decimal: str | None) -> tuple[Array, Array]:
         if column.dtype.kind in "biuf":
             return column.to_numpy(dtype=np.float64, na_value=np.nan), no_rows
         column = pa.chunked_array([column.astype("string").fillna("").tolist()], pa.string())
+    elif column.type == pa.float64():
+        return column.to_numpy(), no_rows
     # Most columns hold nothing but plain numbers, and need only the parser.
     with suppress(pa.ArrowInvalid):
         return _with_point(column, decimal).cast(pa.float64()).to_numpy(), no_rows
@@ -141,7 +143,8 @@ def require_numbers(
         if notation.decimal is None and re.match(_EITHER_WAY, cell):
             raise InputError(
                 f"{place}: nothing shows whether the comma in {cell!r} marks decimals or "
-                "thousands. Give --decimal , for the first or --decimal . for the second."
+                f"thousands. Give {argument('decimal', ',')} for the first or "
+                f"{argument('decimal', '.')} for the second."
             )
         raise InputError(f"{place}: {cell[:60]!r} is not a number. {remedy}")
     if (is_infinite := np.isinf(numbers)).any():

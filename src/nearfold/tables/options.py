@@ -1,7 +1,18 @@
-"""What a user can say about how a file is to be read."""
+"""What a user can say about how an input is to be read."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
+from typing import Any, TypeGuard
+
+from nearfold.errors import InputError, argument
+from nearfold.tables.names import listing
+
+# These can be given for each of two inputs.
+_PER_INPUT = ("labels", "sheet", "layer", "use", "genome", "encoding", "decimal")
+_LISTS = ("features", "ignore", "categorical")
 
 
 @dataclass(frozen=True)
@@ -24,10 +35,42 @@ class ReadOptions:
     # Which matrix of an AnnData: X, raw, layers/NAME or obsm/KEY.
     use: str | None = None
     genome: str | None = None
-    # A second file with more columns for the same rows.
-    labels: Path | None = None
+    # More columns for the same rows: a Path, or a frame, Series or array.
+    labels: Any = None
     # The query's options, where a flag was given once for each input.
     query: "ReadOptions | None" = None
+
+    @classmethod
+    def of(cls, **arguments: Any) -> "ReadOptions":
+        """From Python's arguments, each a value or a list of names. None means not given."""
+        once = {n: [v] for n, v in arguments.items() if n in _PER_INPUT and v is not None}
+        return cls.of_flags(**arguments | once)
+
+    @classmethod
+    def of_flags(cls, **flags: Any) -> "ReadOptions":
+        """From the command line, where some flags come twice: for the reference, then the query."""
+        known = ("id", "transpose", *_LISTS, *_PER_INPUT)
+        if unknown := [name for name in flags if name not in known]:
+            raise TypeError(f"Unknown argument {unknown[0]!r}. Reading takes {listing(known)}.")
+        if flags.get("layer") and flags.get("use"):
+            raise InputError(
+                f"Give either {argument('layer')} or {argument('use')}. A layer is also "
+                f"{argument('use', 'layers/NAME')}."
+            )
+        if flags.get("transpose") not in (None, False, True):
+            raise InputError(f"{argument('transpose')} takes True or False.")
+        first: dict[str, Any] = {name: _names(name, flags.get(name)) for name in _LISTS}
+        second: dict[str, Any] = {}
+        for name in _PER_INPUT:
+            if len(given := flags.get(name) or ()) > 2:
+                raise InputError(
+                    f"Give {argument(name)} once, or twice: for the reference, then the query."
+                )
+            for fields, value in zip((first, second), given, strict=False):
+                fields.update(_setting(name, value))
+        column = None if flags.get("id") is None else _name("id", flags["id"])
+        options = cls(column, transpose=bool(flags.get("transpose")), **first)
+        return replace(options, query=replace(options.for_query(), **second)) if second else options
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -38,7 +81,7 @@ class ReadOptions:
     def files(self) -> tuple[Path, ...]:
         """The inputs that the options name, which no output may replace."""
         labels = (self.labels, self.for_query().labels)
-        return (*filter(None, labels), *map(Path, self.features))
+        return tuple(map(Path, filter(is_path, (*labels, *self.features))))
 
     def for_query(self) -> "ReadOptions":
         return self.query or replace(self, labels=None)
@@ -48,3 +91,31 @@ class ReadOptions:
         more = [str(name) for name in names if name is not None]
         ignore = tuple(dict.fromkeys((*self.ignore, *more)))
         return replace(self, ignore=ignore, query=self.query and self.query.ignoring(*names))
+
+
+def is_path(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(source, str | os.PathLike)
+
+
+def _names(name: str, given: object) -> tuple[str, ...]:
+    """One name or several. A frame's columns may be called by numbers."""
+    if given is None:
+        return ()
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(_name(name, each) for each in names)
+
+
+def _name(name: str, given: object) -> str:
+    if isinstance(given, bool) or not isinstance(given, str | os.PathLike | Real | tuple):
+        raise InputError(f"{argument(name)} takes a name, not a {type(given).__name__}.")
+    return str(given)
+
+
+def _setting(name: str, given: object) -> dict[str, Any]:
+    """The field that one input's argument sets."""
+    if name == "labels":
+        return {name: Path(given) if is_path(given) else given}
+    text = _name(name, given)
+    if name == "decimal" and text not in (".", ","):
+        raise InputError(f"Give {argument(name, '.')} or {argument(name, ',')} and not {text!r}.")
+    return {"use": f"layers/{text}"} if name == "layer" else {name: text}

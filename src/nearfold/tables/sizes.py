@@ -1,7 +1,6 @@
 """How much of a file is held at once."""
 
 TOO_LARGE = "Use fewer rows, or a machine with more memory. Counts take less as a sparse .h5ad."
-
 CHUNK_VALUES, _CHUNK_ROWS = 2**23, 100_000
 
 

@@ -1,14 +1,18 @@
 """The one table type that readers, writers and the pipeline share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from nearfold.errors import InputError
-from nearfold.runtime import Array, Matrix
+from nearfold.errors import InputError, argument
+from nearfold.runtime import Array, Matrix, require_memory
 from nearfold.tables.names import find_column, listing, no_such_column
 from nearfold.tables.numbers import Notation, require_numbers
+from nearfold.tables.sizes import TOO_LARGE
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Table:
     h5ad: Path | None = None
     # The source and notation of each annotation that was joined from a second file.
     joined: dict[str, tuple[str, Notation]] = field(default_factory=dict)
+    # The source's own index, on which a result for each row belongs. None if it has none.
+    index: pd.Index | None = None
 
     def take(self, rows: Array) -> "Table":
         """A copy of the rows at these positions."""
@@ -53,7 +59,13 @@ class Table:
             notation=self.notation.take(rows),
             maps={name: points[rows] for name, points in self.maps.items()},
             joined={name: (file, how.take(rows)) for name, (file, how) in self.joined.items()},
+            index=None if self.index is None else self.index[rows],
         )
+
+    def texts(self, at: int) -> pd.Categorical:
+        """The categorical feature at this position."""
+        codes = np.nan_to_num(self.values[:, at], nan=-1).astype(int)
+        return pd.Categorical.from_codes(codes, pd.Index(self.categories[at], dtype=object))
 
     def map(self, name: str) -> Array:
         """Stored coordinates, rows by 2, called "obsm/X_umap", "X_umap" or "umap"."""
@@ -66,7 +78,7 @@ class Table:
 
     def column(self, name: str) -> pd.Series:
         """An annotation, found ignoring case and surrounding spaces."""
-        names = [str(other) for other in self.annotations.columns]
+        name, names = str(name), [str(other) for other in self.annotations.columns]
         at = find_column(name, names, self.source)
         if at is not None:
             return self.annotations.iloc[:, at]
@@ -81,6 +93,33 @@ class Table:
 
     def numbers(self, name: str) -> Array:
         """An annotation as float64, with NaN where it is missing."""
-        remedy = "Correct the cell or, if the column holds classes, use --label."
+        remedy = f"Correct the cell or, if the column holds classes, use {argument('label')}."
         source, notation = self.joined.get(name, (self.source, self.notation))
         return require_numbers(self.column(name), name, source, notation, remedy)
+
+
+def concatenate(chunks: Sequence[Table]) -> Table:
+    """The chunks of one source as one table."""
+    first = chunks[0]
+    if len(chunks) == 1:
+        return first
+    parts = [chunk.values for chunk in chunks]
+    require_memory(sum(part.size * part.dtype.itemsize for part in parts), first.source, TOO_LARGE)
+    values = sparse.vstack(parts, "csr") if sparse.issparse(first.values) else np.vstack(parts)
+    categories = {}
+    for at in first.categories:
+        texts = [chunk.texts(at) for chunk in chunks]
+        merged = pd.api.types.union_categoricals(texts, sort_categories=True)
+        values[:, at] = np.where(merged.codes < 0, np.nan, merged.codes)
+        categories[at] = tuple(merged.categories)
+    rows = [chunk.notation.take(np.arange(len(chunk.ids))).rows for chunk in chunks]
+    return replace(
+        first,
+        values=values,
+        ids=np.concatenate([chunk.ids for chunk in chunks]),
+        annotations=pd.concat([chunk.annotations for chunk in chunks], ignore_index=True),
+        notation=replace(first.notation, rows=np.concatenate([np.asarray(part) for part in rows])),
+        categories=categories,
+        maps={name: np.vstack([chunk.maps[name] for chunk in chunks]) for name in first.maps},
+        index=None if first.index is None else first.index.append([c.index for c in chunks[1:]]),
+    )

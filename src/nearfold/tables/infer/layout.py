@@ -1,24 +1,25 @@
-"""Where the table is in a text file, and how its cells are separated, from its first rows."""
+"""Where the table is in a text file or a spreadsheet, and how cells are separated."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
-from nearfold.tables.names import feature_key, fold, tidy
+from nearfold.tables.infer.sheet import Sheet
+from nearfold.tables.names import feature_key, fold, numbered, tidy
 from nearfold.tables.numbers import MISSING, looks_numeric
 
 # In order of preference: names and numbers often hold commas and spaces, and seldom the others.
 DELIMITERS = "\t;|, "
 SAMPLE_ROWS, _SAMPLE_CHARACTERS = 60, 200_000
-LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The shape of a table in a text file."""
+    """The shape of a table in a text file or a spreadsheet."""
 
     delimiter: str
     width: int
@@ -28,6 +29,14 @@ class Layout:
     rows_above: int
     offset: int
     titles: int
+
+    def sheet(self, source: str, notes: Iterable[str] = ()) -> Sheet:
+        """A sheet with these names, and no cells yet."""
+        notes = [*notes, *[f"{source}: skipped the text above the table."] * bool(self.titles)]
+        if self.names is None:
+            notes.append(f"{source} has no header: its first row is read as data.")
+        names = self.names or numbered(self.width)
+        return Sheet(source, names, [], self.names is not None, notes=tuple(notes))
 
 
 @dataclass(frozen=True)
@@ -47,15 +56,47 @@ class _Row:
         return any(map(looks_numeric, self.cells))
 
 
-def find_layout(text: str, expected: Collection[str], features: Set[str]) -> Layout | None:
-    """The layout of `text`, or None if it is blank.
-
-    A row is a header if it has an `expected` name, or if most of it is the keys in `features`.
-    """
+def find_delimiter(text: str, *, is_ragged: bool = False) -> str:
+    """`is_ragged` allows rows to stop short, as those of a triangle do."""
     samples = {delimiter: _sample(text, delimiter) for delimiter in DELIMITERS}
     candidates = [mark for mark in DELIMITERS if not _splits_names(mark, samples)]
-    delimiter = max(candidates, key=lambda candidate: _fit(samples[candidate], candidate))
-    rows = samples[delimiter]
+    for rows in samples.values() if is_ragged else ():
+        width = max((len(row.cells) for row in rows), default=0)
+        for row in rows:
+            row.cells.extend([""] * (width - len(row.cells)))
+    return max(candidates, key=lambda candidate: _fit(samples[candidate], candidate))
+
+
+def layout_of_text(text: str, expected: Collection[str], features: Set[str]) -> Layout | None:
+    delimiter = find_delimiter(text)
+    return _layout(_sample(text, delimiter), delimiter, expected, features)
+
+
+def layout_of_grid(
+    grid: Iterable[list[str]], expected: Collection[str], features: Set[str]
+) -> Layout | None:
+    rows = (_Row(cells, number, 0, 0) for number, cells in enumerate(grid, 1) if any(cells))
+    return _layout(list(islice(rows, SAMPLE_ROWS)), "", expected, features)
+
+
+def split_lines(text: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
+    """Each row's cells, and where in the text it ends. Raises csv.Error for a quote left open."""
+    end = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal end
+        for line in _LINE.finditer(text):
+            end = line.end()
+            yield line[0].strip() if delimiter == " " else line[0]
+
+    for cells in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True):
+        yield list(map(str.strip, cells)), end
+
+
+def _layout(
+    rows: list[_Row], delimiter: str, expected: Collection[str], features: Set[str]
+) -> Layout | None:
+    """A row is a header if it has an `expected` name, or if most of it is keys in `features`."""
     if not rows:
         return None
     width = _usual_width(rows)
@@ -81,20 +122,10 @@ def find_layout(text: str, expected: Collection[str], features: Set[str]) -> Lay
 
 def _sample(text: str, delimiter: str) -> list[_Row]:
     """The first rows that are not blank. Empty if they cannot be split by this delimiter."""
-    start = end = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal end
-        for line in LINE.finditer(text):
-            end = line.end()
-            yield line[0].strip() if delimiter == " " else line[0]
-
-    rows = []
+    rows, start = [], 0
     try:
-        for number, cells in enumerate(
-            csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), start=1
-        ):
-            row = _Row([cell.strip() for cell in cells], number, start, end)
+        for number, (cells, end) in enumerate(split_lines(text, delimiter), start=1):
+            row = _Row(cells, number, start, end)
             start = end
             if row.filled:
                 rows.append(row)

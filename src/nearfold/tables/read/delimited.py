@@ -12,39 +12,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from nearfold.errors import InputError, NearfoldWarning
+from nearfold.errors import InputError, NearfoldWarning, argument
 from nearfold.runtime import Array, require_memory
-from nearfold.tables.layout import SAMPLE_ROWS, Layout, find_layout
-from nearfold.tables.names import fold
+from nearfold.tables.files import Text, open_text
+from nearfold.tables.infer import SAMPLE_ROWS, Layout, Sheet, layout_of_text
+from nearfold.tables.names import fold, numbered
 from nearfold.tables.numbers import Column, Notation, decimal_mark, joined
 from nearfold.tables.options import ReadOptions
-from nearfold.tables.sheet import Sheet, numbered
 from nearfold.tables.sizes import TOO_LARGE, rows_in_chunk
-from nearfold.tables.text import Text, open_text
 
 # Small blocks stay in the cache, but the parser pays for each column of each block.
 _BLOCK_BYTES_PER_COLUMN, _BLOCK_BYTES_RANGE = 2**13, (2**20, 2**24)
 _ROWS_ASKED = 200
 
 
-def read_delimited(
-    path: Path,
-    expected: Collection[str],
-    options: ReadOptions,
-    is_whole: bool = True,
-    features: Set[str] = frozenset(),
+def text_sheets(
+    path: Path, named: Collection[str], features: Set[str], options: ReadOptions, is_whole: bool
 ) -> Iterator[Sheet]:
-    """The table in a file, whole or in chunks of rows.
+    """The table in a file, as one chunk of rows or several.
 
-    `expected` names columns that it may have, and `features` holds the keys of others.
+    It may have the columns that are `named`, and `features` holds the keys of others.
     """
     with open_text(path, options) as text:
         held: list[Sheet] = []
         n_cells = 0
-        for sheet in _blocks(text, expected, features, options.decimal):
+        for sheet in _blocks(text, named, features, options.decimal):
             if not is_whole and n_cells >= len(sheet.names) * rows_in_chunk(len(sheet.names)):
                 n_cells = 0
-                yield _drain(held)
+                yield replace(_drain(held), is_last=False)
             if not held and is_whole and path.suffix.lower() in (".csv", ".tsv", ".txt"):
                 _require_room(sheet, path.stat().st_size)
             held.append(sheet)
@@ -59,35 +54,32 @@ def _require_room(first: Sheet, n_bytes: int) -> None:
     """Judge from its first rows whether a file's cells will fit, as text and then as numbers."""
     n_cells = first.n_rows * len(first.names)
     # Each cell is held with four bytes of position, and was written with one of delimiter.
-    length = max(0.0, sum(column.nbytes for column in first.columns) / n_cells - 4)
+    length = max(0.0, sum(column.nbytes for column in first.cells) / n_cells - 4)
     require_memory(n_bytes / (length + 1) * (length + 12), first.source, TOO_LARGE)
 
 
 def _drain(held: list[Sheet]) -> Sheet:
     """Empty the list into one sheet. The last knows most about the decimal mark."""
     rows = np.concatenate([np.asarray(sheet.notation.rows) for sheet in held])
-    columns = [joined(parts) for parts in zip(*(sheet.columns for sheet in held), strict=True)]
-    whole = replace(held[0], columns=columns, notation=replace(held[-1].notation, rows=rows))
+    cells = [joined(parts) for parts in zip(*(sheet.cells for sheet in held), strict=True)]
+    notation = replace(held[-1].notation, rows=rows)
+    whole = replace(held[-1], cells=cells, notation=notation, start=held[0].start)
     held.clear()
     return whole
 
 
 def _blocks(
-    text: Text, expected: Collection[str], features: Set[str], shown: str | None
+    text: Text, named: Collection[str], features: Set[str], shown: str | None
 ) -> Iterator[Sheet]:
     """`shown` is the decimal mark, once it is known."""
     source, block = text.source, text.block(_BLOCK_BYTES_RANGE[0], SAMPLE_ROWS)
-    layout = find_layout(block, expected, features)
+    layout = layout_of_text(block, named, features)
     if layout is None:
         raise InputError(f"{source} holds no table.")
-    notes = [*text.notes, *[f"{source}: skipped the text above the table."] * bool(layout.titles)]
-    if layout.names is None:
-        notes.append(f"{source} has no header: its first row is read as data.")
-    names = layout.names or numbered(layout.width)
-    sheet = Sheet(source, names, [], layout.names is not None, notes=tuple(notes))
+    sheet, is_doubtful = layout.sheet(source), False
     # Labels and ids such as 1.10 are asked last, since they need not be numbers at all.
-    asked = set(map(fold, expected))
-    others = [at for at, name in enumerate(names) if fold(name) not in asked]
+    asked = set(map(fold, named))
+    others = [at for at, name in enumerate(sheet.names) if fold(name) not in asked]
     size = int(np.clip(layout.width * _BLOCK_BYTES_PER_COLUMN, *_BLOCK_BYTES_RANGE))
 
     block, rows_above = block[layout.offset :], layout.rows_above
@@ -103,18 +95,19 @@ def _blocks(
         elif shown is None and b"." in body:
             shown = decimal_mark([columns[at][:_ROWS_ASKED] for at in others])
             decimal = shown or decimal
-            is_doubtful = shown is None and layout.delimiter == ";" and sheet.start == 0
-            if is_doubtful and re.search(rb"\d\.\d{3}\b", body):
-                warnings.warn(
-                    f"{source}: nothing shows whether points mark decimals or thousands, so they "
-                    "were taken for decimals. For thousands, give --decimal ,",
-                    NearfoldWarning,
-                    stacklevel=2,
-                )
+            is_doubtful |= layout.delimiter == ";" and bool(re.search(rb"\d\.\d{3}\b", body))
         if len(rows):
-            yield replace(sheet, columns=columns, notation=Notation(decimal, rows))
+            notation = Notation(decimal, rows)
+            yield replace(sheet, cells=columns, notation=notation, is_mark_shown=shown is not None)
             sheet = replace(sheet, start=sheet.start + len(rows))
         block, rows_above = text.block(size), rows_above + n_lines
+    if is_doubtful and shown is None:
+        warnings.warn(
+            f"{source}: nothing shows whether points mark decimals or thousands, so they were "
+            f"taken for decimals. For thousands, give {argument('decimal', ',')}",
+            NearfoldWarning,
+            stacklevel=2,
+        )
 
 
 def _body(text: str, layout: Layout) -> bytes:

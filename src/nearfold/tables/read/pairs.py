@@ -1,34 +1,47 @@
 """A matrix of distances or similarities, checked and made whole."""
 
+import csv
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from nearfold.errors import InputError
+from nearfold.errors import InputError, argument
 from nearfold.runtime import Array, require_memory
-from nearfold.tables.formats import holds_counts
-from nearfold.tables.labels_file import join_labels, read_labels
-from nearfold.tables.matrices import load_npy, table_of_matrix
-from nearfold.tables.purpose import Purpose
+from nearfold.tables.files import read_text
+from nearfold.tables.infer import (
+    ExpectedColumns,
+    Square,
+    as_typed,
+    find_delimiter,
+    split_lines,
+    square_of_frame,
+    square_of_rows,
+)
+from nearfold.tables.read.excel import EXCEL_SUFFIXES, excel_rows
+from nearfold.tables.read.frames import PARQUET_SUFFIXES, is_frame, load_npy, table_of_matrix
+from nearfold.tables.read.sheets import join_labels, read_labels, read_sheets
 from nearfold.tables.table import Table
-from nearfold.tables.text import source_name
-from nearfold.tables.triangles import Square, read_square
 
 # Differences below this share of the largest value come from rounding in single precision.
 _ROUNDING = 1e-6
 
 
-def read_proximities(path: Path, holds: str, purpose: Purpose) -> Table:
+def read_pairs(given: object, source: str, holds: str, expected: ExpectedColumns) -> Table:
     """A symmetric table with its diagonal, and NaN for each pair that has no value."""
-    source, options = source_name(path), purpose.options
-    if holds_counts(path) or options.features or options.categorical:
-        raise InputError(
-            f"--{holds} is for a matrix of pairs in a text, Excel, Parquet or .npy file, and does "
-            "not go with --features or --categorical."
-        )
-    is_npy = path.suffix.lower() == ".npy"
-    values, names, kept, notes = _read_npy(path) if is_npy else read_square(path, purpose)
+    index, suffix = None, given.suffix.lower() if isinstance(given, Path) else None
+    if is_frame(given) or suffix in PARQUET_SUFFIXES:
+        (sheet,) = read_sheets(given, source, expected, True)
+        square, index = square_of_frame(sheet, expected), sheet.index
+    elif not isinstance(given, Path):
+        square = _square_of_array(given, source)
+    elif suffix == ".npy":
+        square = _square_of_array(load_npy(given), source)
+    else:
+        square = _square_of_file(given, source, expected)
+    values, names, kept, notes = square
     ids = np.arange(1, len(values) + 1) if names is None else np.array(names, dtype=object)
     if names is None:
         notes.append(f"{source} has no names, so its rows are numbered from 1.")
@@ -52,24 +65,40 @@ def read_proximities(path: Path, holds: str, purpose: Purpose) -> Table:
     else:
         notes += _complete_similarities(values, source)
     feature_names = None if names is None else tuple(names)
-    table = Table(source, values, feature_names, ids, kept, notes=tuple(notes))
-    if options.labels is None:
-        return table
-    return join_labels(table, read_labels(options.labels.expanduser(), purpose), purpose)
+    table = Table(source, values, feature_names, ids, kept, notes=tuple(notes), index=index)
+    labels = read_labels(expected)
+    return table if labels is None else join_labels(table, labels, expected)
 
 
-def _read_npy(path: Path) -> Square:
+def _square_of_file(path: Path, source: str, expected: ExpectedColumns) -> Square:
+    if path.suffix.lower() in EXCEL_SUFFIXES:
+        rows, notes = excel_rows(path, expected.options.sheet)
+        square = square_of_rows((list(map(as_typed, row)) for row in rows), source, "", expected)
+        return square._replace(notes=notes + square.notes)
+    text = read_text(path, expected.options)
+    delimiter = find_delimiter(text, is_ragged=True)
+    grid = (cells for cells, _ in split_lines(text, delimiter))
+    try:
+        return square_of_rows(grid, source, delimiter, expected)
+    except csv.Error as error:
+        raise InputError(f"{source} cannot be read. Is a quote left open? ({error})") from None
+
+
+def _square_of_array(given: Any, source: str) -> Square:
     """A square or, as SciPy's `pdist` gives them, the pairs above its diagonal in one row."""
-    array = load_npy(path)
-    size = round((1 + (1 + 8 * array.size) ** 0.5) / 2) if array.ndim == 1 else len(array)
-    require_memory(32 * size**2, f"The matrix in {path}", "Embed the features instead.")
-    if array.shape == (size * (size - 1) // 2,) and array.dtype.kind in "biuf":
+    if sparse.issparse(given):
+        raise InputError(f"{source} is sparse. Give a dense matrix, with NaN for missing pairs.")
+    is_row = getattr(given, "ndim", None) == 1
+    array = table_of_matrix(np.asarray(given)[None] if is_row else given, source).values
+    array = array[0] if is_row else array
+    size = round((1 + (1 + 8 * array.size) ** 0.5) / 2) if is_row else len(array)
+    require_memory(32 * size**2, f"The matrix in {source}", "Embed the features instead.")
+    if array.shape == (size * (size - 1) // 2,):
         pairs, array = array, np.full((size, size), np.nan)
         array[~np.tri(size, dtype=bool)] = pairs
     if array.shape != (size, size) or size < 2:
-        raise InputError(f"{path} has shape {array.shape}, so it is not a matrix of pairs.")
-    values = table_of_matrix(array, str(path)).values.astype(np.float64, copy=False)
-    return Square(values, None, pd.DataFrame(index=range(size)), [])
+        raise InputError(f"{source} has shape {array.shape}, so it is not a matrix of pairs.")
+    return Square(array.astype(np.float64), None, pd.DataFrame(index=range(size)), [])
 
 
 def distances_of_similarities(table: Table) -> Array:
@@ -107,12 +136,13 @@ def _check_distances(values: Array, ids: Array, source: str, slack: float) -> No
         at = is_apart.argmax()
         raise InputError(
             f"{source} puts '{ids[at]}' at distance {values[at, at]:g} from itself, not 0. "
-            "Correct the diagonal or, if larger values mean more alike, use --similarities."
+            "Correct the diagonal or, if larger values mean more alike, use "
+            f"{argument('similarities', True)}."
         )
     if pair := first_pair(values < -slack):
         raise InputError(
-            f"{source}: {name_pair(ids, pair)} has the negative distance {values[pair]:g}. "
-            "Correct it, leave it empty if it is missing, or use --similarities."
+            f"{source}: {name_pair(ids, pair)} has the negative distance {values[pair]:g}. Correct "
+            f"it, leave it empty if it is missing, or use {argument('similarities', True)}."
         )
 
 
@@ -120,8 +150,8 @@ def _complete_similarities(values: Array, source: str) -> list[str]:
     own, largest = values.diagonal(), float(np.nanmax(values))
     if not own.any() and largest > 0:
         raise InputError(
-            f"{source} has zeros on its diagonal, as distances do. Use --distances or, if these "
-            "are similarities, leave the diagonal empty."
+            f"{source} has zeros on its diagonal, as distances do. Use "
+            f"{argument('distances', True)} or, for similarities, leave the diagonal empty."
         )
     blank = np.flatnonzero(np.isnan(own))
     values[blank, blank] = stand_in = max(largest, 1.0)

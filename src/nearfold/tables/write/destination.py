@@ -1,16 +1,20 @@
-"""Any output file appears whole or not at all."""
+"""Any output file appears whole or not at all, and results wait beside it until then."""
 
 import os
+import pickle
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO
+from tempfile import SpooledTemporaryFile, TemporaryFile
+from typing import IO, Any, Generic, TypeVar
 from uuid import uuid4
 
 from nearfold.errors import InputError
+
+Item = TypeVar("Item")
+_BYTES_IN_MEMORY = 2**24
 
 
 def check_destination(path: Path, inputs: Iterable[Path], suffixes: Collection[str] = ()) -> None:
@@ -45,47 +49,58 @@ def _is_part_of(path: Path, source: Path) -> bool:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """An open file, which takes the place of `path` once it is complete and on the disk.
-
-    Until then it has no name, so that not even a killed process leaves it behind. Do not close it.
-    """
+def drafting(path: Path) -> Iterator[Path]:
+    """A hidden name for a new file, which takes the place of `path` once it is on the disk."""
     # Resolved so that a link keeps pointing at the result, and the rename stays on one disk.
     target = path.expanduser().resolve()
     draft = target.with_name(f".nearfold-{uuid4().hex}.tmp")
     try:
-        with _nameless_file(target.parent) as file:
-            yield file
-            file.flush()
-            _give_name(file, draft)
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise OSError(error.errno, cause, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _nameless_file(folder: Path) -> IO[bytes]:
-    if sys.platform == "linux":
-        with suppress(OSError):
-            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
-    return TemporaryFile(dir=folder)
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """An open file, which takes the place of `path` once it is complete. Do not close it."""
+    # The long work goes to a temporary file, which not even a killed process leaves behind.
+    with drafting(path) as draft, TemporaryFile(dir=draft.parent) as file:
+        yield file
+        file.seek(0)
+        with draft.open("xb") as copy:
+            shutil.copyfileobj(file, copy, 2**22)
 
 
-def _give_name(file: IO[bytes], name: Path) -> None:
-    """Linux can link a file that has no name. Elsewhere it takes a copy."""
-    if sys.platform == "linux":
-        os.fsync(file.fileno())
-        with suppress(OSError):
-            # Only with a descriptor, which it does not use, does `link` follow the first path.
-            os.link(f"/proc/self/fd/{file.fileno()}", name, src_dir_fd=file.fileno())
-            return
-    file.seek(0)
-    with name.open("xb") as copy:
-        shutil.copyfileobj(file, copy)
-        copy.flush()
-        os.fsync(copy.fileno())
+class Spool(Generic[Item]):
+    """A list that is first appended to, and then gone through any number of times."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._starts: list[int] = []
+
+    def append(self, item: Item) -> None:
+        self._starts.append(self._file.tell())
+        pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+
+    def __iter__(self) -> Iterator[Item]:
+        for start in self._starts:
+            self._file.seek(start)
+            yield pickle.load(self._file)
+
+
+@contextmanager
+def spooling(output: Path | None) -> Iterator[Spool[Any]]:
+    """In a nameless file beside `output`, because the temporary folder may be held in memory."""
+    folder = None if output is None or str(output) == "-" else output.expanduser().resolve().parent
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(folder) if folder else None) as file:
+        yield Spool(file)

@@ -1,4 +1,4 @@
-"""Any file of rows and columns as text: plain, compressed, piped, Excel or Parquet."""
+"""Opening a file: as text, whether plain, compressed or piped, or with its format's library."""
 
 import bz2
 import gzip
@@ -7,18 +7,16 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from io import StringIO, TextIOWrapper
+from io import TextIOWrapper
 from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 
-from nearfold.errors import InputError
+from nearfold.errors import InputError, argument, names_flags
 from nearfold.runtime import require_memory
-from nearfold.tables.excel import EXCEL_SUFFIXES, sheet_as_text
 from nearfold.tables.options import ReadOptions
-from nearfold.tables.parquet import PARQUET_SUFFIXES, parquet_as_text
 
 # A double quote that no other follows within this many lines is taken for a stray one.
 _LONGEST_CELL_LINES = 1000
@@ -29,11 +27,22 @@ def source_name(path: Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
-class Text:
-    """A file's text, in blocks of whole rows. `notes` say which part of the file it is."""
+@contextmanager
+def reading_as(kind: str, source: object) -> Iterator[None]:
+    """`kind` is a format with its article, such as "a Parquet file"."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # The libraries raise many types for a damaged file.
+        raise InputError(f"{source} is damaged, or is not {kind}: {error}") from None
 
-    def __init__(self, file: IO[str], source: str, encoding: str, notes: list[str]) -> None:
-        self._file, self._encoding, self.source, self.notes = file, encoding, source, notes
+
+class Text:
+    """A file's text, in blocks of whole rows."""
+
+    def __init__(self, file: IO[str], source: str, encoding: str) -> None:
+        self._file, self._encoding, self.source = file, encoding, source
 
     def block(self, n_characters: int, n_more_lines: int = 1) -> str:
         """The next rows, or "" at the end."""
@@ -46,19 +55,16 @@ class Text:
                     break
                 parts.append(self._file.readline())
                 n_quotes += parts[-1].count('"')
-            text = "".join(parts)
         except UnicodeError:
-            text = "\0"
+            is_twice = names_flags() and self._encoding != "utf-8"
+            raise InputError(
+                f"{self.source} is not {self._encoding} text. Name its encoding with "
+                f"{argument('encoding')} (such as utf-16, cp1252 or gbk), or save it as CSV in "
+                "UTF-8." + " Give the flag twice if two inputs differ." * is_twice
+            ) from None
         except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile) as error:
             raise _damaged(self.source, error) from None
-        if "\0" in text:
-            raise InputError(
-                f"{self.source} is not {self._encoding} text. Name its encoding with --encoding "
-                "(such as utf-16, cp1252 or gbk), or save it as CSV in UTF-8."
-                + " Give the flag twice if two inputs differ."
-                * (self._encoding != "utf-8")
-            )
-        return text.removeprefix("\ufeff")
+        return "".join(parts).removeprefix("\ufeff")
 
     def rest(self) -> str:
         blocks: list[str] = []
@@ -76,13 +82,6 @@ def read_text(path: Path, options: ReadOptions) -> str:
 @contextmanager
 def open_text(path: Path, options: ReadOptions) -> Iterator[Text]:
     source, suffix = source_name(path), path.suffix.lower()
-    if suffix in (*EXCEL_SUFFIXES, *PARQUET_SUFFIXES):
-        is_excel = suffix in EXCEL_SUFFIXES
-        cells, notes = (
-            sheet_as_text(path, options.sheet) if is_excel else (parquet_as_text(path), [])
-        )
-        yield Text(StringIO(cells, newline=""), source, "plain", notes)
-        return
     with ExitStack() as stack:
         if str(path) == "-":
             binary: Any = sys.stdin.buffer
@@ -93,11 +92,11 @@ def open_text(path: Path, options: ReadOptions) -> Iterator[Text]:
             file = TextIOWrapper(binary, options.encoding, newline="")
         except LookupError:
             raise InputError(
-                f"--encoding {options.encoding} is unknown. Try utf-16, cp1252 or gbk."
+                f"{argument('encoding', options.encoding)} is unknown. Try utf-16, cp1252 or gbk."
             ) from None
         # Left attached, it would close standard input.
         stack.callback(file.detach)
-        yield Text(file, source, options.encoding, [])
+        yield Text(file, source, options.encoding)
 
 
 def _only_member(file: IO[bytes]) -> IO[bytes]:

@@ -4,20 +4,18 @@ import gzip
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
-import h5py
 import numpy as np
 import pandas as pd
-from scipy import io, sparse
+from scipy import sparse
 
-from nearfold.errors import InputError
+from nearfold.errors import InputError, argument
 from nearfold.runtime import Array, Matrix, require_memory
-from nearfold.tables.cells import Cells
-from nearfold.tables.damage import reading_as
-from nearfold.tables.hdf5 import read_compressed, read_plain
+from nearfold.tables.files import read_text, reading_as
 from nearfold.tables.names import find_column, listing
 from nearfold.tables.options import ReadOptions
-from nearfold.tables.text import read_text
+from nearfold.tables.read.cells import Cells
 
 # Archives put a sample's name before each file's.
 MATRIX_NAME = re.compile(r"(.*?)(?:matrix)?\.mtx(?:\.gz)?")
@@ -31,6 +29,8 @@ def read_10x_folder(path: Path, options: ReadOptions) -> Cells:
         _lines_beside(matrix, names, options) for names in (["barcodes"], ["features", "genes"])
     )
     with reading_as("a Matrix Market file", matrix):
+        from scipy import io
+
         require_memory(32 * io.mminfo(matrix)[2], str(path), "Use fewer cells, or more memory.")
         opener = gzip.open if matrix.suffix == ".gz" else open
         with opener(matrix, "rb") as file, warnings.catch_warnings():
@@ -72,13 +72,14 @@ def _lines_beside(matrix: Path, names: list[str], options: ReadOptions) -> list[
 
 
 def read_10x_h5(path: Path, genome: str | None) -> Cells:
+    import h5py
+
     with reading_as("a 10x .h5 file", path), h5py.File(path, "r") as file:
         is_new = "matrix/features" in file
         if is_new:
             group = file["matrix"]
             ids, symbols, kinds, genomes = (
-                read_plain(group["features"][name])
-                for name in ("id", "name", "feature_type", "genome")
+                _texts(group["features"][name]) for name in ("id", "name", "feature_type", "genome")
             )
             if genome is not None:
                 chosen = _choose_genome(genome, sorted(set(genomes) - {""}), path)
@@ -88,10 +89,19 @@ def read_10x_h5(path: Path, genome: str | None) -> Cells:
             group = file[
                 _choose_genome(genome, [key for key in file if f"{key}/genes" in file], path)
             ]
-            ids, symbols, kinds = read_plain(group["genes"]), read_plain(group["gene_names"]), None
-        barcodes = read_plain(group["barcodes"])
-        counts = read_compressed(group, slice(0, len(barcodes)), len(ids), str(path))
+            ids, symbols, kinds = _texts(group["genes"]), _texts(group["gene_names"]), None
+        barcodes = _texts(group["barcodes"])
+        require_memory(12 * len(group["data"]), str(path), "Use fewer cells, or more memory.")
+        parts = tuple(group[name][:] for name in ("data", "indices", "indptr"))
+        counts = sparse.csr_matrix(parts, shape=(len(barcodes), len(ids)))
+        # Compiled code trusts these indices.
+        counts.check_format()
+        counts.sum_duplicates()
     return _cells(path, counts, barcodes, ids, symbols, kinds)
+
+
+def _texts(dataset: Any) -> Array:
+    return np.asarray(dataset.asstr("utf-8")[:])
 
 
 def _choose_genome(name: str | None, genomes: list[str], path: Path) -> str:
@@ -99,7 +109,8 @@ def _choose_genome(name: str | None, genomes: list[str], path: Path) -> str:
         raise InputError(f"{path} is not a 10x .h5 file. If anndata wrote it, name it .h5ad.")
     at = None if name is None else find_column(name, genomes, str(path))
     if at is None and (name is not None or len(genomes) > 1):
-        raise InputError(f"{path} holds the genomes {listing(genomes)}. Choose one with --genome.")
+        remedy = f"Choose one with {argument('genome')}."
+        raise InputError(f"{path} holds the genomes {listing(genomes)}. {remedy}")
     return genomes[at or 0]
 
 

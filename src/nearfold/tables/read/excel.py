@@ -1,16 +1,21 @@
-"""A workbook's sheet as tab-separated text, so that the rules for text tables hold for it too."""
+"""A workbook's sheet, to columns of numbers and of text."""
 
-import csv
-from io import StringIO
+from collections.abc import Collection, Sequence, Set
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile, is_zipfile
 
-from nearfold.errors import InputError
+import numpy as np
+import pyarrow as pa
+
+from nearfold.errors import InputError, argument
 from nearfold.runtime import require_memory
-from nearfold.tables.damage import reading_as
+from nearfold.tables.files import reading_as
+from nearfold.tables.infer import Sheet, as_typed, layout_of_grid
 from nearfold.tables.names import find_column, listing
-from nearfold.tables.numbers import looks_numeric
+from nearfold.tables.numbers import Column, Notation, decimal_mark, looks_numeric
+from nearfold.tables.options import ReadOptions
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _KIND = "an Excel workbook"
@@ -18,7 +23,37 @@ _KIND = "an Excel workbook"
 _PER_BYTE, _PER_UNPACKED_BYTE = 20, 3
 
 
-def sheet_as_text(path: Path, name: str | None) -> tuple[str, list[str]]:
+def excel_sheet(
+    path: Path, named: Collection[str], features: Set[str], options: ReadOptions
+) -> Sheet:
+    """It may have the columns that are `named`, and `features` holds the keys of others."""
+    rows, notes = excel_rows(path, options.sheet)
+    layout = layout_of_grid((list(map(as_typed, row)) for row in rows), named, features)
+    if layout is None:
+        raise InputError(f"{path} holds no table.")
+    below = range(layout.rows_above, len(rows))
+    filled = [at for at in below if any(map(as_typed, rows[at]))]
+    if not filled:
+        raise InputError(f"{path} has no rows of data.")
+    columns = list(zip(*(rows[at] for at in filled), strict=True))
+    # Only numbers that were stored as text have a decimal mark.
+    texts = [[cell for cell in cells if isinstance(cell, str)] for cells in columns]
+    decimal = options.decimal or decimal_mark([pa.chunked_array(texts, pa.string())])
+    cells = [_column(cells, decimal) for cells in columns]
+    notation = Notation(decimal, np.array(filled) + 1)
+    return replace(layout.sheet(str(path), notes), cells=cells, notation=notation)
+
+
+def _column(cells: Sequence[object], decimal: str | None) -> Column:
+    if all(type(cell) in (float, int) or cell == "" for cell in cells):
+        numbers = [None if cell == "" else cell for cell in cells]
+        return pa.chunked_array([numbers], pa.float64())
+    mark = decimal or "."
+    texts = [as_typed(c).replace(".", mark) if type(c) is float else as_typed(c) for c in cells]
+    return pa.chunked_array([texts], pa.string())
+
+
+def excel_rows(path: Path, name: str | None) -> tuple[list[list[object]], list[str]]:
     """The sheet of that name or number, or else the first with a table; and a note of which."""
     with reading_as(_KIND, path), path.open("rb") as file:
         require_memory(_bytes_to_read(path), str(path), "Save it as CSV or Parquet.")
@@ -27,16 +62,13 @@ def sheet_as_text(path: Path, name: str | None) -> tuple[str, list[str]]:
         if name is None:
             at, rows = _first_table(book)
             if len(names) > 1:
-                notes.append(
-                    f"{path}: read the sheet {names[at]!r}. --sheet chooses among {listing(names)}."
-                )
+                choice = f"{argument('sheet')} chooses among {listing(names)}"
+                notes.append(f"{path}: read the sheet {names[at]!r}. {choice}.")
         elif (found := _find(name, names, path)) is None:
             raise InputError(f"{path} has no sheet {name!r}. Its sheets are {listing(names)}.")
         else:
             rows = _rows(book, found)
-    text = StringIO()
-    csv.writer(text, delimiter="\t").writerows(map(_as_typed, row) for row in rows)
-    return text.getvalue(), notes
+    return rows, notes
 
 
 def has_sheet(path: Path, name: str) -> bool:
@@ -84,8 +116,3 @@ def _first_table(book: Any) -> tuple[int, list[list[object]]]:
                 return at, rows
             fullest = max(fullest, (at, rows), key=lambda sheet: len(sheet[1]))
     return fullest
-
-
-def _as_typed(cell: object) -> object:
-    """A spreadsheet keeps 7 as 7.0."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16 else cell
