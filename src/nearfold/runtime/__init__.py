@@ -1,6 +1,5 @@
 """Compilation, threads, memory and progress."""
 
-from nearfold.runtime.address_space import address_limit, keep_within_address_limit
 from nearfold.runtime.arrays import Array, Matrix, aligned_zeros, dense, frozen, slices
 from nearfold.runtime.jit import cgutils, get_host_cpu_features, helper, kernel, trailing_zeros
 from nearfold.runtime.lazy import (
@@ -92,7 +91,6 @@ __all__ = [
     "Result",
     "Sizes",
     "Task",
-    "address_limit",
     "aligned_zeros",
     "block_rows",
     "cgutils",
@@ -110,7 +108,6 @@ __all__ = [
     "is_sparse",
     "iter_blocks",
     "jobs_for",
-    "keep_within_address_limit",
     "kernel",
     "lazy_on_dask",
     "listening",
