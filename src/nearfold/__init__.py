@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # Each name loads on first use, so that importing the package, or asking the command for help,
 # does not wait for Numba, scikit-learn or pandas.
 _HOMES = {
+    "AutoNeighborsClassifier": "workflows",
+    "AutoNeighborsRegressor": "workflows",
     "ClassicalMDS": "methods",
     "ITML": "methods",
     "InputError": "errors",
@@ -26,10 +28,10 @@ _HOMES = {
     "NearfoldWarning": "errors",
     "NeighborhoodComponentsAnalysis": "methods",
     "PCA": "methods",
-    "Reference": "reference.reference",
-    "Report": "report.public",
-    "load": "models",
-    "save": "models",
+    "Reference": "workflows",
+    "Report": "workflows",
+    "load": "workflows",
+    "save": "workflows",
 }
 __all__ = [*_HOMES, "diagnostics"]
 
@@ -49,16 +51,18 @@ if TYPE_CHECKING:
     from nearfold.methods import (
         NeighborhoodComponentsAnalysis as NeighborhoodComponentsAnalysis,
     )
-    from nearfold.models import load as load
-    from nearfold.models import save as save
     from nearfold.neighbors import KNeighborsClassifier as KNeighborsClassifier
     from nearfold.neighbors import KNeighborsClassifierCV as KNeighborsClassifierCV
     from nearfold.neighbors import KNeighborsRegressor as KNeighborsRegressor
     from nearfold.neighbors import KNeighborsRegressorCV as KNeighborsRegressorCV
     from nearfold.neighbors import KNeighborsTransformer as KNeighborsTransformer
     from nearfold.neighbors import NearestNeighbors as NearestNeighbors
-    from nearfold.reference.reference import Reference as Reference
-    from nearfold.report.public import Report as Report
+    from nearfold.workflows import AutoNeighborsClassifier as AutoNeighborsClassifier
+    from nearfold.workflows import AutoNeighborsRegressor as AutoNeighborsRegressor
+    from nearfold.workflows import Reference as Reference
+    from nearfold.workflows import Report as Report
+    from nearfold.workflows import load as load
+    from nearfold.workflows import save as save
 
 
 def __getattr__(name: str) -> Any:

@@ -11,31 +11,50 @@ from nearfold.labelling.fitting import (
     spelling,
     target_numbers,
 )
-from nearfold.labelling.heads import STATUSES, UNASSIGNED, Answers, ClassHead, Head, NumberHead
+from nearfold.labelling.heads import (
+    STATUSES,
+    UNASSIGNED,
+    Answers,
+    ClassHead,
+    Head,
+    NumberHead,
+    joined,
+)
 from nearfold.labelling.model import LabelModel, Provenance, limited_threads
+from nearfold.labelling.query import Extras, Labelled, Part, Query, Tally
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.spaces import fit_method, fit_space, starting_rows
 from nearfold.labelling.table_model import TableModel
+from nearfold.labelling.tallies import THRESHOLDS, ClassAgreement, LabelCounts, NumberAgreement
 from nearfold.labelling.validation import HeldOut, Trial, trial_of, validate
 from nearfold.labelling.voters import Ballots, Voters
 
 __all__ = [
     "FOLDS",
     "STATUSES",
+    "THRESHOLDS",
     "UNASSIGNED",
     "Answers",
     "Ballots",
     "CellModel",
     "CellRidge",
     "CellSketch",
+    "ClassAgreement",
     "ClassHead",
     "Examples",
+    "Extras",
     "Head",
     "HeldOut",
+    "LabelCounts",
     "LabelModel",
+    "Labelled",
+    "NumberAgreement",
     "NumberHead",
+    "Part",
     "Provenance",
+    "Query",
     "TableModel",
+    "Tally",
     "Trial",
     "Voters",
     "check_choices",
@@ -44,6 +63,7 @@ __all__ = [
     "fit_method",
     "fit_model",
     "fit_space",
+    "joined",
     "limited_threads",
     "read_examples",
     "spelling",

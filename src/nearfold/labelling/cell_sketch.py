@@ -79,10 +79,10 @@ class CellSketch(Frozen):
     """The classes here are the head's strata. Some may have no cells."""
 
     classes: Annotated[Array, Quantity(INTEGERS, "rows", below="strata")]
-    scores: Annotated[Array, Quantity(HALVES, "rows directions")]
+    scores: Annotated[Array, Quantity(HALVES, "rows components")]
     means: Annotated[Array, Quantity(SINGLES, "strata features")]
     mean_squares: Annotated[Array, Quantity(SINGLES, "strata features")]
-    loadings: Annotated[Array, Quantity(SINGLES, "directions features")]
+    loadings: Annotated[Array, Quantity(SINGLES, "components features")]
     noise: Annotated[Array, Quantity(SINGLES, "features")]
 
     @classmethod

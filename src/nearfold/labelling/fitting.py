@@ -53,7 +53,7 @@ def fit_model(
     """All the work, calibration included. `chosen` has the choices, if they were made before."""
     check_choices(given, columns.label is not None)
     with limited_threads(given.n_jobs):
-        examples, projection, provenance = read_examples(table, columns, given.prepare)
+        examples, projection, provenance = read_examples(table, columns, (chosen or given).prepare)
         check_discrete(given.metric, examples.values, table.source)
         kind = CellModel if projection.preparation.is_expression else TableModel
         return kind.fit(examples, projection, provenance, given, chosen)

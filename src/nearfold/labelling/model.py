@@ -58,6 +58,12 @@ class Provenance(Frozen):
     scale: str | None = None
     log_base: float | None = None
     contrast: float | None = None
+    id_column: str | None = None
+
+    @property
+    def blanks(self) -> list[str]:
+        """The answers that mean "not known"."""
+        return [] if self.unlabelled is None else list(self.unlabelled)
 
     def check(self) -> None:
         for name, points in self.maps.items():
@@ -146,6 +152,10 @@ class LabelModel(Frozen):
 
     def is_blank(self, values: Matrix) -> Array:
         """Whether each row has nothing in any feature."""
+        raise NotImplementedError
+
+    def is_far(self, values: Matrix) -> Array:
+        """Whether each value of dense rows lies far outside its feature's range."""
         raise NotImplementedError
 
     def adapted(self, values: Matrix) -> Self:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nearfold.linalg import by_column, column_ranges, row_peaks, stored, with_entries
+from nearfold.linalg import by_column, column_ranges, stored, with_entries
 from nearfold.runtime import Array, Matrix
 from nearfold.search import Index
 
@@ -44,8 +44,8 @@ def isolation(index: Index, gaps: Array, rows: Matrix) -> Array:
     )
 
 
-def overshoot(known: Matrix, is_number: Array) -> Callable[[Matrix], Array]:
-    """What measures how far outside the range of `known` a row's wildest value lies.
+def overshoot(known: Matrix, is_number: Array) -> Callable[[Matrix], Matrix]:
+    """What measures how far outside the range of `known` each value lies.
 
     Distances miss this in a feature that is constant in the reference, or small beside the others.
     """
@@ -56,10 +56,10 @@ def overshoot(known: Matrix, is_number: Array) -> Callable[[Matrix], Array]:
     middles, units = lowest + halves, np.where(halves > 0, halves, typical) * 2 * _RANGES_BEYOND
     halves = np.where(is_number, halves, np.inf)
 
-    def measure(values: Matrix) -> Array:
+    def measure(values: Matrix) -> Matrix:
         beyond = np.abs(stored(values) - by_column(values, middles)) - by_column(values, halves)
         ratios = np.fmin(np.fmax(beyond, 0) / by_column(values, units), _LARGEST_RATIO)
-        return row_peaks(with_entries(values, ratios))
+        return with_entries(values, ratios)
 
     return measure
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from nearfold.linalg import column_spreads, group_means
 from nearfold.errors import NearfoldWarning, argument
 from nearfold.labelling.model import LabelModel
+from nearfold.linalg import column_spreads, group_means
 from nearfold.prepare import LinearMap, Projection
 from nearfold.runtime import Array, Matrix
 from nearfold.search import build_index

@@ -24,6 +24,7 @@ from nearfold.linalg import (
     column_spreads,
     group_means,
     reciprocal,
+    row_peaks,
     solve_ridge,
     squares,
     unit_for,
@@ -160,6 +161,9 @@ class TableModel(LabelModel):
     def is_blank(self, values: Matrix) -> Array:
         return blank_rows(values)
 
+    def is_far(self, values: Matrix) -> Array:
+        return np.asarray(self._overshoot(values) > 0.5)
+
     @cached_property
     def column_weights(self) -> Array:
         """Each prepared column's share of the variance that the space sees."""
@@ -233,7 +237,7 @@ class TableModel(LabelModel):
         assert self.gaps is not None
         views = zip(self._indexes, self.gaps, (placed, rows), strict=False)
         ratios = [isolation(index, gaps, points) for index, gaps, points in views]
-        wildest = self._overshoot(values if self.shift is None else values - self.shift)
+        wildest = row_peaks(self._overshoot(values if self.shift is None else values - self.shift))
         return np.asarray(np.maximum(np.sqrt(ratios[0] * ratios[-1]), wildest))
 
     def _derive(self, shared: Array) -> Self:
@@ -373,7 +377,7 @@ class TableModel(LabelModel):
         return indexes
 
     @cached_property
-    def _overshoot(self) -> Callable[[Matrix], Array]:
+    def _overshoot(self) -> Callable[[Matrix], Matrix]:
         return overshoot(self.values, self._levels == 0)
 
     @cached_property

@@ -8,10 +8,10 @@ from scipy import linalg, sparse
 
 from nearfold.errors import InputError, NearfoldWarning, argument
 from nearfold.kernels import LANES
+from nearfold.linalg.entries import column_spreads, scale_rows, stored
 from nearfold.linalg.lanczos import Operator
 from nearfold.linalg.moments import centre_crowded_columns
 from nearfold.linalg.sparse_scatter import uncentred_scatter
-from nearfold.linalg.entries import column_spreads, scale_rows, stored
 from nearfold.runtime import (
     Array,
     Matrix,

@@ -21,7 +21,7 @@ class Completion(Frozen):
     """
 
     centre: Annotated[Array, Quantity(DOUBLES, "prepared")]
-    loadings: Annotated[Array, Quantity(DOUBLES, "directions prepared")]
+    loadings: Annotated[Array, Quantity(DOUBLES, "factors prepared")]
     noise: float
 
     @classmethod

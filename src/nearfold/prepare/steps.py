@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Protocol
 
-import numpy as np
 from scipy import sparse
 from sklearn.utils import get_tags
 

@@ -12,7 +12,7 @@ Quantities = dict[str, Any]
 Sizes = dict[str, int]
 
 # A fit can have none of these. Every other dimension is at least 1.
-_MAY_BE_NONE = ("axes", "directions", "shares")
+_MAY_BE_NONE = ("axes", "directions", "shares", "factors", "components")
 
 
 class Damage(ValueError):
@@ -69,13 +69,13 @@ def require_ascending(found: Quantities, name: str) -> None:
     require(values is None or (np.diff(values) > 0).all(), f"{name!r} are not in ascending order")
 
 
-def check(found: Any, layout: Layout) -> Sizes:
+def check(found: Any, layout: Layout, sizes: Sizes | None = None) -> Sizes:
     """Raise Damage unless `found` is just what `layout` lists. Returns each dimension's size."""
     require(isinstance(found, dict), "its quantities have no names")
     for name in sorted(found.keys() ^ layout.keys()):
         raise Damage(f"{name!r} is {'missing' if name in layout else 'no part of such a model'}")
     given = {name: q for name, q in layout.items() if found[name] is not None or not q.optional}
-    sizes: Sizes = {}
+    sizes = {} if sizes is None else sizes
     for name, quantity in given.items():
         require(quantity.kind.test(found[name]), f"{name!r} is not {quantity.kind.words}")
         _bind(name, getattr(found[name], "shape", ()), quantity.shape.split(), sizes)

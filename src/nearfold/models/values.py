@@ -9,11 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from nearfold.errors import InputError
+from nearfold.models.archive import ARRAY_KINDS
 from nearfold.runtime import COUNT, INTEGERS, Array, Damage, Matrix, require, require_memory
-from nearfold.storage.archive import ARRAY_KINDS
 
 # The key that marks a JSON object as standing for a value that JSON lacks.
 _TYPE = "$"
+# More than a few texts are stored as one, with this between them.
+_FEW, _END = 100, "\0"
 # A sparse matrix's width takes no room in the file, but each column does once it is in use.
 _BYTES_PER_COLUMN = 200
 
@@ -35,6 +37,10 @@ def encode(value: Any, arrays: dict[str, Array], name: str) -> Any:
         arrays[file] = np.asarray(value)
         return {_TYPE: "array" if isinstance(value, np.ndarray) else "scalar", "value": file}
     if isinstance(value, np.ndarray) and value.dtype.kind in "OT" and value.ndim == 1:
+        # An atlas's ids would be most of the manifest, and most of the time to read it.
+        if len(value) > _FEW and all(isinstance(item, str) and _END not in item for item in value):
+            text = _END.join(value).encode(errors="surrogatepass")
+            return {_TYPE: "texts", "value": encode(np.frombuffer(text, np.uint8), arrays, name)}
         plain = (item.item() if isinstance(item, np.number | np.bool_) else item for item in value)
         return {_TYPE: "objects", "value": each(plain)}
     if value is pd.NA:
@@ -75,6 +81,8 @@ def decode(node: Any, arrays: dict[str, Array]) -> Any:
             return arrays[file][()]
         case "objects", list(items):
             return np.fromiter(items, object, len(items))
+        case "texts", np.ndarray() as text:
+            return np.array(text.tobytes().decode(errors="surrogatepass").split(_END), object)
         case "missing", None:
             return pd.NA
         case "csr", [data, columns, starts, width]:

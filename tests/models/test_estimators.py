@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from version_1 import FOLDER
 
 import nearfold as nf
-from nearfold.storage.estimators import CLASSES as SAVEABLE
+from nearfold.models.estimators import CLASSES as SAVEABLE
 
 METHODS = ["transform", "predict", "predict_proba", "decision_function", "score_samples"]
 ON_ACCESS = ["dist_matrix_", "residual_variances_", "spectrum_", "dissimilarity_matrix_"]

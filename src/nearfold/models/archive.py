@@ -19,7 +19,7 @@ from nearfold.errors import InputError
 from nearfold.runtime import Array, Damage, require, require_memory
 from nearfold.tables import check_destination, replacing
 
-VERSION = 1
+VERSION = 2
 # Booleans, integers, floats, text, bytes, times and durations: nothing that holds an object.
 ARRAY_KINDS = "biufUSMm"
 
@@ -84,8 +84,8 @@ def write_archive(path: Path, model: Any, arrays: dict[str, Array]) -> None:
             file.write(text.encode())
 
 
-def read_archive(path: Path) -> tuple[Any, dict[str, Array]]:
-    """What `write_archive` was given. Raises Damage unless every byte of it is as written."""
+def read_archive(path: Path) -> tuple[int, Any, dict[str, Array]]:
+    """The version, and what `write_archive` was given. Raises Damage unless it is as written."""
     with path.open("rb") as file:
         if file.read(2) != b"PK":
             raise _not_a_model(path)
@@ -97,7 +97,7 @@ def read_archive(path: Path) -> tuple[Any, dict[str, Array]]:
                     name: _read_array(archive, name, checksum)
                     for name, checksum in manifest["arrays"].items()
                 }
-                return manifest.get("model"), arrays
+                return manifest["version"], manifest.get("model"), arrays
         except (InputError, Damage):
             raise
         except _UNREADABLE as error:

@@ -14,7 +14,7 @@ from version_1 import CASES, FOLDER, answer
 
 import nearfold as nf
 from nearfold.runtime import memory
-from nearfold.storage.archive import read_archive, write_archive
+from nearfold.models.archive import read_archive, write_archive
 
 DAMAGED = "is damaged or was altered"
 TRIALS = 12

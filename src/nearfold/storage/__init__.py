@@ -1,1 +1,0 @@
-"""The model file: its container, its values, and what it holds for each estimator."""

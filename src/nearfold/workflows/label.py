@@ -1,0 +1,100 @@
+"""A query of any length answered a chunk at a time, and then read off in several forms."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import add
+
+import pandas as pd
+
+from nearfold.catalogue import Trust, given_in
+from nearfold.errors import NearfoldWarning
+from nearfold.labelling import (
+    Answers,
+    ClassHead,
+    Extras,
+    Labelled,
+    LabelModel,
+    Part,
+    Query,
+    Tally,
+    joined,
+)
+from nearfold.report import doubts_about
+from nearfold.tables import RowSource, Spool, Table
+
+# Like `map`: applies a query to each chunk, and gives the results in order.
+Mapper = Callable[[Query, Iterable[Table]], Iterable[tuple[Part, Tally]]]
+
+
+class Results:
+    """The answers for `source`, which wait in `spool` if there is one, and otherwise in memory."""
+
+    def __init__(
+        self,
+        model: LabelModel,
+        reference_notes: tuple[str, ...],
+        source: RowSource,
+        trust: Trust,
+        extras: Extras,
+        spool: Spool[Part] | None = None,
+        mapper: Mapper = map,
+    ) -> None:
+        model.head.require([*given_in(trust), *["probabilities"] * extras.probabilities])
+        if trust.clusters is not None:
+            source.first.column(str(trust.clusters))
+        self.source = source
+        self._parts: Spool[Part] | list[Part] = [] if spool is None else spool
+        with model.threads():
+            query = Query.of(model, source.first, source, trust, extras)
+            tally: Tally = reduce(add, self._kept(mapper(query, source)))
+        self.labelled = Labelled(query, tally, model, reference_notes, source.first.notes)
+
+    def warn(self, stacklevel: int = 2) -> None:
+        for message in doubts_about(self.labelled):
+            warnings.warn(message, NearfoldWarning, stacklevel=stacklevel + 1)
+
+    def tables(self) -> Iterator[pd.DataFrame]:
+        """The result, a frame for each chunk. A column has one type in them all."""
+        head, tally = self.labelled.whole.head, self.labelled.tally
+        consensus = None
+        if tally.clusters is not None and isinstance(head, ClassHead):
+            consensus = tally.clusters.consensus(head)
+        for part in self._parts:
+            columns = {"id": part.ids, **head.columns(part.answers)}
+            if tally.statuses[-1] and (labels := columns.get("label")) is not None:
+                columns["label"] = labels.astype(object, copy=False)
+            if consensus:
+                columns["cluster_label"] = consensus[1][consensus[0].get_indexer(part.clusters)]
+            if part.answers.probabilities is not None:
+                chances = self._probabilities(part)
+                columns |= {f"p_{name}": each.to_numpy() for name, each in chances.items()}
+            yield pd.DataFrame(columns, index=part.index, copy=False)
+
+    def answers(self) -> Answers:
+        whole: Answers = joined([part.answers for part in self._parts])
+        return whole
+
+    def probabilities(self) -> Iterator[pd.DataFrame]:
+        return map(self._probabilities, self._parts)
+
+    def explanations(self) -> Iterator[pd.DataFrame]:
+        start = 0
+        for part in self._parts:
+            assert part.explanation is not None
+            frame = part.explanation
+            yield frame if part.index is not None else frame.set_axis(frame.index + start)
+            start += len(part.ids)
+
+    def _probabilities(self, part: Part) -> pd.DataFrame:
+        head = self.labelled.whole.head
+        assert isinstance(head, ClassHead)
+        assert part.answers.probabilities is not None
+        index = pd.Index(part.ids, name="id") if part.index is None else part.index
+        chances = part.answers.probabilities[:, head.in_order]
+        return pd.DataFrame(chances, index, head.classes[head.in_order])
+
+    def _kept(self, results: Iterable[tuple[Part, Tally]]) -> Iterator[Tally]:
+        for part, tally in results:
+            self._parts.append(part)
+            yield tally

@@ -1,0 +1,317 @@
+"""`Reference`: rows with known answers, ready to answer for new rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+
+from nearfold.catalogue import Choices, Columns, Reading, Trust, options_of, sort_arguments
+from nearfold.errors import InputError, argument
+from nearfold.labelling import (
+    ClassHead,
+    Extras,
+    LabelModel,
+    Query,
+    check_choices,
+    check_columns,
+    fit_model,
+)
+from nearfold.linalg import stack
+from nearfold.models import PathLike, write_model
+from nearfold.report import describe_labelled, describe_model
+from nearfold.runtime import Matrix
+from nearfold.tables import ReadOptions, RowSource, Table, check_inputs, read_table
+from nearfold.workflows.label import Results
+
+_NEIGHBORS = 10
+
+
+class Reference(Choices):
+    """Carry classes or numbers from known rows to new ones, by a vote of their neighbours.
+
+    `fit` does all the work, and `summary` reports every choice left open here. Data may be a path,
+    an AnnData, a pandas or polars frame, a dict or a list of dicts. Features are matched by name,
+    and a query may lack some. Every method that reads also takes the reading arguments: `id`,
+    `features`, `ignore`, `categorical`, `transpose`, `labels`, `sheet`, `layer`, `use`, `genome`,
+    `encoding` and `decimal`. Every result is on the query's own index.
+
+    Parameters
+    ----------
+    space : str, default="auto"
+        Where neighbours are sought: "none", "ridge", or any method of `nearfold.embed`. "auto" is
+        "ridge" for expression data, and otherwise whichever quick one cross-validates best.
+    dims : int, optional
+        Dimensions of the space, unless it is "none" or "ridge".
+    penalty : float, optional
+        How strongly the "ridge" space is regularised; 1 suits expression data.
+    prepare : {"auto", "none", "standardize", "expression"}, default="auto"
+        How the features are scaled. "auto" goes by the reference's values.
+    k : int, optional
+        How many neighbours vote.
+    metric : str, default="euclidean"
+        The distance in the space.
+    weights : {"auto", "uniform", "distance"}, default="auto"
+        Whether nearer neighbours count for more.
+    balance : bool, optional
+        Whether to divide each vote by the size of its class. On by default for expression data.
+    approximate : bool, default=False
+        Whether to find only most of the true neighbours, which is faster on large data.
+    recall : float, optional
+        The share of them that an approximate search must find, 0.95 by default.
+    n_jobs : int, optional
+        Threads to use; all that are allowed by default.
+    """
+
+    # What the reader decided of the reference, and its other columns of numbers, which can serve
+    # as a report's map. Neither is saved.
+    _notes: tuple[str, ...] = ()
+    _spare: pd.DataFrame | None = None
+
+    def fit(
+        self,
+        data: Any,
+        label: str | None = None,
+        *,
+        target: str | None = None,
+        group: str | None = None,
+        unlabelled: str | Sequence[str] | None = None,
+        **reading: Any,
+    ) -> Self:
+        """Learn from the rows of `data` that have an answer.
+
+        Parameters
+        ----------
+        data : path, AnnData, frame, dict or list of dicts
+        label : str, optional
+            The column of classes. With neither this nor `target`, the reference serves only
+            `neighbors` and `transform`.
+        target : str, optional
+            The column of numbers, in place of `label`.
+        group : str, optional
+            A column, such as the donor or batch, whose rows share a fold in cross-validation.
+        unlabelled : str or list of str, optional
+            Answers that mean "not known", as an empty one does. Their rows are left out.
+        """
+        columns = Columns(label=label, target=target, group=group, unlabelled=unlabelled)
+        column, given = check_columns(columns), choices_of(self)
+        check_choices(given, label is not None)
+        options = ReadOptions.of(**reading).ignoring(group)
+        annotations = [] if column is None else [column]
+        table = read_table(data, annotations=annotations, name="the reference", options=options)
+        model = fit_model(table, columns, given)
+        self._model = replace(model, provenance=replace(model.provenance, id_column=options.id))
+        self._notes, self._spare = table.notes, table.annotations.iloc[model.provenance.origins]
+        return self
+
+    def predict(self, query: Any, **options: Any) -> pd.DataFrame:
+        """Answer for each row of `query`.
+
+        Parameters
+        ----------
+        adapt : bool, default=False
+            Correct a shift between the query and the reference. A row's label then depends on
+            the other rows.
+        novel_above : float, default=1
+            A row is novel if its novelty is above this.
+        ambiguous_below : float, default=0.7
+            Any other row is ambiguous if its confidence is below this.
+        clusters : str, optional
+            The query's column of clusters. Adds `cluster_label`, the consensus of each.
+        coverage : float, default=0.9
+            For numbers: how often the interval should hold the truth.
+
+        Returns
+        -------
+        DataFrame
+            `id`, `label`, `best_label`, `confidence`, `runner_up`, `novelty` and `status`; or,
+            for numbers, `id`, `prediction`, `lower`, `upper`, `novelty` and `status`.
+        """
+        results = self._results(query, options, Extras())
+        return _whole(results.tables(), results.source.first)
+
+    def predict_proba(self, query: Any, **options: Any) -> pd.DataFrame:
+        """Calibrated probabilities: a row for each of the query's, and a column for each class."""
+        self.model.head.require(["predict_proba"])
+        return pd.concat(self._results(query, options, Extras(probabilities=True)).probabilities())
+
+    def explain(self, query: Any, **options: Any) -> pd.DataFrame:
+        """Why each row of `query` got its answer: a line for each of its voters, nearest first.
+
+        Returns
+        -------
+        DataFrame
+            `id`, `best_label`, `runner_up`, `voter`, `voter_label`, `distance`, `share`, and the
+            `features` that most favour the best label over the runner-up; or, for numbers, `id`,
+            `prediction`, `voter`, `voter_value`, `distance` and `share`.
+        """
+        return pd.concat(self._results(query, options, Extras(explanation=True)).explanations())
+
+    def annotate(self, query: Any, **options: Any) -> Any:
+        """Add each column of `predict` to `query`, as `nearfold_label` and so on, and return it.
+
+        An AnnData gets them in `obs`, and its coordinates in `obsm["X_nearfold"]`. It is changed
+        in place, as a pandas frame is. A polars frame cannot be, so a new one is returned.
+        """
+        is_cells = hasattr(query, "obsm")
+        if not (is_cells or isinstance(query, pd.DataFrame) or hasattr(query, "with_columns")):
+            raise InputError(
+                f"annotate adds columns to an AnnData or a frame, not a {type(query).__name__}. "
+                "Use predict, which returns them."
+            )
+        results = self._results(query, options, Extras())
+        frame = _whole(results.tables(), results.source.first).drop(columns="id")
+        columns = {f"nearfold_{name}": cells for name, cells in frame.items()}
+        if hasattr(query, "with_columns"):
+            import polars
+
+            series = (polars.Series(name, x.tolist(), strict=False) for name, x in columns.items())
+            return query.with_columns(*series)
+        if not is_cells:
+            for name, cells in columns.items():
+                query[name] = cells.array
+            return query
+        with self.model.threads():
+            query.obsm["X_nearfold"] = _placed(results.labelled.query, results.source)
+        for name, cells in columns.items():
+            # As categories of text, which scanpy plots and any .h5ad file can hold.
+            is_number = cells.dtype.kind in "biuf"
+            query.obs[name] = cells.array if is_number else pd.Categorical(cells.map(str, "ignore"))
+        return query
+
+    def transform(self, query: Any, *, adapt: bool = False, **reading: Any) -> pd.DataFrame:
+        """Each row's coordinates in the space where neighbours are sought: `dim1`, `dim2`, …"""
+        ready, source = self._query(query, adapt, reading)
+        with self.model.threads():
+            placed = _placed(ready, source)
+        frame = (
+            pd.DataFrame.sparse.from_spmatrix(placed)
+            if sparse.issparse(placed)
+            else pd.DataFrame(placed)
+        )
+        frame.columns = [f"dim{at + 1}" for at in range(placed.shape[1])]
+        return frame.set_axis(_index_of(source, len(frame)))
+
+    def neighbors(
+        self, query: Any, k: int | None = None, *, adapt: bool = False, **reading: Any
+    ) -> pd.DataFrame:
+        """The `k` reference rows most like each row of `query`, nearest first; 10 by default.
+
+        Returns
+        -------
+        DataFrame
+            A line for each pair: the row's `id`, the `rank` from 1, the `neighbor`'s id, its
+            `neighbor_row` in the reference from 0, the `distance`, and its `neighbor_label` or
+            `neighbor_value` if the reference has answers.
+        """
+        facts, head = self.model.provenance, self.model.head
+        k = min(_NEIGHBORS, len(facts.ids)) if k is None else k
+        options_of(Choices)["k"].check("k", k)
+        if k > len(facts.ids):
+            raise InputError(
+                f"{argument('k', k)} is more than the reference's {len(facts.ids):,} rows. Ask for fewer."
+            )
+        ready, source = self._query(query, adapt, reading)
+        with self.model.threads():
+            distances, found = ready.model.voters.index.nearest(_placed(ready, source), k)
+        rows, found = np.repeat(np.arange(len(found)), k), found.ravel()
+        columns = {
+            "id": np.concatenate([chunk.ids for chunk in source])[rows],
+            "rank": np.tile(np.arange(1, k + 1), len(distances)),
+            "neighbor": facts.ids[found],
+            "neighbor_row": facts.origins[found],
+            "distance": distances.ravel(),
+        }
+        if isinstance(head, ClassHead):
+            columns["neighbor_label"] = head.classes[head.answers[found]]
+        elif head.option:
+            columns["neighbor_value"] = head.answers[found]
+        return pd.DataFrame(columns, index=_index_of(source, len(distances))[rows])
+
+    def summary(self, query: Any = None, **options: Any) -> str:
+        """The shared features, each choice made, the cross-validated error and the outcome.
+
+        `options` are those of `predict`. With no `query`, it describes the fit alone.
+        """
+        if query is None:
+            sort_arguments(options, Trust, Reading)
+            with self.model.threads():
+                return "\n".join(describe_model(self.model, self._notes))
+        return "\n".join(describe_labelled(self._results(query, options, Extras(), False).labelled))
+
+    def save(self, path: PathLike) -> None:
+        """Write a model file, which `nearfold.load` reads. A table's holds its rows' features."""
+        write_model(self.model, path)
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in _non_defaults(self))
+        return f"Reference({', '.join(given)})"
+
+    @property
+    def model(self) -> LabelModel:
+        if "_model" not in vars(self):
+            raise NotFittedError("This Reference has no rows yet. Call fit first.")
+        return self._model
+
+    @classmethod
+    def of_model(cls, model: LabelModel) -> Self:
+        reference = cls(**vars(model.given))
+        reference._model = model
+        return reference
+
+    def _source(self, query: Any, options: ReadOptions, clusters: str | None = None) -> RowSource:
+        facts = self.model.provenance
+        check_inputs([query], options)
+        options = replace(options, id=options.id or facts.id_column).ignoring(facts.group, clusters)
+        # The one input is the query, so a table of labels is its own.
+        header = self.model.projection.features.header
+        return RowSource(query, header, facts.column, replace(options, query=options))
+
+    def _results(
+        self, query: Any, options: dict[str, Any], extras: Extras, warn: bool = True
+    ) -> Results:
+        trust, reading = sort_arguments(options, Trust, Reading)
+        source = self._source(query, ReadOptions.of(**vars(reading)), trust.clusters)
+        results = Results(self.model, self._notes, source, trust, extras)
+        if warn:
+            results.warn(stacklevel=3)
+        return results
+
+    def _query(self, query: Any, adapt: bool, reading: dict[str, Any]) -> tuple[Query, RowSource]:
+        source, (trust,) = (
+            self._source(query, ReadOptions.of(**reading)),
+            sort_arguments({"adapt": adapt}, Trust),
+        )
+        if adapt:
+            self.model.head.require(["adapt"])
+        with self.model.threads():
+            return Query.of(self.model, source.first, source, trust, Extras()), source
+
+
+def choices_of(holder: Choices) -> Choices:
+    """A copy of its choices alone, which later changes to it do not reach."""
+    return Choices(**{name: getattr(holder, name) for name in options_of(Choices)})
+
+
+def _non_defaults(choices: Choices) -> Iterator[tuple[str, Any]]:
+    values = ((name, getattr(choices, name)) for name in options_of(Choices))
+    return ((name, value) for name, value in values if value != getattr(Choices, name))
+
+
+def _placed(query: Query, source: RowSource) -> Matrix:
+    return stack([query.model.transform(query.gather(chunk).values) for chunk in source])
+
+
+def _index_of(source: RowSource, n_rows: int) -> pd.Index:
+    if source.first.index is None:
+        return pd.RangeIndex(n_rows)
+    first, *rest = (chunk.index for chunk in source)
+    return first.append(rest) if rest else first  # type: ignore[union-attr]
+
+
+def _whole(frames: Iterator[pd.DataFrame], first: Table) -> pd.DataFrame:
+    parts = list(frames)
+    return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=first.index is None)
