@@ -266,3 +266,10 @@ def test_reading_a_frame_loads_no_library_of_a_format():
     assert not {"anndata", "h5py", "polars", "python_calamine", "xlsxwriter"} & {
         *run.stdout.split()
     }
+
+
+def test_labels_that_are_merely_numbered_may_be_in_order(tmp_path):
+    frame, labels = pd.DataFrame({"x": [0.5, 2, 1]}), pd.DataFrame({"y": list("abc")})
+    labels.to_parquet(tmp_path / "y.parquet")
+    for index, given in ([1, 2, 9], labels["y"]), ([2, 0, 1], tmp_path / "y.parquet"):
+        assert list(read(frame.set_axis(index), "y", labels=given).column("y")) == list("abc")

@@ -167,9 +167,9 @@ import anndata
 from nearfold.tables import read_table
 from nearfold.tables import write_table
 
-query, frame = read_table(np.ones((9, 2))), pd.DataFrame(np.ones((9, 2000))).add_prefix("n")
+query, frame = read_table(np.ones((9, 2))), pd.DataFrame(np.ones((9, 900))).add_prefix("n")
 signal.signal(signal.SIGALRM, signal.default_int_handler)
-for delay in np.linspace(0.02, 0.3, 12):
+for delay in np.linspace(0.02, 0.1, 12):
     try:
         signal.setitimer(signal.ITIMER_REAL, delay)
         write_table(frame, Path(sys.argv[1], "r.h5ad"), query)

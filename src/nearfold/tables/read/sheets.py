@@ -63,7 +63,9 @@ def read_labels(expected: ExpectedColumns) -> Sheet | None:
     if isinstance(source, Path) or is_frame(source):
         options = replace(expected.options, sheet=None, transpose=False)
         (sheet,) = read_sheets(source, name, ExpectedColumns(options, expected.annotations), True)
-        return sheet.with_row_names()
+        # A file's rows are in the table's order unless it names them.
+        is_bare = isinstance(source, Path) and sheet.row_names is None
+        return replace(sheet, index=None) if is_bare else sheet.with_row_names()
     cells = np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
     if cells.ndim == 0 or cells.size != len(cells):
         raise InputError(f"{argument('labels')} takes a file, a frame, or one label for each row.")
@@ -142,7 +144,9 @@ def _rows_by_index(table: Table, labels: Sheet, has_keys: bool) -> Array | None:
     if not theirs.is_unique or ours.nlevels != theirs.nlevels:
         return None
     rows = np.asarray(theirs.get_indexer(ours))
-    return rows if (rows >= 0).any() else None
+    # Labels that are merely numbered, one for each row of a filtered frame, are in its order.
+    is_in_order = theirs.equals(pd.RangeIndex(len(ours))) and (rows < 0).any()
+    return None if is_in_order or (rows < 0).all() else rows
 
 
 def _pair_rows(

@@ -78,7 +78,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         yield file
         file.seek(0)
         with draft.open("xb") as copy:
-            shutil.copyfileobj(file, copy, 2**22)
+            shutil.copyfileobj(file, copy)
 
 
 class Spool(Generic[Item]):

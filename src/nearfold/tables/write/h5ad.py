@@ -2,8 +2,8 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nearfold.runtime import Matrix
 from nearfold.tables.names import are_ensembl_ids, numbered
 from nearfold.tables.read import read_old_layout
 from nearfold.tables.table import Table
@@ -21,91 +22,100 @@ _PREFIX, _COORDINATES = "nearfold_", "X_nearfold"
 
 
 def write_h5ad(frames: Iterable[pd.DataFrame], path: Path, query: Iterable[Table]) -> None:
-    import h5py
     from anndata.io import write_elem
 
-    result = _gathered([_columns(frame) for frame in frames])
-    axes = [result.pop(name) for name in list(result) if re.fullmatch(r"dim\d+", name)]
-    result.pop("id", None)
+    result = _gathered([_columns(frame.drop(columns="id", errors="ignore")) for frame in frames])
     tables = iter(query)
     first = next(tables)
-    with drafting(path) as draft, _as_os_error():
-        is_copied = first.h5ad is not None and _copy(first.h5ad, draft)
-        # With no buffers, a full disk shows in the call that meets it, and not on closing.
-        with h5py.File(draft, "r+" if is_copied else "w", rdcc_nbytes=0) as out:
-            if first.h5ad is None:
-                _write_query(out, first, tables)
-            elif not is_copied:
-                write_elem(out, "/", read_old_layout(first.h5ad))
-            obs = out["obs"]
-            names = list(map(str, obs.attrs["column-order"]))
-            if axes:
-                if "obsm" not in out:
-                    write_elem(out, "obsm", {})
-                write_elem(out["obsm"], _COORDINATES, np.column_stack(axes).astype(np.float64))
-            else:
-                # An earlier result of the same kind would be taken for part of this one.
-                for name in [name for name in names if name.startswith(_PREFIX)]:
-                    del obs[name]
-                    names.remove(name)
-            for name, cells in result.items():
-                write_elem(obs, _PREFIX + name, cells)
-            names = list(dict.fromkeys([*names, *(_PREFIX + name for name in result)]))
-            obs.attrs["column-order"] = np.array(names, dtype=h5py.string_dtype())
+    with drafting(path) as draft:
+        if first.h5ad is None:
+            _write_query(draft, first, tables)
+        elif _within(first.h5ad, "r", lambda file: _is_old(file["obs"])):
+            _within(draft, "w", write_elem, "/", read_old_layout(first.h5ad))
+        else:
+            shutil.copyfile(first.h5ad, draft)
+        _within(draft, "a", _add_result, result)
 
 
-@contextmanager
-def _as_os_error() -> Iterator[None]:
-    """HDF5 reports some failures to write only in words."""
+def _within(path: Path, mode: str, step: Callable[..., Any], *arguments: Any) -> Any:
+    """Do `step(file, *arguments)` on a thread, since h5py's finalisers would swallow Ctrl-C."""
+    import h5py
+
+    def run() -> Any:
+        # With no cache, a full disk shows in the call that meets it, and not only on closing.
+        with h5py.File(path, mode, rdcc_nbytes=0) as file:
+            return step(file, *arguments)
+
     try:
-        yield
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(run).result()
     except RuntimeError as error:
+        # HDF5 reports some failures to write only in words.
         if found := re.search(r"errno = (\d+)", str(error)):
             raise OSError(int(found[1]), str(error)) from None
         raise
 
 
-def _copy(original: Path, draft: Path) -> bool:
-    """Copy a file's bytes, unless its layout is too old to add to."""
-    import h5py
-
-    with h5py.File(original, "r") as file:
-        if file["obs"].attrs.get("encoding-version", "0.1.0") == "0.1.0":
-            return False
-    shutil.copyfile(original, draft)
-    return True
+def _is_old(obs: Any) -> bool:
+    return bool(obs.attrs.get("encoding-version", "0.1.0") == "0.1.0")
 
 
-def _write_query(out: Any, first: Table, rest: Iterator[Table]) -> None:
+def _add_result(out: Any, result: dict[str, Any]) -> None:
+    from anndata.io import write_elem
+    from h5py import string_dtype
+
+    axes = [name for name in result if re.fullmatch(r"dim\d+", name)]
+    added = {_PREFIX + name: result[name] for name in result if name not in axes}
+    obs = out["obs"]
+    names = list(map(str, obs.attrs["column-order"]))
+    if axes:
+        if "obsm" not in out:
+            write_elem(out, "obsm", {})
+        write_elem(out["obsm"], _COORDINATES, np.column_stack([result[name] for name in axes]))
+    # An earlier result of the same kind would be taken for part of this one.
+    for name in [name for name in names if name.startswith(_PREFIX) and not axes]:
+        del obs[name]
+        names.remove(name)
+    for name, cells in added.items():
+        write_elem(obs, name, cells)
+    obs.attrs["column-order"] = np.array(list(dict.fromkeys([*names, *added])), string_dtype())
+
+
+def _write_query(draft: Path, first: Table, rest: Iterator[Table]) -> None:
     """Categorical features go to `obs`, since X holds numbers."""
-    from anndata.io import sparse_dataset, write_elem
+    from anndata import AnnData
+    from anndata.io import write_elem
 
     names = np.array(first.feature_names or numbered(first.values.shape[1]), dtype=object)
     numeric = [at for at in range(len(names)) if at not in first.categories]
+    var = pd.DataFrame(index=pd.Index(names, dtype=object))
+    if first.feature_aliases:
+        kind = "gene_symbols" if are_ensembl_ids(names) else "gene_ids"
+        var[kind] = pd.Series(first.feature_aliases, var.index, object)
+    _within(draft, "w", write_elem, "/", AnnData())
     parts, ids = [], []
     for table in chain([first], rest):
         texts = {names[at]: table.texts(at) for at in table.categories}
         parts.append(_columns(table.annotations) | _columns(pd.DataFrame(texts)))
         ids += ["" if name is None else str(name) for name in table.ids]
-        values = table.values[:, numeric] if table.categories else table.values
-        if "X" not in out:
-            is_last = sparse.issparse(values) or not numeric
-            growing = {} if is_last else {"maxshape": (None, len(numeric))}
-            write_elem(out, "X", values, dataset_kwargs=growing)
-        elif sparse.issparse(values):
-            sparse_dataset(out["X"]).append(values)
-        elif numeric:
-            out["X"].resize(len(ids), axis=0)
-            out["X"][-len(values) :] = values
-        else:
-            write_elem(out, "X", np.empty((len(ids), 0)))
-    var = pd.DataFrame(index=pd.Index(names, dtype=object))
-    if first.feature_aliases:
-        kind = "gene_symbols" if are_ensembl_ids(names) else "gene_ids"
-        var[kind] = pd.Series(first.feature_aliases, var.index, object)
-    write_elem(out, "var", var.iloc[numeric])
-    write_elem(out, "obs", pd.DataFrame(_gathered(parts), pd.Index(ids, dtype=object)))
-    out.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+        if numeric:
+            _within(draft, "a", _add_rows, table.values[:, numeric] if texts else table.values)
+    _within(draft, "a", write_elem, "var", var.iloc[numeric])
+    obs = pd.DataFrame(_gathered(parts), pd.Index(ids, dtype=object))
+    _within(draft, "a", write_elem, "obs", obs)
+
+
+def _add_rows(out: Any, values: Matrix) -> None:
+    from anndata.io import sparse_dataset, write_elem
+
+    if "X" not in out or out["X"].attrs["encoding-type"] == "null":
+        growing = {} if sparse.issparse(values) else {"maxshape": (None, values.shape[1])}
+        write_elem(out, "X", values, dataset_kwargs=growing)
+    elif sparse.issparse(values):
+        sparse_dataset(out["X"]).append(values)
+    else:
+        out["X"].resize(len(out["X"]) + len(values), axis=0)
+        out["X"][-len(values) :] = values
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, Any]:
