@@ -128,7 +128,7 @@ class Sheet:
 
 def as_typed(cell: Any) -> str:
     """A cell as text. Spreadsheets keep 7 as 7.0, as pandas does where a value is missing."""
-    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(cell) < 1e16:
+    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(float(cell)) < 1e16:
         return str(int(cell))
     return "" if cell is None else str(cell).strip()
 

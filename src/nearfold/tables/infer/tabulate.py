@@ -93,7 +93,7 @@ def _values(
 
     cells = None
     if sheet.is_typed and sheet.n_rows <= _FEW_ROWS:
-        cells = sheet.frame.to_numpy(object)[:, features]
+        cells = _objects(sheet.frame)[:, features]
         cells[pd.isna(cells)] = None
         if (numbers := _plain_numbers(cells[:, numeric])) is not None:
             values[:, numeric], numeric = numbers, []
@@ -119,6 +119,14 @@ def _values(
             values[:, slice(group[0], group[-1] + 1) if is_run else group] = columns.T
             advance(len(group))
     return values, categories
+
+
+def _objects(frame: pd.DataFrame) -> Array:
+    """pandas is slow to convert categorical columns, and quick to take one row of them."""
+    # A row of any other type has had its numbers converted.
+    if len(frame) == 1 and (row := frame.iloc[0]).dtype == object:
+        return np.asarray(row)[None]
+    return np.asarray(frame.to_numpy(object))
 
 
 def _plain_numbers(cells: Array) -> Array | None:
