@@ -160,7 +160,7 @@ def test_two_columns_serve_as_a_map(case, data_of, tmp_path):
     Report(reference, new, map="f3,f0").save(tmp_path / "r.html")
     across, up = data_of(tmp_path / "r.html")["maps"][0]["reference"]
     np.testing.assert_allclose(np.sort([across, up]).T, np.sort(known[["f3", "f0"]], 0), atol=1e-3)
-    with pytest.raises(InputError, match="--map X,Y"):
+    with pytest.raises(InputError, match="map='X,Y'"):
         Report(reference, new, map="umap")
 
 

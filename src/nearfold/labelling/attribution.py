@@ -16,8 +16,8 @@ _FEATURES_LISTED = 5
 _LEAST_PART = 0.1
 
 
-def in_words(offsets: Array, pulls: Array, names: Sequence[str]) -> list[str]:
-    """For each row, such as "GCG (high); INS (low)", the strongest feature first."""
+def in_words(offsets: Array, pulls: Array, names: Sequence[str]) -> Array:
+    """For each row a tuple, such as ("GCG (high)", "INS (low)"), the strongest feature first."""
     # Each row's pulls are scaled to at most 1, so that the terms stay in range.
     largest = np.abs(pulls).max(axis=-1, keepdims=True)
     terms = offsets * (pulls / np.where(largest > 0, largest, 1))
@@ -28,4 +28,4 @@ def in_words(offsets: Array, pulls: Array, names: Sequence[str]) -> list[str]:
     words = np.array([[f"{name} (low)", f"{name} (high)", ""] for name in names], object)
     is_named = effects > _LEAST_PART * np.maximum(effects[:, :1], 0)
     chosen = words[leaders, np.where(is_named, offsets[rows, leaders] > 0, 2)]
-    return ["; ".join(filter(None, row)) for row in chosen.tolist()]
+    return np.fromiter((tuple(filter(None, row)) for row in chosen.tolist()), object)

@@ -18,7 +18,7 @@ class Excerpt:
     """Rows in their order, with `facts` about each. Adding two gives the excerpt of both.
 
     Every row draws a lot from its id and its values, and the `size` lowest stay. Where the facts
-    have a `kind`, so do some of each kind, and those of least `confidence` and most `novelty`.
+    have a `kind`, so do some of each kind, and the `extremes`.
     """
 
     values: Matrix
@@ -37,6 +37,16 @@ class Excerpt:
         values, ids = stack([self.values, later.values]), np.concatenate([self.ids, later.ids])
         return self.of(values, ids, self.size, **facts)
 
+    def take(self, rows: Array) -> Self:
+        facts = {name: each[rows] for name, each in self.facts.items()}
+        return type(self)(self.values[rows], self.ids[rows], facts, self.size)
+
+    def extremes(self, size: int) -> Array:
+        """For a sample of `size`: the rows of most `novelty`, and of least `confidence` if any."""
+        keys = [-self.facts["novelty"], self.facts.get("confidence", np.empty(0))]
+        count = int(size * _EXTREME_SHARE)
+        return np.concatenate([np.argsort(each, kind="stable")[:count] for each in keys])
+
     def _thinned(self) -> Self:
         if len(self.ids) <= self.size:
             return self
@@ -46,10 +56,7 @@ class Excerpt:
         by_lot = np.argsort(lots, kind="stable")
         kept = [by_lot[: self.size]]
         if "kind" in self.facts:
-            count, kinds = int(self.size * _EXTREME_SHARE), self.facts["kind"][by_lot]
-            extremes = self.facts["confidence"], -self.facts["novelty"]
-            kept += [np.argsort(each, kind="stable")[:count] for each in extremes]
+            kinds = self.facts["kind"][by_lot]
+            kept.append(self.extremes(self.size))
             kept.append(by_lot[pd.Series(kinds).groupby(kinds).cumcount() < _OF_EACH_KIND])
-        rows = np.unique(np.concatenate(kept))
-        facts = {name: each[rows] for name, each in self.facts.items()}
-        return type(self)(self.values[rows], self.ids[rows], facts, self.size)
+        return self.take(np.unique(np.concatenate(kept)))

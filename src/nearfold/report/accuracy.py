@@ -1,57 +1,39 @@
 """Charts of how the model did on reference rows that it had not seen."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from nearfold.reference.consultation import Consultation
-from nearfold.reference.fitted import Fitted
-from nearfold.reference.intervals import Estimates
-from nearfold.reference.selection import K_VALUES
-from nearfold.reference.tallies import THRESHOLDS, Counts
-from nearfold.reference.validation import HeldOut, enough_folds, fit_fold, losses
+from nearfold.labelling import (
+    STATUSES,
+    THRESHOLDS,
+    Answers,
+    ClassHead,
+    HeldOut,
+    LabelCounts,
+    LabelModel,
+)
+from nearfold.prepare import Excerpt
 from nearfold.report import charts
 from nearfold.report.charts import PERCENTS, axis, named_axis
 from nearfold.report.page import Chart, compact, percent, short
-from nearfold.report.palette import BLUE, INK, ORANGE, RED
+from nearfold.report.palette import BLUE, GREY, INK, ORANGE, RED
 from nearfold.report.thinning import thin
-from nearfold.runtime import Array, progress
+from nearfold.runtime import Array
 
 _MOST_DOTS, _MOST_NUMBERED, _TALL = 2_000, 30, 380
+_OUTCOMES = (("Novel", "#39434f"), ("Ambiguous", ORANGE), ("Passed as ok", GREY))
 # An error rate among fewer rows than this is noise.
 _FEWEST_KEPT = 10
 
 
-class Scores(NamedTuple):
-    """For each class; NaN where no held-out row had it, or was given it."""
-
-    precision: Array
-    recall: Array
-    f1: Array
-
-
-def error_against_k(fitted: Fitted) -> Chart:
+def error_against_k(model: LabelModel) -> Chart:
     """In the folds that gave the expected error, so that the marked point is that figure."""
-    examples, recipe, chosen = fitted.examples, fitted.recipe, fitted.recipe.rule.k
-    counts = sorted({chosen, *(k for k in K_VALUES if k < len(examples))})
-    rules, splits, by_fold = (
-        [recipe.rule._replace(k=k) for k in counts],
-        enough_folds(examples, recipe),
-        [],
+    losses, chosen, has_classes = (
+        model.losses_by_k(),
+        model.chosen.k or 1,
+        model.head.codes is not None,
     )
-    with progress("Trying other k", len(splits)) as advance:
-        for train, test in splits:
-            model, asked = (
-                fit_fold(examples.take(train), recipe, fitted.model.n_jobs),
-                examples.take(test),
-            )
-            outcomes = (
-                HeldOut(asked.answers, each) for each in model.vote_each(asked.values, rules)
-            )
-            by_fold.append([losses(outcome, examples.has_classes) for outcome in outcomes])
-            advance(1)
-    errors = np.hstack(by_fold).mean(axis=1)
-    if examples.has_classes:
+    counts, errors = list(losses), np.array(list(losses.values()))
+    if has_classes:
         words, scale = list(map(percent, errors)), axis("Error", **PERCENTS)
     else:
         errors = np.sqrt(errors)
@@ -73,19 +55,17 @@ def error_against_k(fitted: Fitted) -> Chart:
             "yaxis": scale | {"range": [0, top]},
             **charts.marked(counts.index(chosen), f"k = {chosen}, as used"),
         },
-        height=290 if examples.has_classes else _TALL,
+        height=290 if has_classes else _TALL,
     )
 
 
-def threshold_trade(fitted: Fitted, held_out: HeldOut, counts: Counts, threshold: float) -> Chart:
-    assert held_out.evidence is not None
-    probabilities = fitted.judges()[1].probabilities(held_out.evidence)
-    is_wrong = probabilities.argmax(axis=1) != held_out.answers
-    is_kept = probabilities.max(axis=1) >= THRESHOLDS[:, None]
+def threshold_trade(
+    held_out: HeldOut, is_wrong: Array, counts: LabelCounts, threshold: float
+) -> Chart:
+    assert held_out.confidence is not None
+    is_kept = held_out.confidence >= THRESHOLDS[:, None]
     n_kept = is_kept.sum(axis=1)
-    errors = np.where(
-        n_kept >= _FEWEST_KEPT, is_wrong @ is_kept.T.astype(float), np.nan
-    ) / np.maximum(n_kept, 1)
+    errors = (is_kept & is_wrong).sum(axis=1) / np.where(n_kept >= _FEWEST_KEPT, n_kept, np.nan)
     lost = 1 - counts.reaching / max(counts.reaching[0], 1)
     hover = [
         f"At {at:.2f}, {percent(cost)} of the query's labels are ambiguous,\n"
@@ -111,21 +91,19 @@ def threshold_trade(fitted: Fitted, held_out: HeldOut, counts: Counts, threshold
     )
 
 
-def class_scores(held_out: HeldOut) -> Scores:
-    truth, given = held_out.answers, held_out.votes.argmax(axis=1)
+def class_scores(truth: Array, given: Array, n_classes: int) -> Array:
+    """For each class: precision, recall and F1. NaN where no row had it, or was given it."""
     right, had, got = (
-        np.bincount(codes, minlength=held_out.votes.shape[1])
-        for codes in (truth[truth == given], truth, given)
+        np.bincount(codes, minlength=n_classes) for codes in (truth[truth == given], truth, given)
     )
     with np.errstate(invalid="ignore"):
-        return Scores(right / got, right / had, 2 * right / (had + got))
+        return np.column_stack([right / got, right / had, 2 * right / (had + got)])
 
 
-def confusion(held_out: HeldOut, classes: Array, names: list[str]) -> Chart:
+def confusion(truth: Array, given: Array, classes: Array, names: list[str]) -> Chart:
     """Among `classes`, whose names these are."""
-    given = held_out.votes.argmax(axis=1)
-    truths, labels = (codes[:, None] == classes for codes in (held_out.answers, given))
-    counts = truths.T.astype(int) @ labels
+    truths, labels = (codes[:, None] == classes for codes in (truth, given))
+    counts = (truths.T.astype(float) @ labels).astype(int)
     shares = counts / np.maximum(truths.sum(axis=0), 1)[:, None]
     hover = [
         [
@@ -158,34 +136,71 @@ def confusion(held_out: HeldOut, classes: Array, names: list[str]) -> Chart:
     )
 
 
+def noticing(model: LabelModel, head: ClassHead, without: dict[int, Answers]) -> Chart:
+    """`without` has, by class, the answers that its rows got from a model that lacked it."""
+    names = [short(name) for name in head.classes[list(without)]]
+    counts = np.array([np.bincount(x.status, None, len(STATUSES))[::-1] for x in without.values()])
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    likest = [short(head.classes[np.bincount(each.best).argmax()]) for each in without.values()]
+    hover = [
+        f"Without {name}: {percent(novel)} novel, {percent(ambiguous)} ambiguous,\n"
+        f"{percent(ok)} passed as ok. Most like {other}."
+        for name, (novel, ambiguous, ok), other in zip(names, shares, likest, strict=True)
+    ]
+    rows = f"up to {counts.sum(axis=1).max():,} " + (
+        "cells, simulated from the model's sketch of it,"
+        if model.projection.preparation.is_expression
+        else "of its rows"
+    )
+    return Chart(
+        "noticing",
+        "Would a missing class be noticed?",
+        f"Each class in turn was taken out of the model, and {rows} were labelled from the rest. "
+        "Those passed as ok got a wrong label, and no flag.",
+        [
+            charts.bars(lengths, hover, color, name=name)
+            for (name, color), lengths in zip(_OUTCOMES, shares.T, strict=True)
+        ],
+        {
+            "barmode": "stack",
+            "bargap": 0.35,
+            "showlegend": True,
+            "legend": {"traceorder": "normal"},
+            "xaxis": axis("Rows of the missing class", tickformat=".0%", range=[0, 1.001]),
+            "yaxis": named_axis(names, downward=True),
+        },
+        height=max(290, 90 + 20 * len(names)),
+    )
+
+
 def predicted_against_observed(
-    consultation: Consultation, estimates: Estimates, held_out: HeldOut
-) -> Chart:
-    ids = consultation.library.table.ids[consultation.meeting.fitted.examples.origins]
-    sets = [("Held out", BLUE, ids[held_out.rows], held_out.votes[:, 0], held_out.answers)]
-    observed = consultation.findings.excerpt.facts["observed"].to_numpy()
-    if not np.isnan(observed).all():
-        query_ids = consultation.meeting.query.table.ids
-        sets.append(("Query", ORANGE, query_ids, estimates.predictions, observed))
+    model: LabelModel, query: Excerpt, reach: float, coverage: float
+) -> Chart | None:
+    if (held_out := model.held_out) is None:
+        return None
+    truth = model.head.answers[held_out.rows]
+    sets = [("Held out", BLUE, model.provenance.ids[held_out.rows], held_out.decided, truth)]
+    if not np.isnan(query.facts["observed"]).all():
+        sets.append(("Query", ORANGE, query.ids, query.facts["best"], query.facts["observed"]))
     span = np.concatenate([each[3] for each in sets])
-    ends, reach = np.array([span.min(), span.max()]), estimates.reach
+    ends = np.array([span.min(), span.max()])
     data = [charts.line(ends, ends, None, line={"color": INK, "width": 1}, showlegend=False)]
     if np.isfinite(reach):
         corners = np.r_[ends, ends[::-1]], np.r_[ends - reach, ends[::-1] + reach]
         band = {"fill": "toself", "fillcolor": "#e9edf1", "line": {"width": 0}}
-        data.insert(0, charts.line(*corners, None, name=f"{percent(estimates.coverage)} interval"))
+        data.insert(0, charts.line(*corners, None, name=f"{percent(coverage)} interval"))
         data[0] |= band
     for name, color, names, predicted, values in sets:
         rows = thin(np.zeros(len(names)), _MOST_DOTS)
         each = zip(names[rows], compact(predicted[rows]), compact(values[rows]), strict=True)
         hover = [f"{short(id)}\npredicted {x}, observed {y}" for id, x, y in each]
         data.append(charts.dots(predicted[rows], values[rows], hover, color, name=name))
-    inside = np.mean(np.abs(held_out.votes[:, 0] - held_out.answers) <= reach)
+    inside = np.mean(np.abs(held_out.decided - truth) <= reach)
     return Chart(
         "predicted",
         "Predicted against observed",
-        f"The band is the interval round each prediction. It holds {percent(inside)} of the "
-        f"{len(held_out.answers):,} reference rows that were held out.",
+        f"The band is the interval round a prediction for a row with no gaps. It holds "
+        f"{percent(inside)} of the {len(truth):,} reference rows that were held out.",
         data,
         {"xaxis": axis("Predicted"), "yaxis": axis("Observed"), "showlegend": True},
         height=_TALL,

@@ -6,19 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from nearfold.errors import InputError
-from nearfold.linalg import unit_for
+from nearfold.labelling import LabelModel
+from nearfold.linalg import column_spreads, solve_ridge, unit_for
 from nearfold.methods import MDS, PCA
-from nearfold.reference.library import Meeting
-from nearfold.reference.matrices import column_spreads
-from nearfold.reference.model import Model
-from nearfold.reference.quiet import trial_fits
-from nearfold.reference.ridge import solve_ridge
 from nearfold.report.page import compact, percent, short
 from nearfold.report.thinning import thin
 from nearfold.report.votes import Votes
-from nearfold.runtime import Array, Matrix, dense
-from nearfold.tables import Table, find_column
+from nearfold.runtime import Array, Matrix, dense, quietly
 
 # A wider space could be turned to part any classes, by chance.
 _MOST_AXES, _ROWS_TO_AN_AXIS = 50, 5
@@ -27,47 +21,24 @@ _MOST_CLASSES_PARTED, _PENALTY, _REACH = 300, 1e-2, 0.4
 _BENDS, _SLIGHT_GAIN = (0.0, 0.4, 0.8), 0.03
 
 
-def own_coordinates(reference: Table, name: str) -> Array:
-    """What `--map` names: a stored embedding, or two columns with a comma between them."""
-    if name.count(",") != 1:
-        if not reference.maps and "/" not in name:
-            raise InputError(
-                f"{reference.source} has no stored coordinates {name!r}. To map it by two of its "
-                "columns, name them with a comma between: --map X,Y."
-            )
-        coordinates = reference.map(name)
-    else:
-        coordinates = np.column_stack([_numbers(reference, part) for part in name.split(",")])
-    if n_unplaced := np.count_nonzero(~np.isfinite(coordinates).all(axis=1)):
-        raise InputError(
-            f"--map {name} gives no position for {n_unplaced:,} of the rows of {reference.source}. "
-            "Fill them in, or drop --map."
-        )
-    return np.asarray(coordinates, np.float64)
-
-
-def flat_maps(
-    meeting: Meeting, model: Model, query: Matrix, shown: Array, n_drawn: int
-) -> list[dict[str, Any]]:
-    """The space used, and PCA. They are fitted to the first `n_drawn` of the examples `shown`."""
-    recipe, values = model.recipe, meeting.fitted.examples.values
-    known, new = (model.scaling.transform(rows) for rows in (values[shown], query))
-    flatten, share = _principal(known[:n_drawn], 2)
+def flat_maps(model: LabelModel, query: Matrix, shown: Array, n_drawn: int) -> list[dict[str, Any]]:
+    """The space used, flattened to suit the first `n_drawn` of the voters `shown`; and PCA."""
+    known, new, share = model.principal_view(shown, query)
     note = (
         f"The reference's first two principal components, which hold {percent(share)} of its "
         "variance. A shift between the query and the reference shows here."
     )
-    principal = _map("PCA", note, flatten(known), flatten(new))
-    if recipe.space == "none" and model.classes is None:
+    principal, name, codes = _map("PCA", note, known, new), model.chosen.space, model.head.codes
+    if name == "none" and codes is None:
         return [principal]
 
-    known, new = model.positions[shown], model.place(query)
-    width, space = known.shape[1], "features" if recipe.space == "none" else f"{recipe.space} space"
+    known, new = model.positions[shown], model.transform(query)
+    width, space = known.shape[1], "features" if name == "none" else f"{name} space"
     note = f"Neighbours were sought in the {width:,} dimensions of the {space}. "
     if width <= 2:
         flatten, note = dense, f"The {space}, where neighbours were sought."
-    elif model.classes is not None and 2 < len(model.classes) <= _MOST_CLASSES_PARTED:
-        flatten = _parting(known[:n_drawn], model.answers[shown[:n_drawn]])
+    elif codes is not None and 2 < model.head.question.n_columns <= _MOST_CLASSES_PARTED:
+        flatten = _parting(known[:n_drawn], codes[shown[:n_drawn]])
         note += "This flat view is chosen to keep the classes apart, so it distorts distances."
     else:
         flatten, share = _principal(known[:n_drawn], 2)
@@ -75,20 +46,14 @@ def flat_maps(
     return [_map("Space used", note, flatten(known), flatten(new)), principal]
 
 
-def own_map(meeting: Meeting, name: str, votes: Votes, shown: Array) -> dict[str, Any]:
+def placed_by_votes(name: str, coordinates: Array, votes: Votes, shown: Array) -> dict[str, Any]:
     """The reference's own coordinates, with each query row at the mean of its voters'."""
-    coordinates = own_coordinates(meeting.reference.table, name)[meeting.fitted.examples.origins]
     note = (
         f"The reference's own coordinates, {name}. Each query row is put at the mean of its "
         "neighbours, so even a novel one lies among them."
     )
     title = short(name.removeprefix("obsm/").removeprefix("X_"), 20)
     return _map(title, note, coordinates[shown], votes.mean(coordinates))
-
-
-def _numbers(table: Table, column: str) -> Array:
-    at = find_column(column, table.feature_names or (), table.source)
-    return table.numbers(column) if at is None else dense(table.values[:, [at]])[:, 0]
 
 
 def _map(name: str, note: str, reference: Array, query: Array) -> dict[str, Any]:
@@ -131,7 +96,7 @@ def _parting(positions: Matrix, classes: Array) -> Callable[[Matrix], Array]:
     gaps = np.sqrt(cdist(means, means))
     if not gaps.any():
         return lambda rows: reduce(rows)[:, :2]
-    with trial_fits():
+    with quietly():
         places = MDS(2, metric="precomputed", init="classical_mds").fit_transform(gaps)
     knots = scores[thin(classes, np.clip(len(classes) // _ROWS_TO_A_KNOT, 1, _MOST_KNOTS))]
     reach = cdist(scores, knots, "sqeuclidean").mean() * _REACH

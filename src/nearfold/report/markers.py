@@ -1,55 +1,47 @@
 """The features that set each class apart from the rest."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from scipy import sparse
 
-from nearfold.reference.examples import Examples
-from nearfold.reference.matrices import squares
-from nearfold.reference.scaling import Scaling
+from nearfold.labelling import ClassHead, LabelModel
 from nearfold.report import charts
 from nearfold.report.page import Chart, short
 from nearfold.report.palette import BLUE, RED
-from nearfold.report.thinning import thin
-from nearfold.runtime import Array, dense
+from nearfold.runtime import Array
 
-_MOST_ROWS, _LISTED, _MOST_COLUMNS, _DARKEST = 10_000, 5, 42, 5.0
+_LISTED, _MOST_COLUMNS, _DARKEST = 5, 42, 5.0
 # In standard deviations. Cohen calls this much a small effect.
 _LEAST_EFFECT = 0.2
-# Added to variances, so that a feature that is nearly constant on both sides does not lead.
+# This part of its whole variance is added, lest a feature nearly constant on both sides lead.
 _STEADYING = 0.1
 
 
 class Markers:
     """Ranks features by the gap between a class's mean and the other rows', over their spread."""
 
-    def __init__(
-        self, examples: Examples, classes: Array, features: Sequence[str], is_expression: bool
-    ) -> None:
-        sample = examples.take(thin(examples.answers, _MOST_ROWS))
-        scaling = Scaling(sample.values, standardize=True)
-        values = scaling.transform(sample.values)
-        self.features = [short(features[at], 40) for at in scaling.kept]
-        members = sparse.csr_matrix(sample.answers == classes[:, None], dtype=np.float64)
-        sizes = members.sum(axis=1).A
-        inside, outside = [], []
-        for power in (values, squares(values)):
-            sums, total = dense(members @ power), np.asarray(power.sum(axis=0, dtype=np.float64))
-            inside.append(sums / np.maximum(sizes, 1))
-            outside.append((total - sums) / np.maximum(len(sample) - sizes, 1))
-        variance = sum(second - first**2 for first, second in (inside, outside)) / 2
-        self.effects = (inside[0] - outside[0]) / np.sqrt(np.maximum(variance, 0) + _STEADYING)
-        # Cell types are known by the genes that they express, not by those that they lack.
-        strengths = self.effects if is_expression else np.abs(self.effects)
-        self.leaders = [
-            [int(at) for at in np.argsort(-row, kind="stable")[:_LISTED] if row[at] > _LEAST_EFFECT]
-            for row in strengths
+    def __init__(self, model: LabelModel, head: ClassHead, classes: Array) -> None:
+        shares, moments = head.sizes / head.sizes.sum(), model.class_moments()
+        overall = [shares @ each for each in moments]
+        inside, own = [each[classes].astype(np.float64) for each in moments], shares[classes, None]
+        outside = [
+            (all - own * each) / (1 - own) for all, each in zip(overall, inside, strict=True)
         ]
+        ours, theirs, whole = (second - first**2 for first, second in (inside, outside, overall))
+        # What is left of a constant's variance is rounding.
+        whole[whole <= 16 * np.finfo(moments[1].dtype).eps * overall[1]] = np.inf
+        variance = np.maximum(ours + theirs, 0) / 2 + _STEADYING * whole
+        self.effects, self.titles = (
+            (inside[0] - outside[0]) / variance**0.5,
+            model.projection.titles(),
+        )
+        # Cell types are known by the genes that they express, not by those that they lack.
+        is_expression, self.leaders = model.projection.preparation.is_expression, []
+        for row in self.effects if is_expression else np.abs(self.effects):
+            strong = np.flatnonzero(row > _LEAST_EFFECT)
+            self.leaders.append(strong[np.argsort(-row[strong], kind="stable")[:_LISTED]].tolist())
 
     def in_words(self, row: int) -> str:
         return ", ".join(
-            self.features[at] + " (low)" * bool(self.effects[row, at] < 0)
+            short(self.titles[at], 40) + " (low)" * bool(self.effects[row, at] < 0)
             for at in self.leaders[row]
         )
 
@@ -60,7 +52,7 @@ class Markers:
                 break
         if not columns:
             return None
-        features, effects = [self.features[at] for at in columns], self.effects[:, columns]
+        features, effects = [short(self.titles[at], 40) for at in columns], self.effects[:, columns]
         hover = [
             [f"{feature} in {name}: {gap:+.1f}" for feature, gap in zip(features, row, strict=True)]
             for name, row in zip(names, effects, strict=True)

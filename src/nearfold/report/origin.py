@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from nearfold.runtime import Matrix
 from nearfold.tables import Table
 
 
@@ -44,9 +45,13 @@ def of_path(path: Path) -> list[Checksum]:
 
 
 def of_table(table: Table) -> Checksum:
-    """For rows in memory: of their values, as they are stored."""
-    values, digest = table.values, hashlib.sha256()
+    return of_values(f"{table.source} (its values in memory)", table.values)
+
+
+def of_values(name: str, values: Matrix) -> Checksum:
+    """Of a matrix, as it is stored."""
+    digest = hashlib.sha256()
     parts = (values.data, values.indices, values.indptr) if sparse.issparse(values) else (values,)
     for part in parts:
         digest.update(np.ascontiguousarray(part).data)
-    return Checksum(f"{table.source} (its values in memory)", digest.hexdigest())
+    return Checksum(name, digest.hexdigest())

@@ -4,20 +4,23 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
-from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from nearfold import __version__
 from nearfold.report.origin import Origin
 from nearfold.runtime import Array
 from nearfold.tables import replacing
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
 _DIGITS, _LONGEST_NAME = 4, 80
+# The powers of ten that a double holds exactly.
+_POWERS = np.array([float(10**power) for power in range(23)])
 
 
 class Chart(NamedTuple):
@@ -67,13 +70,26 @@ def doubts_of_scale(summary: Sequence[str]) -> list[str]:
     return [line for line in summary if re.search(r" alone has \S+ of the variance", line)]
 
 
-def compact(numbers: Array) -> list[Any]:
-    """A list that is short in JSON yet resolves the range; None for what is not finite."""
-    finite = np.asarray(numbers, np.float64)[np.isfinite(numbers)]
-    span = finite.max() / 2 - finite.min() / 2 if len(finite) else 0
-    extra = max(0, math.ceil(math.log10(np.abs(finite).max() / 2 / span))) if span else 0
-    pattern = f".{_DIGITS + extra}g"
-    return [float(format(x, pattern)) if math.isfinite(x) else None for x in numbers.tolist()]
+def compact(numbers: Array, digits: int | None = None) -> list[Any]:
+    """A list that is short in JSON, yet resolves the range unless `digits` are given.
+
+    What is not finite becomes None.
+    """
+    numbers = np.asarray(numbers, np.float64)
+    finite = numbers[is_finite := np.isfinite(numbers)]
+    if digits is None:
+        span = finite.max() / 2 - finite.min() / 2 if len(finite) else 0
+        extra = max(0, math.ceil(math.log10(np.abs(finite).max() / 2 / span))) if span else 0
+        digits = _DIGITS + extra
+    sizes = np.where(is_finite & (numbers != 0), np.abs(numbers), 1)
+    decimals = digits - 1 - np.floor(np.log10(sizes)).astype(int)
+    # A whole number over an exact power prints briefly, and is far quicker than formatting.
+    is_quick = is_finite & (decimals >= 0) & (decimals < len(_POWERS))
+    powers = _POWERS[decimals * is_quick]
+    rounded: list[Any] = (np.rint(numbers * powers) / powers).tolist()
+    for at in np.flatnonzero(~is_quick).tolist():
+        rounded[at] = float(f"{numbers[at]:.{digits}g}") if is_finite[at] else None
+    return rounded
 
 
 def short(name: object, most: int = _LONGEST_NAME) -> str:
@@ -105,18 +121,19 @@ def _figure(number: float) -> str:
     return f"{float(f'{number:.3g}'):,.12g}"
 
 
-def _as_fact(line: str) -> tuple[str, str]:
-    """A line of a summary as its subject, if it has one, and the rest."""
-    match = re.fullmatch(r"([^:]{1,30}): (.*?)\.?", line, re.DOTALL)
-    return (match[1], match[2]) if match else ("", line)
-
-
-def _inlined(package: str, *parts: str) -> Markup:
-    return Markup(files(package).joinpath(*parts).read_text(encoding="utf-8"))
+def _inlined(package: str, *parts: str) -> str:
+    """A file of an installed package, which is not imported."""
+    spec = find_spec(package)
+    assert spec is not None
+    return Path(spec.origin or "").parent.joinpath(*parts).read_bytes().decode()
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> "Environment":
+    # Every command imports this package, and few make a page.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from markupsafe import Markup
+
     environment = Environment(
         loader=PackageLoader("nearfold.report"),
         autoescape=True,
@@ -133,11 +150,10 @@ def _environment() -> Environment:
         "percent": percent,
         "whole": "{:,}".format,
         "figure": _figure,
-        "fact": _as_fact,
     }
     environment.globals |= {
-        "static": lambda name: _inlined("nearfold.report", "static", name),
-        "plotly": lambda: _inlined("plotly", "package_data", "plotly.min.js"),
+        "static": lambda name: Markup(_inlined("nearfold.report", "static", name)),
+        "plotly": lambda: Markup(_inlined("plotly", "package_data", "plotly.min.js")),
         "version": __version__,
     }
     return environment

@@ -1,28 +1,24 @@
 """The query's rows that the label page draws, each with its answer and the reasons for it."""
 
-import re
-from typing import Any, NamedTuple
+import json
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jinja2.utils import htmlsafe_json_dumps
 from scipy import sparse
 
-from nearfold.reference.attribution import Attribution
-from nearfold.reference.explanation import votes_cast
-from nearfold.reference.intervals import Estimates
-from nearfold.reference.library import Meeting
-from nearfold.reference.model import Model
-from nearfold.reference.verdicts import Verdicts
+from nearfold.labelling import LabelModel, NumberHead
+from nearfold.prepare import Excerpt
 from nearfold.report.page import compact, short
 from nearfold.report.thinning import thin
-from nearfold.runtime import Array, Matrix
+from nearfold.runtime import Array, Matrix, slices
 
 _MOST_ROWS, _MOST_VOTERS, _TIES_LISTED, _CLASSES_LISTED = 5_000, 50, 10, 6
 # What is left of 15 MB after Plotly and the reference; and what a row, a vote and a voter take of
 # it, beside their names.
 _BYTES, _ROW_BYTES, _VOTE_BYTES, _VOTER_BYTES = 8_000_000, 500, 24, 60
-# Ties can give a row very many voters, so only a block's are held at once.
-_BLOCK = 250
+# Ties can give a row every voter, so a block has this many pairs of the two, or this many rows.
+_PAIRS, _FEWEST_IN_BLOCK = 20_000_000, 250
 
 
 class Votes(NamedTuple):
@@ -32,11 +28,24 @@ class Votes(NamedTuple):
     voters: Array
     distances: Array
     shares: Array
-    # How many voters each row had in all.
+    # How many voters each row had in all; and, rows by classes, the shares of them all.
     counts: Array
+    by_class: Matrix
 
-    def by_row(self, each: list[Any]) -> list[list[Any]]:
-        return [each[start:end] for start, end in zip(self.starts, self.starts[1:], strict=False)]
+    @classmethod
+    def of(cls, model: LabelModel, values: Matrix) -> Self:
+        head, most, blocks, by_class = model.head, _most_listed(model), [], []
+        parts = slices(values.shape[0], max(_FEWEST_IN_BLOCK, _PAIRS // len(head.answers)))
+        for part in parts:
+            rows, voters, distances, shares = model.ballots(values[part] if parts[1:] else values)
+            counts, is_listed = np.bincount(rows), _ranks(rows) < most
+            blocks.append([voters[is_listed], distances[is_listed], shares[is_listed], counts])
+            codes = np.zeros_like(voters) if head.codes is None else head.codes[voters]
+            shape = len(counts), head.question.n_columns
+            by_class.append(sparse.csr_matrix((shares, (rows, codes)), shape))
+        voters, distances, shares, counts = map(np.concatenate, zip(*blocks, strict=True))
+        starts = np.r_[0, np.cumsum(np.minimum(counts, most))]
+        return cls(starts, voters, distances, shares, counts, sparse.vstack(by_class))
 
     def mean(self, values: Array) -> Array:
         """For each row, the mean of its voters' `values`, weighted by their shares."""
@@ -45,79 +54,82 @@ class Votes(NamedTuple):
         weights = sparse.csr_matrix((self.shares / totals, self.voters, self.starts), shape)
         return np.asarray(weights @ values)
 
+    def fields(self, shown: Array) -> dict[str, Any]:
+        """For the scripts, which name voters by their positions in `shown`."""
+        places = np.empty(shown.max() + 1, np.intp)
+        places[shown] = np.arange(len(shown))
+        return {
+            "voters": _by_row(places[self.voters].tolist(), self.starts),
+            "distances": _by_row(compact(self.distances, 3), self.starts),
+            "shares": _by_row(compact(self.shares, 3), self.starts),
+            "n_voters": self.counts.tolist(),
+        }
 
-def rows_to_draw(meeting: Meeting, answers: Verdicts | Estimates) -> Array:
+
+def rows_to_draw(model: LabelModel, excerpt: Excerpt) -> Excerpt:
     """All that fit in the page, or else the least sure, and a sample with every kind of answer."""
-    query, reference = meeting.query.table.ids, meeting.reference.table.ids
-    listed, voter = _most_listed(answers.model), _VOTER_BYTES + _name_bytes(reference)
-    row = _ROW_BYTES + _name_bytes(query) + listed * _VOTE_BYTES
+    reference, listed = model.provenance.ids, _most_listed(model)
+    voter = _VOTER_BYTES + _name_bytes(reference)
+    row = _ROW_BYTES + _name_bytes(excerpt.ids) + listed * _VOTE_BYTES
     # Either each row brings voters of its own, or the whole reference is there.
     room = max(_BYTES / (row + listed * voter), (_BYTES - len(reference) * voter) / row)
-    most = min(_MOST_ROWS, int(room))
-    if isinstance(answers, Estimates):
-        return thin(np.zeros(len(query)), most)
-    orders = np.argsort(answers.confidence), np.argsort(-answers.novelty)
-    needed = np.concatenate([order[: most // 25] for order in orders])
-    return thin(2 * answers.best + answers.is_novel, most, needed)
+    if len(excerpt.ids) <= (most := min(_MOST_ROWS, int(room))):
+        return excerpt
+    return excerpt.take(thin(excerpt.facts["kind"], most, excerpt.extremes(most)))
 
 
-def gather_votes(model: Model, values: Matrix) -> Votes:
-    most, blocks = _most_listed(model), []
-    for start in range(0, values.shape[0], _BLOCK):
-        rows, *each = votes_cast(model, values[start : start + _BLOCK])
-        is_listed = np.arange(len(rows)) - np.searchsorted(rows, rows) < most
-        blocks.append([*(part[is_listed] for part in each), np.bincount(rows)])
-    voters, distances, shares, counts = map(np.concatenate, zip(*blocks, strict=True))
-    return Votes(np.r_[0, np.cumsum(np.minimum(counts, most))], voters, distances, shares, counts)
-
-
-def class_fields(
-    meeting: Meeting, verdicts: Verdicts, rows: Array, places: Array
-) -> dict[str, Any]:
-    """What the scripts know of each of `rows`. `places` gives each class's place in the legend."""
-    values, model, best = meeting.query.values[rows], verdicts.model, verdicts.best[rows]
-    confidence, novelty = verdicts.confidence[rows], verdicts.novelty[rows]
-    gravity = verdicts.is_ambiguous[rows] + 2 * verdicts.is_novel[rows]
-    runners_up, features = [None] * len(rows), [""] * len(rows)
-    if verdicts.runners_up is not None:
-        rivals, names = verdicts.runners_up[rows], [short(x, 40) for x in meeting.feature_names]
+def class_fields(model: LabelModel, drawn: Excerpt, votes: Votes, places: Array) -> dict[str, Any]:
+    """What the scripts know of each row. `places` gives each class's place in the legend."""
+    facts, n_rows = drawn.facts, len(drawn.ids)
+    runners_up, features = [None] * n_rows, [()] * n_rows
+    if (rivals := facts.get("runner_up")) is not None:
         runners_up = places[rivals].tolist()
-        features = [*Attribution(model, meeting.fitted.examples, names)(values, best, rivals)]
-    votes = model.vote(values)
-    leaders = np.argsort(-votes, axis=1, kind="stable")[:, :_CLASSES_LISTED]
+        features = model.telling_features(drawn.values, facts["best"], rivals).tolist()
+    cut = {words: short(words, 48) for words in set().union(*features)}
+    cast = votes.by_class.tocoo()
+    order = np.lexsort((-cast.data, cast.row))
+    order = order[_ranks(cast.row[order]) < _CLASSES_LISTED]
+    leaders = zip(places[cast.col[order]].tolist(), compact(cast.data[order], 3), strict=True)
+    keys = -facts["novelty"], facts["confidence"], facts["status"] == 0
     return {
-        "values": places[best].tolist(),
+        "values": places[facts["best"]].tolist(),
         "runner_up": runners_up,
-        "confidence": compact(confidence),
-        "novelty": compact(novelty),
-        "status": np.array(["ok", "ambiguous", "novel"])[gravity].tolist(),
-        "features": [re.split(r"(?<=\)); ", words) if words else [] for words in features],
-        "votes": [
-            [(int(places[code]), round(float(shares[code]), 4)) for code in codes if shares[code]]
-            for shares, codes in zip(votes, leaders, strict=True)
-        ],
-        "least_sure": np.lexsort((-novelty, confidence, gravity == 0)).tolist(),
+        "confidence": compact(facts["confidence"]),
+        "features": [[cut[words] for words in row] for row in features],
+        "votes": _by_row(list(leaders), np.searchsorted(cast.row[order], np.arange(n_rows + 1))),
+        "least_sure": np.lexsort(keys).tolist(),
     }
 
 
-def number_fields(estimates: Estimates, rows: Array, votes: Votes) -> dict[str, Any]:
-    """The same for numbers, where the least sure rows are those whose voters differ most."""
-    answers = estimates.model.answers - estimates.model.answers.mean()
+def number_fields(head: NumberHead, drawn: Excerpt, votes: Votes) -> dict[str, Any]:
+    """The same for numbers. The least sure rows are novel, or their voters differ most."""
+    answers, facts = head.answers - head.answers.mean(), drawn.facts
     spread = np.sqrt(np.maximum(votes.mean(answers**2) - votes.mean(answers) ** 2, 0))
-    predictions = estimates.predictions[rows]
     return {
-        "values": compact(predictions),
-        "lower": compact(predictions - estimates.reach),
-        "upper": compact(predictions + estimates.reach),
+        "values": compact(facts["best"]),
+        "lower": compact(facts["lower"]),
+        "upper": compact(facts["upper"]),
         "spread": compact(spread),
-        "least_sure": np.argsort(-spread, kind="stable").tolist(),
+        "least_sure": np.lexsort((-spread, -facts["novelty"] * facts["status"])).tolist(),
     }
 
 
-def _most_listed(model: Model) -> int:
-    return min(_MOST_VOTERS, model.recipe.rule.k + _TIES_LISTED)
+def _by_row(each: list[Any], starts: Array) -> list[list[Any]]:
+    return [each[start:end] for start, end in pairwise(starts.tolist())]
+
+
+def _ranks(rows: Array) -> Array:
+    """The place of each of some ascending numbers among its equals."""
+    counts = np.bincount(rows)
+    return np.asarray(np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows])
+
+
+def _most_listed(model: LabelModel) -> int:
+    return min(_MOST_VOTERS, model.voters.rule.k + _TIES_LISTED)
 
 
 def _name_bytes(ids: Array) -> float:
     names = [short(name) for name in ids[:: 1 + len(ids) // 1_000]]
-    return len(htmlsafe_json_dumps(names)) / len(names)
+    text = json.dumps(names, ensure_ascii=False)
+    # In a script, each sign of markup is written as an escape.
+    return (len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&'"))) / len(names)

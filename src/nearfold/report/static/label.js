@@ -9,14 +9,14 @@ const state = { map: DATA.maps[0], coloring: DATA.colorings[0], focus: null, row
 const KEYS = [
   { name: "reference", style: "pale", color: SOFT, size: 6, opacity: 0.35 },
   { name: "query", style: "", color: SOFT },
-  ...(QUERY.status?.includes("ambiguous") ? [{ name: "ambiguous", style: "open", color: SOFT, symbol: "circle-open" }] : []),
-  ...(QUERY.status?.includes("novel") ? [{ name: "novel", style: "cross", color: "#111", symbol: "x" }] : []),
+  ...(QUERY.status.includes("ambiguous") ? [{ name: "ambiguous", style: "open", color: SOFT, symbol: "circle-open" }] : []),
+  ...(QUERY.status.includes("novel") ? [{ name: "novel", style: "cross", color: "#111", symbol: "x" }] : []),
 ];
 
 const queryColoring = () => ({ ...state.coloring, values: QUERY[state.coloring.field], levels: state.coloring.range ? null : LEVELS });
 
 function hoverText(row) {
-  if (!LEVELS) return `${QUERY.ids[row]}\nprediction ${rounded(QUERY.values[row])}`;
+  if (!LEVELS) return `${QUERY.ids[row]}\nprediction ${rounded(QUERY.values[row])} (${QUERY.status[row]})\ninterval ${intervalOf(row)}`;
   const answer = `${LEVELS[QUERY.values[row]].name} (${QUERY.status[row]})`;
   return `${QUERY.ids[row]}\n${answer}\nconfidence ${percent(QUERY.confidence[row])}, novelty ${QUERY.novelty[row].toFixed(2)}`;
 }
@@ -28,7 +28,7 @@ function traces() {
     ? marker({ ...coloring, values: REFERENCE.values }, backdrop, state.focus, 0.3)
     : { color: BLANK, opacity: 0.45 };
   const layer = (status, restyle) => {
-    const rows = upTo(QUERY.ids.length).filter((row) => (QUERY.status?.[row] ?? "ok") === status);
+    const rows = upTo(QUERY.ids.length).filter((row) => QUERY.status[row] === status);
     const plain = { ...marker(coloring, rows, state.focus, 1), size, line: { color: "#fff", width: 0.6 } };
     return points(state.map.query, rows, { ...plain, ...restyle(plain) }, hoverText);
   };

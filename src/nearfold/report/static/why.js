@@ -37,8 +37,9 @@ function reasonsForClass(row) {
 
 function reasonsForNumber(row) {
   return [
-    element("p", { className: "answer" }, rounded(QUERY.values[row])),
-    element("p", { className: "note" }, `The mean of its neighbours' values, weighted by their shares. Its interval is ${intervalOf(row)}.`),
+    element("p", { className: "answer" }, rounded(QUERY.values[row]), " ", statusOf(row)),
+    element("p", { className: "note" }, `The mean of its neighbours' values, weighted by their shares. Its interval is ${intervalOf(row)}, and its novelty ${QUERY.novelty[row].toFixed(2)}.`),
+    element("p", { className: "note" }, QUERY.status[row] === "novel" ? "It is like no row of the reference, so the truth may lie far outside that interval." : ""),
   ];
 }
 
@@ -69,14 +70,16 @@ const UNSURE_COLUMNS = LEVELS ? [
   ["Confidence", (row) => percent(QUERY.confidence[row]), true],
   ["Novelty", (row) => QUERY.novelty[row].toFixed(2), true],
 ] : [
+  ["Status", statusOf],
   ["Prediction", (row) => rounded(QUERY.values[row]), true],
   ["Interval", intervalOf, true],
   ["Neighbours' spread", (row) => rounded(QUERY.spread[row]), true],
+  ["Novelty", (row) => QUERY.novelty[row].toFixed(2), true],
 ];
 
 /** List the query's rows, least sure first, as the search box narrows them. */
 function listUnsure(select) {
-  const words = (row) => [QUERY.ids[row], ...(LEVELS ? [QUERY.status[row], LEVELS[QUERY.values[row]].name, LEVELS[QUERY.runner_up[row]]?.name] : [])];
+  const words = (row) => [QUERY.ids[row], QUERY.status[row], ...(LEVELS ? [LEVELS[QUERY.values[row]].name, LEVELS[QUERY.runner_up[row]]?.name] : [])];
   const opener = ["Row", (row) => element("button", { className: "link" }, QUERY.ids[row])];
   const list = (count) => {
     const sought = byId("search").value.trim().toLowerCase();

@@ -1,0 +1,143 @@
+"""What the page of `nearfold label` needs worked out; and `Report`, any page from Python."""
+
+import os
+from dataclasses import replace
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearfold.errors import InputError, argument
+from nearfold.labelling import Answers, ClassHead, Extras, TableModel
+from nearfold.report import Origin, Page, classes_listed, label_page, of_table, of_values
+from nearfold.runtime import Array, dense, progress
+from nearfold.tables import Table, check_destination, find_column
+from nearfold.workflows.label import Results
+from nearfold.workflows.reference import Reference
+
+# A share of this many rows is within five points or so.
+_ROWS_OF_A_MISSING_CLASS = 100
+
+
+class Report:
+    """One self-contained page about a model's results. It shows itself in a notebook.
+
+    Parameters
+    ----------
+    model : Reference, or one of nearfold's embeddings or learned metrics
+        Already fitted.
+    data : AnnData, DataFrame, array or path
+        The query for a `Reference`, or the rows that an embedding was fitted to.
+    label : str or array-like of shape (n_samples,), optional
+        For an embedding: a column of `data`, or a value for each row, to colour the rows by.
+    map : str, optional
+        For a `Reference`: coordinates that it has, as "obsm/X_umap" or two columns, "x,y".
+    **options
+        For a `Reference`: the keyword arguments of `Reference.predict`.
+
+    Examples
+    --------
+    >>> Report(Reference().fit(labelled, label="cell_type"), query).save("labels.html")
+    >>> Report(Isomap().fit(X), X, label=y)
+    """
+
+    def __init__(
+        self, model: Any, data: Any, *, label: Any = None, map: str | None = None, **options: Any
+    ) -> None:
+        self._inputs = [Path(data)] if isinstance(data, str | os.PathLike) else []
+        if isinstance(model, Reference):
+            if label is not None:
+                raise InputError("A Reference has its labels from fit. Drop label=.")
+            check_map(model, map)
+            results = model._results(data, options, Extras(report=True))
+            given = options if map is None else {"map": map, **options}
+            self._page = label_report(model, results, self._origin(model, results, given), map)
+        elif unused := [*options, *["map"] * (map is not None)]:
+            raise InputError(f"{unused[0]}= goes with a Reference, not an embedding. Drop it.")
+        else:
+            from nearfold.workflows.embed import estimator_report
+
+            self._page = estimator_report(model, data, label, self._inputs)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page, whole or not at all, to a file whose name ends in .html."""
+        check_destination(Path(path), self._inputs, (".html", ".htm"))
+        self._page.save(Path(path))
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        return (
+            '<iframe title="nearfold report" sandbox="allow-scripts allow-downloads" '
+            f'style="width: 100%; height: 800px; border: 0" srcdoc="{escape(self._page.html)}">'
+            "</iframe>"
+        )
+
+    def _origin(self, reference: Reference, results: Results, given: dict[str, Any]) -> Origin:
+        arguments = "".join(f", {name}={value!r}" for name, value in given.items())
+        source, positions = reference.model.projection.features.source, reference.model.positions
+        ours = of_values(f"{source} (its rows' positions in the model)", positions)
+        theirs = Origin.of_command(*self._inputs).checksums or [of_table(results.source.first)]
+        return Origin(f"nearfold.Report(reference, query{arguments})", [ours, *theirs])
+
+
+def label_report(reference: Reference, results: Results, origin: Origin, map: str | None) -> Page:
+    """`results` are those of `reference`, made with `Extras(report=True)`."""
+    own_map = None if map is None else (map, _coordinates(reference, map))
+    with reference.model.threads():
+        return label_page(results.labelled, origin, own_map, _without_each_class(results))
+
+
+def check_map(reference: Reference, map: str | None) -> None:
+    """Refuse, before the query is answered, coordinates that the reference does not have."""
+    if map is not None:
+        _coordinates(reference, map)
+
+
+def _without_each_class(results: Results) -> dict[int, Answers]:
+    """By class, the answers that its rows would get if the reference lacked it."""
+    query, answers = results.labelled.query, {}
+    model = query.plain or query.model
+    head = model.head
+    if not isinstance(head, ClassHead) or model.held_out is None or len(head.classes) == 1:
+        return {}
+    with progress("Leaving out each class", len(classes := classes_listed(head))) as advance:
+        for code in classes.tolist():
+            rest, values = model.without_class(code, _ROWS_OF_A_MISSING_CLASS)
+            answers[code] = rest.answer(values, query.trust)
+            advance(1)
+    return answers
+
+
+def _coordinates(reference: Reference, name: str) -> Array:
+    """For each voter: a stored embedding, or two columns with a comma between them."""
+    model = reference.model
+    table = replace(model.projection.features.header, maps=model.provenance.maps)
+    if name.count(",") == 1:
+        points = np.column_stack([_numbers(reference, table, part) for part in name.split(",")])
+    elif table.maps or "/" in name:
+        points = table.map(name)
+    else:
+        raise InputError(
+            f"{table.source} has no stored coordinates {name!r}. To map it by two of its "
+            f"columns, name them with a comma between: {argument('map', 'X,Y')}."
+        )
+    if n_unplaced := np.count_nonzero(~np.isfinite(points).all(axis=1)):
+        raise InputError(
+            f"{argument('map', name)} gives no position for {n_unplaced:,} of the rows of "
+            f"{table.source}. Fill them in, or drop {argument('map')}."
+        )
+    return np.asarray(points, np.float64)
+
+
+def _numbers(reference: Reference, header: Table, column: str) -> Array:
+    model, spare = reference.model, reference._spare
+    at = find_column(column, header.feature_names or (), header.source)
+    if at is None and spare is not None:
+        return np.asarray(spare.numbers(column)[model.provenance.origins])
+    if at is not None and isinstance(model, TableModel) and at not in header.categories:
+        return np.asarray(dense(model.values[:, [at]])[:, 0])
+    raise InputError(
+        f"The model of {header.source} holds no column of numbers {column!r}. It keeps only a "
+        f"table's features and stored coordinates: name those, or drop {argument('map')}."
+    )
