@@ -71,14 +71,14 @@ def gene_moments(
 def weighted_unit_product(
     entries: Array, columns: Array, starts: Array, weights: Array, axes: Array
 ) -> Array:
-    """Each row, with its genes weighted and then at unit length, times `axes`."""
+    """Each row times `axes`, over the length that it has once its genes are weighted."""
     products = np.zeros((len(starts) - 1, axes.shape[1]))
     for row in range(len(products)):
         squares, own = 0.0, products[row]
         for entry in range(starts[row], starts[row + 1]):
             gene = np.uint32(columns[entry])
-            value = np.float64(entries[entry]) * weights[gene]
-            squares += value * value
+            value = np.float64(entries[entry])
+            squares += (value * weights[gene]) ** 2
             for axis in range(len(own)):
                 own[axis] += value * axes[gene, axis]
         if squares > 0:

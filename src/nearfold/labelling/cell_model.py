@@ -314,7 +314,7 @@ class Peers(NamedTuple):
 
 def _through(sketch: CellSketch, ridge: CellRidge) -> tuple[Array, Array, Array]:
     """Each cell's scale and its scores without noise; and each gene's pull on the scores."""
-    scales, pulls = sketch.shrinkage(ridge.weights), ridge.axes * ridge.weights[:, None]
+    scales, pulls = sketch.shrinkage(ridge.weights), ridge.axes.astype(np.float64)
     return scales, sketch.design @ (sketch.factors @ pulls) * scales[:, None] + ridge.offset, pulls
 
 

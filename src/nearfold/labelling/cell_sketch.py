@@ -29,6 +29,8 @@ from nearfold.runtime import (
 SINGLES, HALVES = floats(np.float32), floats(np.float16)
 # With more components than a third of the cells, the sketch would begin to hold the cells.
 _COMPONENTS, _CELLS_PER_COMPONENT = 30, 3
+# The weight of the classes' likelihoods beside the regression, and of all cells' profile in each.
+_LIKELIHOOD, _SMOOTHING = 0.3, 0.1
 # The components are found in a sample of the cells, on the genes that mark classes best.
 _CELLS_SAMPLED, _GENES_SAMPLED, _SPARE_COMPONENTS = 4_000, 1_500, 10
 
@@ -54,7 +56,7 @@ class Moments(NamedTuple):
 
 
 class CellRidge(Frozen):
-    """The step that weighs a cell's genes, scales it to unit length, and scores it linearly."""
+    """The step that scores a cell linearly, over the length that it has with its genes weighted."""
 
     weights: Annotated[Array, Quantity(DOUBLES, "inputs")]
     axes: Annotated[Array, Quantity(SINGLES, "inputs outputs")]
@@ -198,7 +200,27 @@ class CellSketch(Frozen):
         pulled = factors / (penalty + self.noise * weights**2 * (importance @ scales**2))
         system = np.eye(len(factors)) + (weighted @ design) @ (factors @ pulled.T)
         axes = pulled.T @ np.linalg.solve(system, weighted @ (answers - level))
-        return CellRidge(weights, axes.astype(np.float32), level - centre @ factors @ axes, is_unit)
+        pulls, offset = axes * weights[:, None], level - centre @ factors @ axes
+        if is_unit and self.means.min() >= 0:
+            pulls = (pulls + _LIKELIHOOD * self._log_profiles(pulls)) / (1 + _LIKELIHOOD)
+            offset = (offset + _LIKELIHOOD / len(offset)) / (1 + _LIKELIHOOD)
+        return CellRidge(weights, pulls.astype(np.float32), offset, is_unit)
+
+    def _log_profiles(self, pulls: Array) -> Array:
+        """Genes by classes: the multinomial log-likelihood, parting the classes as `pulls` do.
+
+        It learns nothing of how genes go together, so it holds up on another platform.
+        """
+        present = np.flatnonzero(self.sizes)
+        means = self.means[present]
+        shares = means * reciprocal(means.sum(axis=1))[:, None].astype(np.float32)
+        logs = np.log(shares + (_SMOOTHING * shares.mean(axis=0) + np.float32(1e-7))).T
+        logs -= logs.mean(axis=1, keepdims=True)
+        cells = means * reciprocal(np.sqrt(self.mean_squares[present] @ self.gene_weights**2))[:, None]
+        theirs, ours = (np.einsum("cg,gc", cells - cells.mean(axis=0), x) for x in (pulls[:, present], logs))
+        profiles = np.zeros(pulls.shape)
+        profiles[:, present] = logs * (theirs / ours if ours > 0 else 0)
+        return profiles
 
     def _component_scores(self, cells: Matrix) -> Array:
         """Each cell's scores on the leading components of what the class means leave."""
@@ -215,17 +237,23 @@ class CellSketch(Frozen):
         sample = residuals(slice(0, min(n_cells, _CELLS_SAMPLED)))
         freedom = min(n_cells - np.count_nonzero(self.sizes), len(genes))
         count = min(_COMPONENTS, freedom // _CELLS_PER_COMPONENT)
-        if count == 0 or not sample.any():
-            return np.empty((n_cells, 0), np.float16)
-        # One power iteration is enough: any components that hold much of the variance will do.
-        start = np.random.RandomState(0).normal(size=(len(sample), count + _SPARE_COMPONENTS))
-        basis = _orthonormal(sample.T @ start.astype(np.float32))
-        basis = _orthonormal(sample.T @ _orthonormal(sample @ basis))
-        _, sizes, turns = np.linalg.svd(sample @ basis, full_matrices=False)
-        count = min(count, np.count_nonzero(sizes > 1e-3 * sizes[0]))
-        axes = basis @ turns[:count].T * (len(sample) ** 0.5 / sizes[:count])
+        axes, spreads = leading_axes(sample, count)
+        axes /= spreads
         blocks = map_blocks(lambda rows: residuals(rows) @ axes, n_cells, _CELLS_SAMPLED)
         return np.vstack(blocks).clip(-1e4, 1e4).astype(np.float16)
+
+
+def leading_axes(rows: Array, count: int) -> tuple[Array, Array]:
+    """Up to `count` axes that hold much of the variance of centred rows, and the spread on each.
+
+    Any such axes will do, so one power iteration from a fixed start is enough.
+    """
+    start = np.random.RandomState(0).normal(size=(len(rows), count + _SPARE_COMPONENTS))
+    basis = _orthonormal(rows.T @ start.astype(np.float32))
+    basis = _orthonormal(rows.T @ _orthonormal(rows @ basis))
+    _, sizes, turns = np.linalg.svd(rows @ basis, full_matrices=False)
+    count = min(count, np.count_nonzero(sizes > 1e-3 * sizes[0]))
+    return basis @ turns[:count].T, sizes[:count] / len(rows) ** 0.5
 
 
 def columns_of(cells: Matrix, rows: Array, genes: Array) -> Array:
