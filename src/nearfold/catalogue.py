@@ -390,6 +390,20 @@ class Layout:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Scoring:
+    """How `compare` tries the methods."""
+
+    dims: int = option("Dimensions of each space.", "N", 2, span=COUNT)
+    prepare: str = _prepare()
+    sample: int = option(
+        "Run the methods on at most this many rows.",
+        "N",
+        2_000,
+        span=Span(int, "a whole number from 10 up", lambda value: value >= 10),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Hyperparameters:
     """The options of the methods. None leaves one to the method."""
 

@@ -1,10 +1,9 @@
 """What every command shows on standard error, and how it ends."""
 
 import os
-import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
@@ -12,8 +11,7 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from nearfold.errors import InputError, NearfoldWarning
-from nearfold.runtime import Advance, listening
+from nearfold.errors import InputError, NearfoldWarning, naming
 
 _FAULTY, UNUSABLE, _INTERRUPTED = 1, 2, 130
 NO_MEMORY_REMEDY = "Use fewer rows, or a machine with more memory."
@@ -25,20 +23,15 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def reporting(flags: Mapping[str, str] | None = None) -> Iterator[None]:
-    """Show a command's progress and warnings, and end it with a message if it fails.
-
-    `flags` gives the flag for each estimator's argument that a message may name.
-    """
-
-    def show(kind: str, message: object) -> None:
-        say(f"{kind}: {_with_flags(str(message), flags or {})}")
-
+def reporting() -> Iterator[None]:
+    """Show a command's progress and warnings, and end it with a message if it fails."""
     try:
-        with warnings.catch_warnings(), ExitStack() as stack:
+        with warnings.catch_warnings(), naming(flags=True), ExitStack() as stack:
             warnings.simplefilter("default", NearfoldWarning)
-            warnings.showwarning = lambda message, *_, **__: show("Warning", message)
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             if sys.stderr.isatty():
+                from nearfold.runtime import listening
+
                 stack.enter_context(listening(partial(_bar, _bars())))
             yield
     except KeyboardInterrupt:
@@ -48,7 +41,7 @@ def reporting(flags: Mapping[str, str] | None = None) -> Iterator[None]:
         # The reader, such as `head`, has all it wants.
         _drop_pending_output()
     except (InputError, MemoryError, OSError) as error:
-        show("Error", _explain(error))
+        say(f"Error: {_explain(error)}")
         _drop_pending_output()
         raise typer.Exit(UNUSABLE) from None
 
@@ -77,15 +70,6 @@ def _explain(error: Exception) -> str:
     return str(error)
 
 
-def _with_flags(message: str, flags: Mapping[str, str]) -> str:
-    for argument, flag in flags.items():
-        message = re.sub(rf"(?<!['\w]){argument}=[\"']?(\w+)[\"']?", rf"{flag} \1", message)
-        message = re.sub(rf"(?<!['\w]){argument}\b", flag, message).replace(
-            f"{flag} None", f"{flag} none"
-        )
-    return message
-
-
 def _drop_pending_output() -> None:
     """Python flushes standard output as it exits, and would complain again if it still cannot."""
     try:
@@ -107,7 +91,7 @@ def _bars() -> Progress:
 
 
 @contextmanager
-def _bar(bars: Progress, title: str, total: int) -> Iterator[Advance]:
+def _bar(bars: Progress, title: str, total: int) -> Iterator[Callable[[int], None]]:
     """One step's bar. Steps nest, and the display lasts as long as the outermost."""
     task = bars.add_task(title, total=total)
     bars.start()

@@ -40,6 +40,9 @@ def _is_part_of(path: Path, source: Path) -> bool:
         # Standard input may be redirected from the file, or be no file at all.
         with suppress(OSError, ValueError):
             return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+    if source.name.lower().endswith((".mtx", ".mtx.gz")) and not os.path.isdir(source):  # noqa: PTH112
+        # A matrix is read with the names that lie beside it.
+        source = source.parent
     if os.path.isdir(source):  # noqa: PTH112 (Path raises for a name that is too long)
         is_of_10x = path.name.removesuffix(".gz").endswith(
             ("barcodes.tsv", "genes.tsv", "features.tsv")

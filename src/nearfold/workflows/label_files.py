@@ -1,0 +1,154 @@
+"""Labelling from files to files, with the query streamed."""
+
+import builtins
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from nearfold.catalogue import Choices, Columns, Reading, Trust, given_in
+from nearfold.errors import InputError, argument
+from nearfold.labelling import ClassHead, Extras, NumberHead, check_choices, check_columns
+from nearfold.models import check_model_path, is_model
+from nearfold.report import describe_labelled
+from nearfold.tables import (
+    ReadOptions,
+    RowSource,
+    check_inputs,
+    check_length,
+    open_pair,
+    read_data,
+    spooling,
+    write_table,
+)
+from nearfold.workflows.cluster import connected
+from nearfold.workflows.label import Results
+from nearfold.workflows.outputs import Outputs, without_folders
+from nearfold.workflows.reference import Reference
+from nearfold.workflows.saving import load
+
+
+def fit_file(
+    data: Path,
+    output: Path,
+    columns: Columns,
+    choices: Choices,
+    reading: Reading,
+    tell: Callable[[str], None],
+) -> None:
+    """Fit a reference and save it."""
+    column, options = _answers(columns, choices), ReadOptions.of_flags(**vars(reading))
+    check_model_path(output, [data, *options.files])
+    table = read_data(data, "features", column, options.ignoring(columns.group))
+    reference = Reference(**vars(choices)).fit(table, **vars(columns), id=options.id)
+    tell(reference.summary())
+    reference.save(output)
+    is_cells = reference.model.projection.preparation.is_expression
+    tell(f"Saved {output}." + " It contains the reference's rows." * (not is_cells))
+
+
+def label_file(
+    known: Path,
+    query: Path,
+    outputs: Outputs,
+    columns: Columns,
+    choices: Choices,
+    trust: Trust,
+    reading: Reading,
+    probabilities: bool = False,
+    map: str | None = None,
+    scheduler: str | None = None,
+) -> None:
+    """`known` is a reference or its model. Nothing is written until the last row has been read."""
+    options = ReadOptions.of_flags(**vars(reading)).ignoring(trust.clusters)
+    inputs = [known, query, *options.files]
+    outputs.check(inputs)
+    if map is not None and outputs.report is None:
+        report = argument("report", "FILE.html")
+        raise InputError(f"{argument('map')} chooses the report's map. Add {report}, or drop it.")
+    extras = Extras(probabilities, outputs.explain is not None, outputs.report is not None)
+    with (
+        nullcontext(builtins.map) if scheduler is None else connected(scheduler) as mapper,
+        spooling(outputs.result) as spool,
+    ):
+        if is_model(known.expanduser()):
+            reference, source = _opened(known, query, columns, choices, options)
+        else:
+            asked = [*given_in(trust), *["probabilities"] * probabilities]
+            reference, source = _fitted(known, query, columns, choices, options, asked)
+        check_length(outputs.result, len(source.first.ids))
+        if outputs.report is not None:
+            from nearfold.workflows.report import check_map, label_report
+
+            check_map(reference, map)
+        notes = without_folders(reference._notes, inputs)
+        results = Results(reference.model, notes, source, trust, extras, spool, mapper)
+        labelled = results.labelled
+        results.labelled = labelled._replace(notes=without_folders(labelled.notes, inputs))
+        check_length(outputs.result, labelled.tally.n_rows)
+        results.warn()
+        outputs.tell("\n".join(describe_labelled(results.labelled)))
+        if outputs.explain is not None:
+            write_table(results.explanations(), outputs.explain)
+        if outputs.report is not None:
+            label_report(reference, results, outputs.origin(inputs), map).save(outputs.report)
+        # Last, because a pipe's reader may stop early, and that ends the command.
+        write_table(results.tables(), outputs.result, source)
+
+
+def _answers(columns: Columns, choices: Choices) -> str:
+    if (column := check_columns(columns)) is None:
+        raise InputError(
+            f"Give either {argument('label', 'COLUMN')} for classes or "
+            f"{argument('target', 'COLUMN')} for numbers."
+        )
+    check_choices(choices, columns.label is not None)
+    return column
+
+
+def _fitted(
+    path: Path,
+    query: Path,
+    columns: Columns,
+    choices: Choices,
+    options: ReadOptions,
+    asked: list[str],
+) -> tuple[Reference, RowSource]:
+    column, none = _answers(columns, choices), np.empty(0, np.intp)
+    # A head with no rows refuses what its kind cannot give, before anything is read.
+    (NumberHead(none) if columns.label is None else ClassHead(none, none)).require(asked)
+    table, source = open_pair(path, query, column, options.ignoring(columns.group))
+    # A CSV does not say that it holds cells, but a query of the same genes may.
+    table = replace(table, holds_cells=table.holds_cells or source.first.holds_cells)
+    return Reference(**vars(choices)).fit(table, **vars(columns), id=options.id), source
+
+
+def _opened(
+    path: Path, query: Path, columns: Columns, choices: Choices, options: ReadOptions
+) -> tuple[Reference, RowSource]:
+    named = given_in(columns)
+    for name in (*given_in(choices), *sorted(named.keys() - {"label", "target"})):
+        raise InputError(
+            f"{path} is a model, whose {argument(name)} was settled when it was fitted. "
+            "Drop the flag, or give it to `nearfold fit`."
+        )
+    check_inputs([query], options)
+    if not isinstance(reference := load(path), Reference):
+        raise InputError(
+            f"{path} holds an embedding, which has no answers. Give it to `nearfold embed "
+            "--model`, or make a model with `nearfold fit`."
+        )
+    option, column = reference.model.head.option, reference.model.provenance.column
+    if not option:
+        raise InputError(
+            f"{path} was fitted without answers, so it can only find neighbours. Fit it again "
+            f"with {argument('label', 'COLUMN')} or {argument('target', 'COLUMN')}."
+        )
+    if named and named != {option: column}:
+        raise InputError(
+            f"{path} was fitted with {argument(option)} {column!r}. Drop the flag, or fit another "
+            "model."
+        )
+    return reference, reference._source(query, options)

@@ -1,0 +1,66 @@
+"""Where a workflow's results go, and what a page may say of its inputs."""
+
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+from nearfold.errors import InputError, argument
+from nearfold.models import check_model_path
+from nearfold.report import Origin
+from nearfold.tables import check_destination, check_output
+
+_STANDARD_OUTPUT = Path("-")
+
+
+class Outputs(NamedTuple):
+    """Without a file, the result goes to standard output. `tell` is given the summary."""
+
+    result: Path | None = None
+    tell: Callable[[str], None] = lambda summary: None
+    explain: Path | None = None
+    report: Path | None = None
+    save: Path | None = None
+
+    def check(self, inputs: Sequence[Path], of_rows: bool = True) -> None:
+        """Refuse, before the long work, a file that is an input or another output."""
+        check_output(self.result, inputs, of_rows=of_rows)
+        check_output(self.explain, inputs, of_rows=False)
+        if self.report is not None:
+            check_destination(self.report, inputs, (".html", ".htm"))
+        if self.save is not None:
+            check_model_path(self.save, inputs)
+        for (one, path), (other, its) in combinations(self._files().items(), 2):
+            if path.expanduser().resolve() == its.expanduser().resolve():
+                raise InputError(f"{one} and {other} both go to {its}. Give each its own file.")
+
+    def origin(self, inputs: Sequence[Path]) -> Origin:
+        """This process's command line and its inputs' checksums, with no folder's name."""
+        paths = {*inputs, *self._files().values()}
+
+        def bare(word: str) -> str:
+            # A value may be joined to its flag, as in --report=a/b.html and -oa/b.csv.
+            for start in (0, word.find("=") + 1, 2 * word.startswith("-")):
+                if (path := Path(word[start:])) in paths:
+                    return word[:start] + (path.name or word[start:])
+            return word
+
+        checksums = Origin.of_command(*inputs).checksums
+        return Origin(
+            shlex.join(["nearfold", *map(bare, sys.argv[1:])]),
+            [each._replace(name=Path(each.name).name) for each in checksums],
+        )
+
+    def _files(self) -> dict[str, Path]:
+        others = {argument(name): getattr(self, name) for name in ("explain", "report", "save")}
+        files = {"The result": self.result or _STANDARD_OUTPUT, **others}
+        return {name: path for name, path in files.items() if path is not None}
+
+
+def without_folders(lines: Sequence[str], inputs: Sequence[Path]) -> tuple[str, ...]:
+    """The readers' notes call a file by its path, and a page is meant to be passed on."""
+    for path in sorted((path.expanduser() for path in inputs), key=lambda path: -len(str(path))):
+        lines = [line.replace(str(path), path.name or str(path)) for line in lines]
+    return tuple(lines)
