@@ -90,14 +90,15 @@ def weighted_unit_product(
 def profile_sums(
     entries: Array, columns: Array, starts: Array, classes: Array, profiles: Array
 ) -> Array:
-    """For each row, the sums of x·a, x·b and x²·c, where `profiles[class, gene]` is a, b, c."""
-    sums = np.empty((len(classes), 3))
+    """For each row, the sums of x·a, x·b, x·c and x²·d, where `profiles[class, gene]` is a to d."""
+    sums = np.empty((len(classes), 4))
     for row in range(len(classes)):
-        own, first, second, third = profiles[classes[row]], 0.0, 0.0, 0.0
+        own, first, second, third, fourth = profiles[classes[row]], 0.0, 0.0, 0.0, 0.0
         for entry in range(starts[row], starts[row + 1]):
             gene, value = np.uint32(columns[entry]), np.float64(entries[entry])
             first += value * own[gene, 0]
             second += value * own[gene, 1]
-            third += value * value * own[gene, 2]
-        sums[row, 0], sums[row, 1], sums[row, 2] = first, second, third
+            third += value * own[gene, 2]
+            fourth += value * value * own[gene, 3]
+        sums[row, 0], sums[row, 1], sums[row, 2], sums[row, 3] = first, second, third, fourth
     return sums

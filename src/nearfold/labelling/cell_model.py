@@ -11,14 +11,18 @@ from scipy import sparse
 from nearfold.catalogue import Choices
 from nearfold.labelling.attribution import in_words
 from nearfold.labelling.cell_sketch import HALVES, CellRidge, CellSketch, Moments, columns_of
+from nearfold.labelling.cell_adaptation import Adaptation, Peers, are_teachers, background, coherence, corrected, count_peers, mean_over, platform_gap, witnesses
+from nearfold.labelling.cell_groups import group_signs, small_groups
+from nearfold.labelling.cell_novelty import ALONE, BESIDE_PEERS, CELL_SIGNS, DOUBT, FOREIGN, QUERY_SIGNS, beside_the_rest, novelty_of, weighed
+from nearfold.labelling.heads import Evidence
 from nearfold.labelling.examples import Examples, sample_rows
-from nearfold.labelling.markers import Markers, strangeness_of, usual_matches
+from nearfold.labelling.markers import SIGNS, Markers, usual_signs
 from nearfold.labelling.model import LabelModel, Provenance
 from nearfold.labelling.offset import moved_in_space
 from nearfold.labelling.selection import check_sizes, fixed_choices
 from nearfold.labelling.spaces import fit_space
 from nearfold.labelling.validation import Trial, novelty_limit, splits, trial_of, validate
-from nearfold.linalg import reciprocal, row_sums, scale_columns, stored, unit_rows
+from nearfold.linalg import group_means, reciprocal, row_sums, scale_columns, stored, unit_rows
 from nearfold.methods import PCA
 from nearfold.prepare import Completion, Expression, Projection, fit_preparation
 from nearfold.runtime import DOUBLES, Array, Matrix, Quantity, progress, quietly, require
@@ -28,16 +32,16 @@ from nearfold.search import Index, build_index
 _ENTRIES_FITTED, _ROWS_FITTED = 10_000_000, 10_000
 # An explanation looks among this many genes, those that part the two classes best.
 _GENES_COMPARED = 100
-# In adapting, a teacher has this share of the vote at least, and a cell's peers are its nearest
-# hundredth of the query, within these bounds.
-_SURE_VOTE, _CELLS_PER_PEER, _FEWEST_PEERS, _MOST_PEERS = 0.8, 100, 2, 30
-_PEER_COMPONENTS = 20
+# A smaller query says too little of itself. With a smaller gap, it is of the reference's platform.
+_FEWEST_TO_SURVEY, _SAME_PLATFORM = 30, 0.008
+# On another platform, the classes' likelihoods have this weight beside the regression.
+_LIKELIHOOD, _MOST_TEACHERS = 0.3, 2_000
 
 
 class CellModel(LabelModel):
     sketch: CellSketch
-    # For each class, the strength and pattern of its markers that held-out cells of it show.
-    usual: Annotated[Array, Quantity(DOUBLES, "strata 2")]
+    # For each class, the `SIGNS` that held-out cells of it show.
+    usual: Annotated[Array, Quantity(DOUBLES, "strata 4")]
     # In the ridge space, the positions that the folds gave their held-out cells, fold after fold.
     held_positions: Annotated[Array | None, Quantity(HALVES, "asked axes")] = None
 
@@ -77,7 +81,7 @@ class CellModel(LabelModel):
         fold_of_row, trials, matches, classes = (
             examples.deal(),
             [],
-            [np.empty((0, 2))],
+            [np.empty((0, len(SIGNS)))],
             [strata[:0]],
         )
         folds = splits(fold_of_row, head, provenance.group is not None)
@@ -87,7 +91,7 @@ class CellModel(LabelModel):
                 own = Moments.of(cells, left_out, strata, len(sketch.sizes), sketch.scores)
                 rest = CellSketch.of(moments.less(own), strata[voters], sketch.scores[voters])
                 held, is_known = cells[asked], rest.sizes[strata[asked]] > 0
-                matches.append(Markers(rest).matches(held, strata[asked])[is_known])
+                matches.append(Markers(rest).signs(held, strata[asked])[is_known])
                 classes.append(strata[asked][is_known])
                 if chosen.space == "ridge":
                     placed = ridge_of(rest).transform(held)
@@ -101,8 +105,8 @@ class CellModel(LabelModel):
                     trials.append(trial_of(examples.values, steps, voters, asked))
                 advance(1)
         shown, classes_held = np.vstack(matches), np.concatenate(classes)
-        usual = usual_matches(shown, classes_held, sketch.sizes)
-        limit = novelty_limit([strangeness_of(shown / usual[classes_held])])
+        usual = usual_signs(shown, classes_held, sketch.sizes)
+        limit = novelty_limit([novelty_of(weighed(ALONE, SIGNS, shown - usual[classes_held]))])
         head, held_out = validate(trials, head, chosen)
         kept = (
             np.vstack([each.placed for each in trials])
@@ -132,19 +136,54 @@ class CellModel(LabelModel):
     def is_blank(self, values: Matrix) -> Array:
         return np.diff(values.indptr) == 0
 
+    @property
+    def adapts(self) -> bool:
+        return self.chosen.space == "ridge" and self.head.codes is not None
+
     def adapted(self, values: Matrix) -> Self:
-        """Each type shifts in its own way between studies, so the query's surest cells teach the space."""
+        """Each type shifts in its own way between studies, so the query's surest cells teach the space.
+
+        A query from the reference's own platform has no shift to learn, and is spared the noise.
+        """
         if self.chosen.space != "ridge":
             return replace(self, projection=moved_in_space(self, values))
-        cells, placed = self._roots(self._prepare(values)), self.transform(values)
-        votes = self.voters.evidence(placed).votes
-        teachers, winners = np.flatnonzero(_are_teachers(votes, placed)), votes.argmax(axis=1)
-        sketch = self.sketch
-        if len(teachers):
-            sketch += CellSketch.fit(cells[teachers], winners[teachers], len(sketch.sizes))[0]
-        model = self._with_ridge(self.sketch, self._ridge_of(sketch), np.arange(cells.shape[1]))
-        peers = Peers.of(model._ridge, cells)
-        return replace(model, projection=replace(model.projection, steps=(peers,)))
+        if values.shape[0] < _FEWEST_TO_SURVEY:
+            return self
+        cells, model, sketch = self._roots(self._prepare(values)), self, self.sketch
+        scores, (n_cells, n_genes) = self._ridge.scores(cells), cells.shape
+        offset, contrast = background(scores, self._centres)
+        whole = Moments.of(cells, np.arange(n_cells), np.zeros(n_cells), 1, scores[:, :0])
+        level, variances = whole.sums[0] / n_cells, whole.squares[0] / n_cells - (whole.sums[0] / n_cells) ** 2
+        ridge, placed = self._ridge, scores
+        if platform_gap(sketch, level, variances, scores.argmax(axis=1)) > _SAME_PLATFORM:
+            for teaches in (False, True):
+                if teaches:
+                    votes = model.voters.evidence(ridge.positions(placed)).votes
+                    if len(teachers := np.flatnonzero(are_teachers(votes, placed))):
+                        taught = cells[teachers[:_MOST_TEACHERS]], votes.argmax(axis=1)[teachers[:_MOST_TEACHERS]]
+                        sketch += CellSketch.fit(*taught, len(sketch.sizes))[0]
+                model = self._with_ridge(self.sketch, self._ridge_of(sketch, _LIKELIHOOD), np.arange(n_genes))
+                placed = model._ridge.scores(cells)
+                shift, kept = background(placed, model._centres)
+                ridge, even = corrected(model._ridge, shift, kept), 1 / len(shift)
+                placed = (placed - shift - even) / kept + even
+
+        peers = Peers.of(cells, variances, self._ridge.weights)
+        n_peers = count_peers(n_cells, np.count_nonzero(self.sketch.sizes))
+        found = peers.find(None, witnesses(n_peers, n_cells))
+        drawn = (placed + mean_over(found[:, :n_peers], placed)) / 2
+        classes = model.voters.decisions(ridge.positions(drawn), [model.voters.rule])[0]
+        centres = (self._centres - 1 / len(offset))[classes]
+        plain = (scores + mean_over(found[:, :n_peers], scores)) / 2 - offset
+        along = np.einsum("rc,rc->r", plain, centres) * reciprocal(np.einsum("rc,rc->r", centres, centres))
+        groups = small_groups(peers.index.points, classes)
+        by_group = group_signs(self.sketch, cells, classes, groups)[groups]
+        signs = np.column_stack([self._signs(cells, classes), np.log(along.clip(0.03)), by_group])
+        signs, typical = beside_the_rest(signs, mean_over(found, signs), classes)
+        diversity = 1 - np.sum((np.bincount(classes) / n_cells) ** 2)
+        overall = np.r_[typical, coherence(self._ridge, cells, scores), diversity]
+        step = Adaptation(ridge, peers, n_peers, placed, signs, overall, contrast)
+        return replace(model, projection=replace(model.projection, steps=(step,)))
 
     def telling_features(self, values: Matrix, winners: Array, rivals: Array) -> Array:
         """The classes stand at their means, and the genes have the weights that mark classes."""
@@ -204,12 +243,26 @@ class CellModel(LabelModel):
             model = model._with_ridge(rest, self._ridge_of(rest), np.arange(len(sketch.noise)))
         return model, values
 
+    def _assess(self, values: Matrix) -> tuple[Evidence, Array, Array]:
+        step = next(iter(self.projection.steps), None)
+        if not isinstance(step, Adaptation):
+            return super()._assess(values)
+        placed, signs = step.assess(self._roots(self._prepare(values)))
+        oddness = weighed(BESIDE_PEERS, CELL_SIGNS, signs)
+        # In a foreign query, cells that match better than the rest may still be of a known type.
+        foreign = weighed(FOREIGN, QUERY_SIGNS, step.overall) + (oddness - BESIDE_PEERS[""]) / 4
+        oddness = np.maximum(oddness, foreign)
+        reasons = np.column_stack([oddness, np.full(len(oddness), -np.log(min(step.contrast, 1)))])
+        doubt = np.exp(weighed(DOUBT, ("oddness", "fading"), reasons).clip(0, 20))
+        return self.voters.evidence(placed), novelty_of(oddness), doubt
+
     def _strangeness(self, values: Matrix, rows: Matrix, placed: Matrix, winners: Array) -> Array:
         if self.head.codes is None:
             winners = self.sketch.classes[self.voters.index.nearest(placed, 1)[1][:, 0]]
-        return strangeness_of(
-            self._markers.matches(self._roots(rows), winners) / self.usual[winners]
-        )
+        return novelty_of(weighed(ALONE, SIGNS, self._signs(self._roots(rows), winners)))
+
+    def _signs(self, cells: Matrix, classes: Array) -> Array:
+        return np.asarray(self._markers.signs(cells, classes) - self.usual[classes])
 
     def _derive(self, shared: Array) -> Self:
         """The ridge space is solved again on the shared genes. Any other estimates the absent ones."""
@@ -266,10 +319,9 @@ class CellModel(LabelModel):
             placed = self.positions[asked] if held is None else held[start:end].astype(np.float32)
             yield Trial(voters, asked, self.positions[voters], placed)
 
-    def _ridge_of(self, sketch: CellSketch) -> CellRidge:
-        return sketch.ridge(
-            self.head.stratum_targets, self.chosen.penalty or 1, self._ridge.is_unit
-        )
+    def _ridge_of(self, sketch: CellSketch, likelihood: float = 0) -> CellRidge:
+        targets, penalty = self.head.stratum_targets, self.chosen.penalty or 1
+        return sketch.ridge(targets, penalty, self._ridge.is_unit, likelihood)
 
     def _roots(self, rows: Matrix) -> Matrix:
         return self._kind.roots(rows)
@@ -282,34 +334,18 @@ class CellModel(LabelModel):
     @property
     def _ridge(self) -> CellRidge:
         (step,) = self.projection.steps
-        assert isinstance(step, CellRidge | Peers)
+        assert isinstance(step, CellRidge | Adaptation)
         return step if isinstance(step, CellRidge) else step.ridge
+
+    @cached_property
+    def _centres(self) -> Array:
+        """Each class's mean scores."""
+        scores = self.positions * reciprocal(row_sums(self.positions))[:, None]
+        return group_means(scores, self.head.answers)
 
     @cached_property
     def _markers(self) -> Markers:
         return Markers(self.sketch)
-
-
-class Peers(NamedTuple):
-    """The step that draws each cell halfway to the mean position of the query's cells most like it."""
-
-    ridge: CellRidge
-    pca: PCA
-    index: Index  # type: ignore[assignment]
-    positions: Array
-
-    @classmethod
-    def of(cls, ridge: CellRidge, cells: Matrix) -> Self:
-        weighted = unit_rows(scale_columns(cells, ridge.weights)).tocsc().tocsr()
-        pca = PCA(max(1, min(_PEER_COMPONENTS, min(cells.shape) - 1))).fit(weighted)
-        return cls(ridge, pca, build_index(pca.transform(weighted)), ridge.transform(cells))
-
-    def transform(self, cells: Matrix) -> Array:
-        k = 1 + int(np.clip(len(self.positions) // _CELLS_PER_PEER, _FEWEST_PEERS, _MOST_PEERS))
-        weighted = unit_rows(scale_columns(cells, self.ridge.weights))
-        found = self.index.nearest(self.pca.transform(weighted), k)[1]
-        drawn = self.ridge.transform(cells) + sum(self.positions[each] for each in found.T) / k
-        return self.ridge.positions(drawn)
 
 
 def _through(sketch: CellSketch, ridge: CellRidge) -> tuple[Array, Array, Array]:
@@ -318,11 +354,3 @@ def _through(sketch: CellSketch, ridge: CellRidge) -> tuple[Array, Array, Array]
     return scales, sketch.design @ (sketch.factors @ pulls) * scales[:, None] + ridge.offset, pulls
 
 
-def _are_teachers(votes: Array, scores: Array) -> Array:
-    """Whether each cell is sure, and in the better half of its class by its lead in the scores."""
-    winners = votes.argmax(axis=1)
-    leads = scores[np.arange(len(scores)), winners] - np.partition(scores, -2, axis=1)[:, -2]
-    is_teacher: Array = votes.max(axis=1) > _SURE_VOTE
-    for rows in (np.flatnonzero(winners == code) for code in np.unique(winners)):
-        is_teacher[rows] &= leads[rows] >= np.median(leads[rows])
-    return is_teacher

@@ -29,8 +29,8 @@ from nearfold.runtime import (
 SINGLES, HALVES = floats(np.float32), floats(np.float16)
 # With more components than a third of the cells, the sketch would begin to hold the cells.
 _COMPONENTS, _CELLS_PER_COMPONENT = 30, 3
-# The weight of the classes' likelihoods beside the regression, and of all cells' profile in each.
-_LIKELIHOOD, _SMOOTHING = 0.3, 0.1
+# The part that all cells' profile has in each class's, for its likelihood.
+_SMOOTHING = 0.1
 # The components are found in a sample of the cells, on the genes that mark classes best.
 _CELLS_SAMPLED, _GENES_SAMPLED, _SPARE_COMPONENTS = 4_000, 1_500, 10
 
@@ -182,11 +182,11 @@ class CellSketch(Frozen):
         smooth = np.einsum("rf,rf->r", self.design @ (factors @ factors.T), self.design)
         return reciprocal(np.sqrt(np.maximum(smooth, 0) + self.noise @ weights**2))
 
-    def ridge(self, targets: Array, penalty: float, is_unit: bool) -> CellRidge:
+    def ridge(self, targets: Array, penalty: float, is_unit: bool, likelihood: float = 0) -> CellRidge:
         """The regression of each class's row of `targets` on its cells, as expected over the noise.
 
         The cells' covariance is a diagonal plus a matrix of low rank, so Woodbury's identity
-        leaves one small system to solve.
+        leaves one small system to solve. The classes' `likelihood` can be given a weight beside it.
         """
         weights = self.gene_weights
         scales = self.shrinkage(weights)
@@ -201,9 +201,9 @@ class CellSketch(Frozen):
         system = np.eye(len(factors)) + (weighted @ design) @ (factors @ pulled.T)
         axes = pulled.T @ np.linalg.solve(system, weighted @ (answers - level))
         pulls, offset = axes * weights[:, None], level - centre @ factors @ axes
-        if is_unit and self.means.min() >= 0:
-            pulls = (pulls + _LIKELIHOOD * self._log_profiles(pulls)) / (1 + _LIKELIHOOD)
-            offset = (offset + _LIKELIHOOD / len(offset)) / (1 + _LIKELIHOOD)
+        if likelihood and self.means.min() >= 0:
+            pulls = (pulls + likelihood * self._log_profiles(pulls)) / (1 + likelihood)
+            offset = (offset + likelihood / len(offset)) / (1 + likelihood)
         return CellRidge(weights, pulls.astype(np.float32), offset, is_unit)
 
     def _log_profiles(self, pulls: Array) -> Array:

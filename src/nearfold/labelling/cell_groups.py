@@ -1,0 +1,92 @@
+"""What small groups of like cells in a query show that their classes cannot explain.
+
+One cell is too noisy to show a gene that it should not have, but twenty together are not. What a
+platform does to a gene it does in every group, so each group is judged beside the others.
+"""
+
+import numpy as np
+
+from nearfold.labelling.cell_sketch import CellSketch, Moments
+from nearfold.linalg import group_means, reciprocal
+from nearfold.runtime import Array, Matrix
+
+GROUP_SIGNS = ("residue", "own markers", "lost markers", "shortfall", "resemblance")
+_CELLS_PER_GROUP, _MOST_GROUPS, _STEPS = 20, 150, 5
+# Groups are compared on this many genes, and a sign that rests on a few takes this many.
+_GENES, _FEW_GENES = 3_000, 5
+# Levels may differ by this share between platforms. Below this part of a typical one, all are low.
+_TOLERANCE, _LOW = 0.2, 0.09
+
+
+def small_groups(points: Array, classes: Array) -> Array:
+    """Codes from 0 for like points of one class: k-means from k-means++ seeds, split by class."""
+    random, points = np.random.RandomState(0), points.astype(np.float64)
+    lengths, gaps = np.einsum("cd,cd->c", points, points), np.full(len(points), np.inf)
+    seeds = [0]
+    for draw in random.random_sample(np.clip(len(points) // _CELLS_PER_GROUP, 1, _MOST_GROUPS) - 1):
+        gaps = np.minimum(gaps, lengths + lengths[seeds[-1]] - 2 * points @ points[seeds[-1]])
+        totals = np.cumsum(gaps.clip(0))
+        seeds.append(min(int(np.searchsorted(totals, draw * totals[-1])), len(points) - 1))
+    centres = points[seeds]
+    for _ in range(_STEPS):
+        nearest = (np.einsum("cd,cd->c", centres, centres) - 2 * points @ centres.T).argmin(axis=1)
+        groups = np.unique(nearest, return_inverse=True)[1]
+        centres = group_means(points, groups)
+    return np.unique(groups * (classes.max() + 1) + classes, return_inverse=True)[1]
+
+
+def group_signs(sketch: CellSketch, cells: Matrix, classes: Array, groups: Array) -> Array:
+    """Groups by `GROUP_SIGNS`."""
+    sizes, own = np.bincount(groups).astype(np.float32)[:, None], np.zeros(groups.max() + 1, np.intp)
+    own[groups] = classes
+    moments = Moments.of(cells, np.arange(len(groups)), groups, len(sizes), np.empty((len(groups), 0)))
+    lengths = np.sqrt(sketch.mean_squares.sum(axis=1, keepdims=True)).clip(1e-9)
+    peaks = np.maximum(np.abs(moments.sums / (sizes + 3)).max(axis=0), (sketch.means / lengths).max(axis=0))
+    genes = np.sort(np.argsort(-peaks, kind="stable")[:_GENES])
+    means, squares = (np.take(each, genes, axis=1).astype(np.float32) / sizes for each in moments[:2])
+    sketch = sketch.for_genes(genes)
+    profiles, variances = sketch.means / lengths, (squares - means**2).clip(0)
+    expected, shares = profiles[own], sizes[:, 0] / np.float32(len(groups))
+
+    # The platform's effect on each gene, and the variance of each mean.
+    level, usual = shares @ means, shares @ expected
+    low = np.float32(_LOW * (usual @ usual) / (np.abs(usual).sum() or 1) + 1e-9)
+    gains = (np.abs(level) + low) / (np.abs(usual) + low)
+    pooled = sizes[:, 0] @ variances / max(1, len(groups) - len(sizes))
+    class_noise = (sketch.mean_squares - sketch.means**2).clip(0) / sketch.sizes.clip(1)[:, None]
+    noise = (variances * sizes + 3 * pooled) / (sizes + 2) / sizes
+    noise += class_noise.astype(np.float32)[own] * gains**2
+
+    weights = 1 / (pooled + 0.3 * pooled.mean() + np.float32(1e-9))
+    residuals = _unexplained(means, expected * gains, sketch.loadings * gains, weights)
+    residue = ((residuals**2 - noise) @ weights).clip(0) * reciprocal(means**2 @ weights)
+    slack = noise + (0.75 * _TOLERANCE * expected * gains) ** 2 + (0.3 * low) ** 2
+    others = (level - shares[:, None] * means) * reciprocal(1 - shares)[:, None].astype(np.float32)
+    gained = (means - np.maximum(expected, others)) / np.sqrt(noise + (_TOLERANCE * expected) ** 2 + low**2)
+    lost = (expected - np.maximum(means, usual)) / np.sqrt(noise + (_TOLERANCE * means) ** 2 + low**2)
+    few = _top_few(gained, 0.5), _top_few(lost, 0.5), _top_few(-residuals / np.sqrt(slack), 1)
+    return np.column_stack([np.log(residue + 0.005), *few, _resemblance(sketch, means, profiles, own)])
+
+
+def _unexplained(means: Array, expected: Array, loadings: Array, weights: Array) -> Array:
+    """What is left by the best multiple of the class's profile, and by how its cells vary."""
+    scales = (means * expected) @ weights * reciprocal(expected**2 @ weights).astype(np.float32)
+    residuals, loadings = means - scales[:, None] * expected, loadings[: len(weights) // 3]
+    weighted = loadings * weights
+    scores = residuals @ weighted.T @ np.linalg.pinv(weighted @ loadings.T, 1e-5, hermitian=True)
+    return np.asarray(residuals - scores @ loadings)
+
+
+def _top_few(scores: Array, least: float) -> Array:
+    count = min(_FEW_GENES, scores.shape[1])
+    return np.asarray(np.log(np.partition(scores, -count, axis=1)[:, -count:].mean(axis=1).clip(least)))
+
+
+def _resemblance(sketch: CellSketch, means: Array, profiles: Array, own: Array) -> Array:
+    """The cosine between how a group and its class differ from the reference's average cell."""
+    weights, shares = sketch.gene_weights**2, np.sqrt(sketch.sizes)
+    average = shares @ profiles / shares.sum()
+    unit = average / (np.sqrt(average**2 @ weights) or 1)
+    ours, theirs = (each - np.outer(each @ (unit * weights), unit) for each in (means, profiles))
+    lengths = np.sqrt(ours**2 @ weights * (theirs**2 @ weights)[own])
+    return np.asarray((ours * theirs[own]) @ weights * reciprocal(lengths))

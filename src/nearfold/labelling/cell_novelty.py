@@ -1,0 +1,53 @@
+"""How the signs of a new type add up to a cell's novelty, and to doubt of its label.
+
+No fold of one study can show how far known types stray in another, so these weights are logistic
+regressions over public studies, with each type left out in turn and with queries from other
+tissues. `python -m benchmarks.novelty_weights` fits them, and scores each study without it.
+"""
+
+import numpy as np
+
+from nearfold.labelling.cell_groups import GROUP_SIGNS
+from nearfold.labelling.markers import SIGNS
+from nearfold.runtime import Array
+
+# The signs of each cell of a query's sample: its own, its contrast in the space, and its group's.
+CELL_SIGNS = (*SIGNS, "contrast", *GROUP_SIGNS)
+# The signs of a query as a whole, after the typical value of each of those above.
+QUERY_SIGNS = (*CELL_SIGNS, "coherence", "diversity")
+
+# Each gives log-odds, which are 0 at the threshold.
+ALONE = {"strength": -1.0, "pattern": -3.0, "likeness": 2.0, "depth": 0.5, "": -2.0}
+BESIDE_PEERS = {"contrast": -2.4, "residue": 0.8, "own markers": 2.0, "lost markers": 1.5, "strength": -2.6, "": -3.0}
+FOREIGN = {"resemblance": -10.0, "": 1.0}
+# The logarithm of what divides the log-odds of the classes.
+DOUBT = {"oddness": 0.1, "fading": 0.3, "": 0.3}
+
+# Novelty grows e-fold with this much of log-odds.
+_ODDS_PER_FOLD = 4.0
+# Of a class's cells, this share is taken to be truly of that class, whatever joins them.
+_TRUE_SHARE = 0.15
+
+
+def weighed(weights: dict[str, float], names: tuple[str, ...], signs: Array) -> Array:
+    """The weighted sum of `signs`, whose last axis goes by `names`. The weight of "" is added."""
+    return np.asarray((signs * [weights.get(name, 0) for name in names]).sum(axis=-1) + weights[""])
+
+
+def novelty_of(log_odds: Array) -> Array:
+    return np.asarray(np.exp(np.clip(log_odds / _ODDS_PER_FOLD, -20, 20)))
+
+
+def beside_the_rest(signs: Array, nearby: Array, classes: Array) -> tuple[Array, Array]:
+    """A sample's `CELL_SIGNS` less what is typical of its platform, and those typical values.
+
+    `nearby` is each cell's signs averaged over its peers. Large classes do not set the standard
+    alone, since a new type may be most of one.
+    """
+    present, codes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    by_class = [np.quantile(nearby[classes == code], [_TRUE_SHARE, 0.5], axis=0) for code in present]
+    best, medians = np.transpose(by_class, (1, 0, 2))
+    typical = np.average(medians, axis=0, weights=np.sqrt(sizes))
+    # A platform may lose some classes' markers and not others', so each class is its own standard.
+    is_by_class = np.array(CELL_SIGNS) == "lost markers"
+    return signs - np.where(is_by_class, best[codes], typical), typical
