@@ -351,9 +351,7 @@ class Columns:
 class Trust:
     """What is asked of one query's answers."""
 
-    adapt: bool = option(
-        "Correct a shift between the query and the reference.", default=False, kind=bool
-    )
+    adapt: bool | None = option("Learn from the query as a whole.  [default: for cells]", kind=bool)
     novel_above: float = option(
         "A row is novel if its novelty is above this.",
         "X",

@@ -48,9 +48,9 @@ def fit_weights(signs: Array, answers: Array) -> Array:
     )
 
 
-def probabilities_of(signs: Array, weights: Array, novelty: Array) -> Array:
+def probabilities_of(signs: Array, weights: Array, doubt: Array) -> Array:
     # No held-out row vouches for a novel one, whose odds fade as it gets stranger.
-    logits = np.einsum("s,src->rc", weights, signs) / np.maximum(novelty, 1)[:, None]
+    logits = np.einsum("s,src->rc", weights, signs) / np.maximum(doubt, 1)[:, None]
     return np.asarray(special.softmax(logits, axis=1))
 
 

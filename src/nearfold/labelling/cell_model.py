@@ -243,7 +243,7 @@ class CellModel(LabelModel):
             model = model._with_ridge(rest, self._ridge_of(rest), np.arange(len(sketch.noise)))
         return model, values
 
-    def _assess(self, values: Matrix) -> tuple[Evidence, Array, Array]:
+    def _assess(self, values: Matrix) -> tuple[Evidence, Array]:
         step = next(iter(self.projection.steps), None)
         if not isinstance(step, Adaptation):
             return super()._assess(values)
@@ -254,7 +254,7 @@ class CellModel(LabelModel):
         oddness = np.maximum(oddness, foreign)
         reasons = np.column_stack([oddness, np.full(len(oddness), -np.log(min(step.contrast, 1)))])
         doubt = np.exp(weighed(DOUBT, ("oddness", "fading"), reasons).clip(0, 20))
-        return self.voters.evidence(placed), novelty_of(oddness), doubt
+        return self.voters.evidence(placed)._replace(doubt=doubt), novelty_of(oddness)
 
     def _strangeness(self, values: Matrix, rows: Matrix, placed: Matrix, winners: Array) -> Array:
         if self.head.codes is None:

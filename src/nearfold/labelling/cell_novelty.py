@@ -6,6 +6,7 @@ tissues. `python -m benchmarks.novelty_weights` fits them, and scores each study
 """
 
 import numpy as np
+from scipy import special
 
 from nearfold.labelling.cell_groups import GROUP_SIGNS
 from nearfold.labelling.markers import SIGNS
@@ -19,9 +20,9 @@ QUERY_SIGNS = (*CELL_SIGNS, "coherence", "diversity")
 # Each gives log-odds, which are 0 at the threshold.
 ALONE = {"strength": -1.0, "pattern": -3.0, "likeness": 2.0, "depth": 0.5, "": -2.0}
 BESIDE_PEERS = {"contrast": -2.4, "residue": 0.8, "own markers": 2.0, "lost markers": 1.5, "strength": -2.6, "": -3.0}
-FOREIGN = {"resemblance": -10.0, "": 1.0}
-# The logarithm of what divides the log-odds of the classes.
-DOUBT = {"oddness": 0.1, "fading": 0.3, "": 0.3}
+FOREIGN = {"resemblance": -10.0, "shortfall": 0, "coherence": 0, "likeness": 0, "": 1.0}
+# The share of a cell's probability that is spread over all the classes, as its log-odds rise.
+DOUBT = {"most": 0.4, "middle": -1.0, "slope": 2.0}
 
 # Novelty grows e-fold with this much of log-odds.
 _ODDS_PER_FOLD = 4.0
@@ -38,6 +39,10 @@ def novelty_of(log_odds: Array) -> Array:
     return np.asarray(np.exp(np.clip(log_odds / _ODDS_PER_FOLD, -20, 20)))
 
 
+def doubt_of(log_odds: Array, most: float, middle: float, slope: float) -> Array:
+    return np.asarray(most * special.expit(slope * (log_odds - middle)))
+
+
 def beside_the_rest(signs: Array, nearby: Array, classes: Array) -> tuple[Array, Array]:
     """A sample's `CELL_SIGNS` less what is typical of its platform, and those typical values.
 
@@ -51,3 +56,8 @@ def beside_the_rest(signs: Array, nearby: Array, classes: Array) -> tuple[Array,
     # A platform may lose some classes' markers and not others', so each class is its own standard.
     is_by_class = np.array(CELL_SIGNS) == "lost markers"
     return signs - np.where(is_by_class, best[codes], typical), typical
+
+
+def with_foreign(own: Array, foreign: Array) -> Array:
+    """In a query from another tissue every cell is novel, and they keep their order."""
+    return np.where(foreign > 0, np.logaddexp(own, foreign), own)

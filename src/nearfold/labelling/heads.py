@@ -35,6 +35,8 @@ class Evidence(NamedTuple):
 
     votes: Array
     closeness: Array
+    # What divides each row's log-odds, if there is more reason to than its novelty.
+    doubt: Array | None = None
 
 
 class Answers(NamedTuple):
@@ -189,10 +191,11 @@ class ClassHead(Head):
         weights = self.weights
         if weights is None:
             weights = starting_weights(len(self.classes)) + np.array([0, 0, _UNTESTED_CLOSENESS])
-        chances = probabilities_of(self._signs(evidence), weights, novelty)
+        doubt = novelty if evidence.doubt is None else np.maximum(novelty, evidence.doubt)
+        chances = probabilities_of(self._signs(evidence), weights, doubt)
         if not self.keeps_mix:
             chances = with_winners(chances, self.decide(evidence.votes))
-        chances, votes, closeness = (_mean_of_copies(each, copies) for each in (chances, *evidence))
+        chances, votes, closeness = (_mean_of_copies(each, copies) for each in (chances, *evidence[:2]))
         best = self.decide(votes if self.keeps_mix else chances)
         confidence, novelty = (
             chances[np.arange(len(best)), best],

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from nearfold.catalogue import Choices, Trust
-from nearfold.labelling.heads import Answers, Head, joined
+from nearfold.labelling.heads import Answers, Evidence, Head, joined
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.validation import HeldOut, Trial, losses_by_k, splits, validate
 from nearfold.labelling.voters import Ballots, Voters
@@ -121,12 +121,8 @@ class LabelModel(Frozen):
         """Each row's answer comes from that row alone."""
         parts, order = [], []
         for rows, filled, copies in self._blocks(values):
-            prepared = self._prepare(filled)
-            evidence = self.voters.evidence(placed := self.projection.place(prepared))
-            strangeness = self._strangeness(filled, prepared, placed, evidence.votes.argmax(axis=1))
-            novelty = np.where(
-                self.is_blank(filled), _NOVELTY_OF_BLANK, strangeness / self.novelty_limit
-            )
+            evidence, novelty = self._assess(filled)
+            novelty = np.where(self.is_blank(filled), _NOVELTY_OF_BLANK, novelty)
             answers = self.head.answer(evidence, novelty, trust, copies)
             parts.append(answers if with_probabilities else answers._replace(probabilities=None))
             order.append(rows)
@@ -158,6 +154,11 @@ class LabelModel(Frozen):
         """Whether each value of dense rows lies far outside its feature's range."""
         raise NotImplementedError
 
+    @property
+    def adapts(self) -> bool:
+        """Whether it is adapted to each query unless told not to be."""
+        return False
+
     def adapted(self, values: Matrix) -> Self:
         """The model for one query alone, of which these rows are a shuffled sample."""
         raise NotImplementedError
@@ -177,6 +178,13 @@ class LabelModel(Frozen):
     def without_class(self, code: int, most: int) -> tuple[Self, Matrix]:
         """The model had it never met this class, and the values of up to `most` such rows."""
         raise NotImplementedError
+
+    def _assess(self, values: Matrix) -> tuple[Evidence, Array]:
+        """What the voters say of each row, and its novelty."""
+        prepared = self._prepare(values)
+        evidence = self.voters.evidence(placed := self.projection.place(prepared))
+        strangeness = self._strangeness(values, prepared, placed, evidence.votes.argmax(axis=1))
+        return evidence, strangeness / self.novelty_limit
 
     def _strangeness(self, values: Matrix, rows: Matrix, placed: Matrix, winners: Array) -> Array:
         """How unlike the reference each row is. Up to 1 is ordinary."""

@@ -89,7 +89,8 @@ class Query:
         match = model.projection.features.match(first)
         scale = model.projection.scale_of(chunks, first.source)
         query = cls(model.for_features(match.shared), first.source, match, scale, trust, extras)
-        return query._adapted(chunks) if trust.adapt else query
+        is_wanted = model.adapts if trust.adapt is None else trust.adapt
+        return query._adapted(chunks) if is_wanted else query
 
     def gather(self, table: Table) -> Matched:
         return self.model.projection.gather(table, self.match, self.scale)

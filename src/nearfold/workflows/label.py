@@ -40,7 +40,8 @@ class Results:
         spool: Spool[Part] | None = None,
         mapper: Mapper = map,
     ) -> None:
-        model.head.require([*given_in(trust), *["probabilities"] * extras.probabilities])
+        asked = [name for name, value in given_in(trust).items() if value is not False]
+        model.head.require([*asked, *["probabilities"] * extras.probabilities])
         if trust.clusters is not None:
             source.first.column(str(trust.clusters))
         self.source = source

@@ -112,9 +112,9 @@ class Reference(Choices):
 
         Parameters
         ----------
-        adapt : bool, default=False
-            Correct a shift between the query and the reference. A row's label then depends on
-            the other rows.
+        adapt : bool, optional
+            Learn from the query as a whole, to correct a shift and to tell a new type from a new
+            platform. A row's answer then depends on the other rows. On by default for cells.
         novel_above : float, default=1
             A row is novel if its novelty is above this.
         ambiguous_below : float, default=0.7
@@ -182,7 +182,7 @@ class Reference(Choices):
             query.obs[name] = cells.array if is_number else pd.Categorical(cells.map(str, "ignore"))
         return query
 
-    def transform(self, query: Any, *, adapt: bool = False, **reading: Any) -> pd.DataFrame:
+    def transform(self, query: Any, *, adapt: bool | None = None, **reading: Any) -> pd.DataFrame:
         """Each row's coordinates in the space where neighbours are sought: `dim1`, `dim2`, …"""
         ready, source = self._query(query, adapt, reading)
         with self.model.threads():
@@ -196,7 +196,7 @@ class Reference(Choices):
         return frame.set_axis(_index_of(source, len(frame)))
 
     def neighbors(
-        self, query: Any, k: int | None = None, *, adapt: bool = False, **reading: Any
+        self, query: Any, k: int | None = None, *, adapt: bool | None = None, **reading: Any
     ) -> pd.DataFrame:
         """The `k` reference rows most like each row of `query`, nearest first; 10 by default.
 
@@ -280,7 +280,7 @@ class Reference(Choices):
             results.warn(stacklevel=3)
         return results
 
-    def _query(self, query: Any, adapt: bool, reading: dict[str, Any]) -> tuple[Query, RowSource]:
+    def _query(self, query: Any, adapt: bool | None, reading: dict[str, Any]) -> tuple[Query, RowSource]:
         source, (trust,) = (
             self._source(query, ReadOptions.of(**reading)),
             sort_arguments({"adapt": adapt}, Trust),

@@ -1,0 +1,195 @@
+"""Fits the weights in `labelling/cell_novelty.py`, and scores each study by weights fitted without it.
+
+Usage: python -m benchmarks.novelty_weights [SIGNS.pkl]. The file keeps the signs between runs.
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, special
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from benchmarks import studies
+from benchmarks.studies import LABEL, read, sample
+from nearfold import Reference
+from nearfold.labelling import cell_novelty as rules
+from nearfold.labelling.markers import SIGNS
+
+# Thresholds are set so that this share of the known cells of the hard pairs is called novel.
+KNOWN_CALLED_NOVEL = 0.03
+KIND_WEIGHTS = {"whole": 3, "left out": 0.3, "one type": 2, "other tissue": 0.6, "lone new type": 0.1}
+
+
+def signs_of(reference, query, **facts):
+    """A row for each cell: its signs alone and beside its peers, the query's, and the truth."""
+    ready, source = reference._query(query, True, {})
+    model, plain, values = ready.model, ready.plain, ready.gather(source.first).values
+    cells, (step,) = model.projection.prepare(values), model.projection.steps
+    winners = plain.voters.evidence(plain.transform(values)).votes.argmax(axis=1)
+    columns = dict(zip((f"alone {x}" for x in SIGNS), plain._signs(cells, winners).T, strict=True))
+    truth, classes = query.obs[LABEL].to_numpy(), model.head.classes
+    if hasattr(step, "assess"):
+        placed, signs = step.assess(cells)
+        evidence = model.voters.evidence(placed)
+        logits = np.einsum("s,src->rc", model.head.weights, model.head._signs(evidence))
+        best = evidence.votes.argmax(axis=1)
+        leads = np.sort(logits - logits[np.arange(len(best)), best, None], axis=1)[:, ::-1]
+        leads = np.pad(leads, ((0, 0), (0, 8)), constant_values=-1e3)[:, :8]
+        columns |= {f"lead {at}": each for at, each in enumerate(leads.T)}
+        columns |= dict(zip(rules.CELL_SIGNS, signs.T, strict=True))
+        columns |= dict(zip((f"query {x}" for x in rules.QUERY_SIGNS), step.overall, strict=True))
+        columns |= {"right": classes[best] == truth}
+    is_new = ~np.isin(truth, classes) | (facts["kind"] == "other tissue")
+    table = pd.DataFrame(columns).assign(new=is_new, **facts)
+    # A type that the reference never had may be a relabelled one that it has.
+    return table[~is_new | (truth == facts["type"]) | (facts["kind"] == "other tissue")]
+
+
+def gather():
+    tables = []
+    for listing in ("pairs", "hard"):
+        for name, files in studies.pairs(listing).items():
+            atlas, query = sample(read(files[0]), 4_000), sample(read(files[1]), 2_000)
+            whole = Reference().fit(atlas, label=LABEL)
+            if not whole.model.adapts:
+                continue
+            facts = {"pair": name, "study": studies.study_of(files[0]), "hard": listing == "hard"}
+            tables.append(signs_of(whole, query, kind="whole", type="", **facts))
+            for at, kind in enumerate(studies.types_to_leave_out(atlas, query)):
+                rest = Reference().fit(atlas[atlas.obs[LABEL] != kind], label=LABEL)
+                tables.append(signs_of(rest, query, kind="left out", type=kind, **facts))
+                if at < 4:
+                    alone = query[query.obs[LABEL] == kind]
+                    tables.append(signs_of(whole, alone, kind="one type", type=kind, **facts))
+                    tables.append(signs_of(rest, alone, kind="lone new type", type=kind, **facts))
+    fitted = {}
+    for ours, theirs in studies.other_tissues():
+        if ours not in fitted:
+            fitted[ours] = Reference().fit(sample(read(ours), 3_000), label=LABEL)
+        facts = {"pair": f"{ours} to {theirs}", "study": studies.study_of(ours), "hard": False}
+        query = sample(read(theirs), 500)
+        tables.append(signs_of(fitted[ours], query, kind="other tissue", type="", **facts))
+    return pd.concat(tables, ignore_index=True)
+
+
+def evenly(table, keys):
+    """Weights that give each combination of `keys` the same say, and the easy pairs half."""
+    return (0.5 + table["hard"] / 2) / table.groupby(keys)["new"].transform("size")
+
+
+def regression(table, names, prefix, weights, strength):
+    columns = [prefix + name for name in names if name]
+    fit = LogisticRegression(C=strength / weights.sum(), max_iter=500)
+    fit.fit(table[columns], table["new"], weights)
+    return dict(zip([*filter(None, names), ""], [*fit.coef_[0], fit.intercept_[0]], strict=True))
+
+
+def log_odds(table, weights, prefix=""):
+    return sum(table[prefix + name] * weight for name, weight in weights.items() if name) + weights[""]
+
+
+def at_threshold(table, weights, prefix):
+    known = table[(table["kind"] == "whole") & table["hard"]]
+    odds, shares = log_odds(known, weights, prefix), evenly(known, ["pair"])
+    level = np.quantile(odds, 1 - KNOWN_CALLED_NOVEL, weights=shares, method="inverted_cdf")
+    return weights | {"": weights[""] - level}
+
+
+def oddness(table, fitted):
+    own, foreign = log_odds(table, fitted["BESIDE_PEERS"]), log_odds(table, fitted["FOREIGN"], "query ")
+    alone = log_odds(table, fitted["ALONE"], "alone ")
+    return np.where(own.isna(), alone, rules.with_foreign(own.to_numpy(), foreign.to_numpy()))
+
+
+def confidence(table, weights):
+    fading = np.maximum(rules.novelty_of(table["oddness"].to_numpy()), 1)[:, None]
+    leads = table.filter(like="lead ").to_numpy()
+    chances = special.softmax(np.where(leads == -1e3, -np.inf, leads.clip(max=0)) / fading, axis=1)
+    doubt = rules.doubt_of(table["oddness"].to_numpy(), **weights)
+    return (1 - doubt) * chances[:, 0] + doubt / np.sum(leads > -1e3, axis=1).clip(1)
+
+
+def fit(table):
+    fitted, keys = {}, ["pair", "kind", "new"]
+    cells = table[table["kind"].isin(["whole", "left out", "other tissue"])]
+    weights = evenly(cells, keys) * cells["kind"].map({"whole": 3, "left out": 1, "other tissue": 0.03})
+    fitted["ALONE"] = at_threshold(table, regression(cells, rules.ALONE, "alone ", weights, 300), "alone ")
+    table = table.dropna()
+    cells = table[table["kind"].isin(["whole", "left out"])]
+    weights = regression(cells, rules.BESIDE_PEERS, "", evenly(cells, keys), 300)
+    fitted["BESIDE_PEERS"] = at_threshold(table, weights, "")
+
+    runs = table.groupby(["pair", "kind", "type"]).mean(numeric_only=True).reset_index()
+    runs = runs[(runs["new"] < 0.3) | (runs["new"] == 1)].assign(new=lambda x: x["new"] == 1)
+    fitted["FOREIGN"] = regression(runs, rules.FOREIGN, "query ", runs["kind"].map(KIND_WEIGHTS), 30_000)
+
+    # Confidence allows for this share of cells being of a type that the reference lacks.
+    cells = cells[(cells["kind"] == "whole") | cells["new"]]
+    cells = cells.assign(oddness=oddness(cells, fitted))
+    weights = evenly(cells, keys) * np.where(cells["new"], float(__import__('os').environ['W']), 1)
+
+    def loss(values):
+        chances = confidence(cells, dict(zip(rules.DOUBT, values, strict=True))).clip(1e-3, 1 - 1e-3)
+        return -np.average(np.log(np.where(cells["right"], chances, 1 - chances)), weights=weights)
+
+    best = optimize.minimize(loss, [0.4, -1, 2], bounds=[(0, 1), (-4, 2), (0.5, 4)]).x
+    return fitted | {"DOUBT": dict(zip(rules.DOUBT, best, strict=True))}
+
+
+def scored(table, fitted):
+    table = table.assign(oddness=oddness(table, fitted))
+    table["alone"] = log_odds(table, fitted["ALONE"], "alone ")
+    return table.assign(confidence=confidence(table, fitted["DOUBT"]))
+
+
+def calibration_error(table):
+    bins = np.minimum(table["confidence"] * 10, 9).astype(int)
+    return (table["confidence"] - table["right"]).groupby(bins).sum().abs().sum() / len(table)
+
+
+def show(table):
+    def by_pair(kind, measure):
+        runs = table[table["kind"] == kind].groupby(["hard", "pair", "type"])
+        return runs[list(table)].apply(measure).groupby(["hard", "pair"]).mean()
+
+    figures = pd.DataFrame(
+        {
+            "right": by_pair("whole", lambda x: x["right"].astype(float).mean()),
+            "called novel": by_pair("whole", lambda x: np.mean(x["oddness"] > 0)),
+            "calibration": by_pair("whole", calibration_error),
+            "AUROC": by_pair("left out", lambda x: roc_auc_score(x["new"], x["oddness"])),
+            "not ok": by_pair(
+                "left out", lambda x: np.mean(((x["oddness"] > 0) | (x["confidence"] < 0.7))[x["new"]])
+            ),
+            "one type, novel": by_pair("one type", lambda x: np.mean(x["oddness"] > 0)),
+            "alone: novel": by_pair("whole", lambda x: np.mean(x["alone"] > 0)),
+            "alone: AUROC": by_pair("left out", lambda x: roc_auc_score(x["new"], x["alone"])),
+        }
+    )
+    print(figures.round(3).to_string(), figures.groupby("hard").mean().round(3).to_string(), sep="\n")
+    foreign = by_pair("other tissue", lambda x: np.mean(x["oddness"] > 0)).droplevel(0)
+    print(f"Other tissues called novel: {foreign.mean():.3f} over {len(foreign)} cases; under 0.8:")
+    print(foreign[foreign < 0.8].round(2).to_string())
+
+
+def main(kept=None):
+    warnings.simplefilter("ignore")
+    table = pd.read_pickle(kept) if kept and Path(kept).exists() else gather()
+    if kept:
+        table.to_pickle(kept)
+    # A few hundred cells of each run are as good as all, and far quicker to fit.
+    few = table.sample(frac=1, random_state=0).groupby(["pair", "kind", "type", "new"]).head(200)
+    few = pd.concat([few[few["kind"] != "whole"], table[table["kind"] == "whole"]])
+    parts = [scored(own, fit(few[few["study"] != study])) for study, own in table.groupby("study")]
+    print("Each study scored by weights that were fitted without it:")
+    show(pd.concat(parts))
+    for name, weights in fit(few).items():
+        print(name, "=", {sign: round(float(weight), 2) for sign, weight in weights.items()})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
