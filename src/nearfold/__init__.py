@@ -30,6 +30,8 @@ _HOMES = {
     "PCA": "methods",
     "Reference": "workflows",
     "Report": "workflows",
+    "compare": "workflows",
+    "embed": "workflows",
     "load": "workflows",
     "save": "workflows",
 }
@@ -61,6 +63,8 @@ if TYPE_CHECKING:
     from nearfold.workflows import AutoNeighborsRegressor as AutoNeighborsRegressor
     from nearfold.workflows import Reference as Reference
     from nearfold.workflows import Report as Report
+    from nearfold.workflows import compare as compare
+    from nearfold.workflows import embed as embed
     from nearfold.workflows import load as load
     from nearfold.workflows import save as save
 

@@ -21,6 +21,11 @@ USUAL_PCS = 50
 _ANY_INPUT = ("features", "distances", "similarities")
 _LANDMARKS = {"landmarks": "n_landmarks", "seed": None}
 _SEARCH = {"approximate": None, "recall": "recall"}
+_KERNELS_OF = {
+    "gamma": ("rbf", "poly", "sigmoid"),
+    "degree": ("poly",),
+    "coef0": ("poly", "sigmoid"),
+}
 
 
 def _pcs_for_cells(rows: "Rows") -> int | None:
@@ -29,7 +34,7 @@ def _pcs_for_cells(rows: "Rows") -> int | None:
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """A `--method`, a `--space`, a row of `compare`, a report, and a class that a model may hold."""
+    """A `--method`, a `--space`, a row of `compare`, a report, and a class in a model file."""
 
     title: str
     aim: str
@@ -388,6 +393,18 @@ class Layout:
     distances: bool = option("The data are a matrix of distances.", default=False, kind=bool)
     similarities: bool = option("The data are a matrix of similarities.", default=False, kind=bool)
 
+    @property
+    def holds(self) -> str:
+        if self.distances and self.similarities:
+            raise InputError(f"Give either {argument('distances')} or {argument('similarities')}.")
+        return (
+            "distances" if self.distances else "similarities" if self.similarities else "features"
+        )
+
+    @property
+    def name(self) -> str:
+        return self.method or ("pca" if self.holds == "features" else "cmds")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring:
@@ -439,6 +456,31 @@ class Hyperparameters:
         "N",
         span=Span(int, "a whole number from 0 to 4,294,967,295", lambda value: 0 <= value < 2**32),
     )
+
+    def applies(self, name: str, holds: str = "features") -> bool:
+        """Whether one of a method's options has any effect, with this input and this kernel."""
+        if holds != "features":
+            return name not in ("metric", "kernel", "pcs", "approximate", *_KERNELS_OF)
+        return name not in _KERNELS_OF or (self.kernel or "rbf") in _KERNELS_OF[name]
+
+    def check(self) -> None:
+        """Refuse options that do not go together."""
+        k, radius, approximate = argument("k"), argument("radius"), argument("approximate", True)
+        for name in given_in(self):
+            if not self.applies(name):
+                kernels = " or ".join(argument("kernel", each) for each in _KERNELS_OF[name])
+                raise InputError(f"{argument(name)} goes with {kernels}.")
+        if self.gamma == "median" and self.kernel not in (None, "rbf"):
+            median, rbf = argument("gamma", "median"), argument("kernel", "rbf")
+            raise InputError(f"{median} goes with {rbf}. Give a number.")
+        if self.recall is not None and not self.approximate:
+            raise InputError(
+                f"{argument('recall')} is for an approximate search. Add {approximate}."
+            )
+        if self.radius is not None and self.approximate:
+            raise InputError(f"{approximate} goes with {k}: a search by {radius} is always exact.")
+        if self.radius is not None and self.k is not None:
+            raise InputError(f"Give either {k} or {radius}: each defines the neighbours.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,8 @@ import pytest
 from sklearn import datasets
 from typer.testing import CliRunner
 
+from nearfold.catalogue import METHODS
 from nearfold.cli.main import app
-from nearfold.reference.methods import METHODS
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ import typer
 
 from nearfold import InputError, NearfoldWarning
 from nearfold.cli.console import reporting
-from nearfold.runtime.progress import progress
+from nearfold.runtime import progress
 
 
 @pytest.mark.parametrize(

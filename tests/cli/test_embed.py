@@ -15,11 +15,8 @@ from scipy.stats import spearmanr
 from sklearn import datasets, decomposition, discriminant_analysis, manifold
 from typer.testing import CliRunner
 
-from nearfold.cli import options
-from nearfold.cli.embed_options import Ties
+from nearfold.catalogue import METHODS, SPACES
 from nearfold.cli.main import app
-from nearfold.reference.methods import METHODS
-from nearfold.reference.spaces import SPACES
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -67,8 +64,8 @@ def points(in_tmp_path):
 
 
 def test_the_flags_name_every_method_and_space():
-    assert list(options.Method) == list(METHODS)
-    assert set(options.Space) == {"auto", *SPACES}
+    assert f"--method {'|'.join(METHODS)}" in run("--help").stdout
+    assert f"--space auto|{'|'.join(SPACES)}" in CliRunner().invoke(app, ["label", "-h"]).stdout
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -123,7 +120,8 @@ def test_lda_places_rows_with_no_label_without_learning_from_them():
     save(values, kind=np.where(known, classes.astype(str), ""))
     _, found, summary = embed("t.csv --method lda --label kind --shrinkage 0")
     peer = discriminant_analysis.LinearDiscriminantAnalysis(solver="eigen")
-    assert_same_axes(found, peer.fit(values[known], classes[known]).transform(values))
+    expected = peer.fit(values[known], classes[known]).transform(values)
+    assert_same_axes(found, expected - expected[known].mean(axis=0))
     assert f"100.0% (by axis: {peer.explained_variance_ratio_[0]:.1%}," in summary
     assert "30 rows with no 'kind'" in summary
 
@@ -197,7 +195,8 @@ def test_real_matrices_give_rs_points(real_data, name):
 
 
 def test_counts_are_log_normalised():
-    counts = np.random.default_rng(0).poisson(2, (40, 80)).astype(np.float64)
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.gamma(0.5, 4, 80), (40, 80)).astype(np.float64)
     anndata.AnnData(sparse.csr_matrix(counts)).write_h5ad("c.h5ad")
     logs = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1e4)
     assert_same_axes(embed("c.h5ad")[1], decomposition.PCA(2).fit_transform(logs))
@@ -234,7 +233,9 @@ def test_sparse_rows_are_filled_in_only_if_they_are_few():
 
 def test_freeing_ties_lowers_the_stress(points):
     save_pairs(squareform(np.ceil(pdist(points[:20]) / 3)))
-    kept, freed = (embed(f"m.csv --distances --method nmds --ties {t}")[2] for t in Ties)
+    kept, freed = (
+        embed(f"m.csv --distances --method nmds --ties {t}")[2] for t in ("secondary", "primary")
+    )
     assert figure(freed, "Stress") < figure(kept, "Stress") / 2
 
 
@@ -258,8 +259,8 @@ def test_a_label_called_like_a_coordinate_does_not_replace_it(points):
         ("--method lle --landmarks 9", "--landmarks does not apply"),
         ("--method kpca --degree 2", "--degree goes with --kernel poly"),
         ("--method kpca --kernel linear --gamma 1", "--gamma goes with"),
-        ("--method kpca --gamma nan", "finite number"),
-        ("--method kpca --gamma wide", "a number, or median"),
+        ("--method kpca --gamma nan", "a number above 0"),
+        ("--method kpca --gamma wide", "a number above 0, or median"),
         ("--method isomap --k 3 --radius 1", "either --k or --radius"),
         ("--method isomap --radius 0", "above 0"),
         ("--method isomap --k 60", "has 60 rows. Use a smaller --k"),
@@ -294,7 +295,7 @@ def test_a_mix_of_categories_and_numbers_is_standardised_unless_told_otherwise()
     assert "--prepare none" in summary
     assert coordinates.var(axis=0).sum() == pytest.approx(3)
     assert embed("t.csv --prepare none")[1].var(axis=0)[0] > 1e7
-    assert "Prepare: none" in embed("t.csv --label soil")[2]
+    assert "not seem to be in one unit" in embed("t.csv --label soil")[2]
     assert "Prepare: none" in embed("t.csv --method cmds --metric hamming")[2]
 
 

@@ -15,12 +15,10 @@ from typer.testing import CliRunner
 from version_1 import cells
 
 import nearfold as nf
+from nearfold.catalogue import METHODS
 from nearfold.cli.main import app
-from nearfold.reference.completion import Completion
-from nearfold.reference.methods import METHODS
-from nearfold.reference.placing import Placer
+from nearfold.prepare import Completion
 from nearfold.tables import sizes
-from nearfold.tables.read import read_table
 
 
 @pytest.fixture(autouse=True)
@@ -85,7 +83,8 @@ def test_completion_is_the_conditional_mean_of_its_gaussian():
     )
     covariance = loadings.T @ loadings + 0.49 * np.eye(9)
     slopes = np.linalg.solve(covariance[4:, 4:], covariance[4:, :4])
-    found = Completion(np.ones(9), loadings, 0.7).filler(absent)(rows)
+    (filling,) = Completion(np.ones(9), loadings, 0.7).before((), ~absent)
+    found = filling.transform(rows[:, 4:])[:, :4]
     np.testing.assert_allclose(found, 1 + (rows[:, 4:] - 1) @ slopes)
 
 
@@ -101,22 +100,26 @@ def test_cells_stay_in_place_as_logarithms_and_nearly_so_with_fewer_genes(method
     whole, few, logs = (dims(f"{name}.h5ad --model m.nearfold") for name in ("all", "few", "logs"))
     assert np.linalg.norm(logs - whole) < 1e-4 * np.linalg.norm(whole)
     model = nf.load("m.nearfold")
-    means_only = model.completion._replace(loadings=np.empty((0, 60)))
-    nf.save(replace(model, completion=means_only), "means.nearfold")
+    means_only = replace(model.projection.completion, loadings=np.empty((0, 60)))
+    nf.save(
+        replace(model, projection=replace(model.projection, completion=means_only)),
+        "means.nearfold",
+    )
     by_means = dims("few.h5ad --model means.nearfold")
     assert np.linalg.norm(few - whole) < min(
         np.linalg.norm(by_means - whole), np.linalg.norm(whole) / 4
     )
 
 
-def test_chunks_are_placed_as_the_whole_is():
+def test_chunks_are_placed_as_the_whole_is(monkeypatch):
     run("t.csv --label kind --method isomap --save m.nearfold")
-    query = read_table(table(NEW).drop(columns="crown"))
-    chunks = [query.take(rows) for rows in np.split(np.arange(8), [1, 5])]
-    with pytest.warns(nf.NearfoldWarning, match="lacks 1 of"):
-        placer = Placer(nf.load("m.nearfold"), chunks[0])
-    parts = pd.concat(map(placer.place, chunks), ignore_index=True)
-    pd.testing.assert_frame_equal(parts, placer.place(query), atol=1e-10)
+    table(NEW).drop(columns="crown").to_parquet("q.parquet")
+    frames = []
+    for n_rows in (100, 3):
+        monkeypatch.setattr(sizes, "_CHUNK_ROWS", n_rows)
+        with pytest.warns(nf.NearfoldWarning, match="lacks 1 of"):
+            frames.append(nf.load("m.nearfold").transform("q.parquet"))
+    pd.testing.assert_frame_equal(*frames, atol=1e-10)
 
 
 def test_categories_are_matched_by_their_text_and_may_be_new_or_absent():

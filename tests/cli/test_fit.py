@@ -11,7 +11,7 @@ from version_1 import cells
 
 import nearfold as nf
 from nearfold.cli.main import app
-from nearfold.reference import library
+from nearfold.labelling import CellModel, TableModel
 
 
 @pytest.fixture(autouse=True)
@@ -44,9 +44,16 @@ def test_a_model_labels_as_its_reference_does_without_choosing_again(kind, flags
     direct = run(f"label r.{kind} q.{kind} {flags} --explain direct.csv")
     assert "Cross-validated" in run(f"fit r.{kind} {flags} -o m.nearfold").stderr
     Path(f"r.{kind}").unlink()
-    monkeypatch.setattr(library, "choose_recipe", None)
+    for model in TableModel, CellModel:
+        monkeypatch.setattr(model, "fit", None)
     assert run(f"label m.nearfold q.{kind} --explain saved.csv").stdout == direct.stdout
     assert Path("saved.csv").read_text() == Path("direct.csv").read_text()
+
+
+def test_a_query_of_cells_says_that_a_table_of_its_genes_holds_cells():
+    known = cells(slice(60))
+    known.to_df().assign(kind=known.obs["kind"]).to_csv("genes.csv")
+    assert "Prepare: expression" in run("label genes.csv q.h5ad --label kind").stderr
 
 
 def test_a_query_that_lacks_features_is_labelled_as_from_the_reference_and_told_so():

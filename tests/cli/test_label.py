@@ -71,7 +71,7 @@ def test_a_target_is_the_mean_of_the_neighbours(flowers):
     reference.to_csv("r.csv", index=False, sep=";", decimal=",")
     result = table(run(f"r.csv q.csv --target d --ignore kind --k 3 {PLAIN}"))
     neighbors = nearest(reference[list("abc")], query[list("abc")], 3)
-    assert list(result) == ["id", "prediction", "lower", "upper"]
+    assert list(result) == ["id", "prediction", "lower", "upper", "novelty", "status"]
     np.testing.assert_allclose(result["prediction"], reference["d"].to_numpy()[neighbors].mean(1))
 
 

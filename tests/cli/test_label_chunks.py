@@ -13,10 +13,11 @@ import pytest
 from scipy import sparse
 from typer.testing import CliRunner
 
+from nearfold import NearfoldWarning, Reference
 from nearfold.cli.main import app
-from nearfold.reference import cluster as spreading
-from nearfold.reference import consultation, labeller
+from nearfold.labelling import query as asking
 from nearfold.tables import sizes
+from nearfold.workflows import cluster as spreading
 
 PLAIN = "--space none --prepare standardize --k 5 --weights distance"
 
@@ -41,10 +42,8 @@ def both_ways(chunks_of, monkeypatch):
         whole = run(arguments)
         expected = [pd.read_parquet(name) for name in outputs]
         chunks_of(70)
-        seen, call = [], labeller.Labeller.__call__
-        monkeypatch.setattr(
-            labeller.Labeller, "__call__", lambda *both: seen.append(1) or call(*both)
-        )
+        seen, call = [], asking.Query.__call__
+        monkeypatch.setattr(asking.Query, "__call__", lambda *both: seen.append(1) or call(*both))
         assert run(arguments).stderr == whole.stderr
         assert len(seen) > 3
         for name, frame in zip(outputs, expected, strict=True):
@@ -108,7 +107,7 @@ def test_numbers(tables, both_ways):
 
 
 def test_adapting_learns_from_the_same_rows(chunks_of, both_ways, monkeypatch):
-    monkeypatch.setattr(consultation, "ROWS_TO_ADAPT", 100)
+    monkeypatch.setattr(asking, "ROWS_TO_ADAPT", 100)
     cells(150, 1).write_h5ad("r.h5ad")
     cells(300, 2).write_h5ad("q.h5ad")
     said, _ = both_ways("r.h5ad q.h5ad --label kind -o o.parquet --adapt", "o.parquet")
@@ -125,7 +124,7 @@ def test_the_kind_of_values_is_that_of_the_whole_query(chunks_of, both_ways):
 
 
 def test_the_report_counts_all_rows_and_draws_the_strangest(tables, chunks_of, monkeypatch):
-    monkeypatch.setattr(labeller, "_ROWS_FOR_REPORT", 50)
+    monkeypatch.setattr(asking, "_ROWS_FOR_REPORT", 50)
     tables.assign(id=[f"plot{at}" for at in range(300)]).to_parquet("q.parquet")
     chunks_of(70)
     run(f"r.parquet q.parquet --label kind -o o.csv --report r.html {PLAIN}")
@@ -145,7 +144,7 @@ def test_a_fault_in_the_last_chunk_leaves_no_output(tables, chunks_of):
 
 
 def test_memory_does_not_grow_with_the_query(chunks_of, monkeypatch):
-    monkeypatch.setattr("nearfold.tables.spool._BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr("nearfold.tables.write.destination._BYTES_IN_MEMORY", 1)
     plots(60, 0).drop(columns="soil").to_parquet("r.parquet")
     chunks_of(4_000)
     peaks = []
@@ -184,6 +183,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(
     assert workers - set(cluster.run(os.getpid).values())
 
 
+def test_python_can_use_a_cluster_too(tables, chunks_of, cluster):
+    chunks_of(100)
+    reference = Reference(space="none", k=3).fit("r.parquet", "kind")
+    with pytest.warns(NearfoldWarning, match="nothing in any shared feature"):
+        alone, spread = [
+            reference.predict("q.parquet", scheduler=address)
+            for address in (None, cluster.scheduler.address)
+        ]
+    pd.testing.assert_frame_equal(spread, alone)
+
+
 def test_a_scheduler_that_does_not_answer(tables, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr(spreading, "_SECONDS_TO_ANSWER", 0.3)
@@ -197,4 +207,4 @@ def test_a_scheduler_that_does_not_answer(tables, monkeypatch):
 def test_without_dask_the_extra_is_named(tables, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = run("r.parquet q.parquet --label kind --scheduler unused", 2)
-    assert "pip install 'nearfold[dask]'" in result.stderr
+    assert "pip install 'dask[distributed]'" in result.stderr

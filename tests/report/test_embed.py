@@ -166,12 +166,12 @@ def test_a_torn_graph_is_on_the_first_screen_and_still_on_the_terminal(tmp_path)
 
 
 @pytest.mark.parametrize("command", ["embed", "compare"])
-def test_a_feature_that_swamps_the_rest_is_on_the_first_screen(command, tmp_path):
+def test_a_feature_in_other_units_does_not_swamp_the_rest(command, tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 8))).add_prefix("f")
     frame["f3"] *= 20
     frame.to_csv(tmp_path / "rows.csv", index=False)
-    header = header_of(run(command, tmp_path / "rows.csv", tmp_path / "r.html"))
-    assert f"alone has {frame['f3'].var() / frame.var().sum():.1%} of the variance" in header
+    page = run(command, tmp_path / "rows.csv", tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "do not seem to be in one unit" in page
 
 
 def test_the_variance_is_the_fits_even_if_other_rows_are_drawn(table, data_of, tmp_path):

@@ -9,7 +9,7 @@ import pandas as pd
 from nearfold.catalogue import SPACES, Choices, Columns
 from nearfold.labelling import check_choices
 from nearfold.models.records import model_of, parts_of
-from nearfold.prepare import Features
+from nearfold.prepare import Completion, Expression, Features, Measurements, Projection, Reordering
 from nearfold.runtime import (
     COUNT,
     DOUBLES,
@@ -56,6 +56,23 @@ _REFERENCE = {
     "n_rows_left_out": Quantity(COUNT),
     "choices": Quantity(MAPPING),
 }
+# "inputs" are the features once categories are encoded, and repeated names summed.
+_EMBEDDING = {
+    **_FEATURES,
+    "is_expression": Quantity(FLAG),
+    "is_scaled": Quantity(FLAG),
+    "count_shares": Quantity(DOUBLES, "inputs", optional=True),
+    "is_sparse": Quantity(FLAG),
+    "means": Quantity(DOUBLES, "inputs", optional=True),
+    "standardizing_factors": Quantity(DOUBLES, "inputs", optional=True),
+    "completion_centre": Quantity(DOUBLES, "kept", optional=True),
+    "completion_loadings": Quantity(DOUBLES, "directions kept", optional=True),
+    "completion_noise": Quantity(NUMBER, optional=True),
+    "order": Quantity(INTEGERS, "inputs", optional=True, below="inputs"),
+    "principal_components": Quantity(MAPPING, optional=True),
+    "estimator": Quantity(MAPPING),
+    "n_dims": Quantity(COUNT),
+}
 _CHOICES = {
     "prepare": Quantity(one_of("none", "standardize", "expression")),
     "space": Quantity(one_of(*SPACES)),
@@ -78,10 +95,19 @@ class UnfittedReference(NamedTuple):
     n_left_out: int
 
 
+class EmbeddingParts(NamedTuple):
+    """What format 1 holds of a table's embedding."""
+
+    projection: Projection
+    dims: int
+
+
 def from_version_1(record: Any) -> Any:
     name, arguments, found = parts_of(record)
     if name == "Reference":
         return _reference(arguments, found)
+    if name == "TableEmbedding":
+        return _embedding(found)
     return _estimator(record)
 
 
@@ -101,6 +127,37 @@ def _header(found: Quantities) -> Table:
     features = Features(*names)
     features.check()
     return features.header
+
+
+def _embedding(found: Quantities) -> EmbeddingParts:
+    sizes, means = check(found, _EMBEDDING), found["means"]
+    parts = [f"completion_{name}" for name in ("centre", "loadings", "noise")]
+    require_present(found, means is not None, *parts)
+    records = found["principal_components"], found["estimator"]
+    steps = [_estimator(record) for record in records if record is not None]
+    require(all(hasattr(step, "n_features_in_") for step in steps), "one of its steps is none")
+    # The arrays bear the width out, and a mere count could be of any size.
+    width = sizes.get("inputs", steps[0].n_features_in_)
+    is_named = found["feature_names"] is not None
+    require(is_named or sizes["features"] <= width, "it miscounts its features")
+    features = Features.of(_header(found), in_order=True)
+    # Every category had a column, however many there were.
+    widths = np.maximum(levels := Measurements.of(features).levels, 1)
+    means = np.zeros(width) if means is None else means
+    kind: Measurements | Expression = Measurements(
+        levels, widths, means, found["standardizing_factors"], found["is_sparse"]
+    )
+    kind.check()
+    if found["is_expression"]:
+        shares = np.full(width, 1 / width) if found["is_scaled"] else found["count_shares"]
+        require(shares is not None and not levels.any(), "its genes are amiss")
+        kind = Expression("scaled" if found["is_scaled"] else "logs", shares)
+    if found["order"] is not None:
+        steps.insert(0, Reordering(found["order"]))
+    completion = None if found["means"] is None else Completion(*(found[name] for name in parts))
+    projection = Projection(features, kind, tuple(steps), completion)
+    projection.check()
+    return EmbeddingParts(projection, found["n_dims"])
 
 
 def _reference(arguments: dict[str, Any], found: Quantities) -> UnfittedReference:
@@ -127,5 +184,7 @@ def _reference(arguments: dict[str, Any], found: Quantities) -> UnfittedReferenc
         is_valid = np.isin(codes, np.arange(len(texts))).all()
         require(is_valid, f"feature {at} has values that stand for none of its categories")
     answer = {"label" if has_classes else "target": column}
-    columns = Columns(**answer, group=group, unlabelled=found["unlabelled"])
+    # Nothing was unlabelled unless it was named, so a class called "NA" stays one.
+    unlabelled = () if found["unlabelled"] is None else found["unlabelled"]
+    columns = Columns(**answer, group=group, unlabelled=unlabelled)
     return UnfittedReference(table, columns, given, chosen, found["n_rows_left_out"])

@@ -18,6 +18,7 @@ from nearfold.prepare.scales import (
     looks_like_logs,
 )
 from nearfold.prepare.steps import LinearMap, Reordering, Step, Steps, folded, place
+from nearfold.prepare.whole import Prepared, prepare_table
 
 __all__ = [
     "DISCRETE",
@@ -32,6 +33,7 @@ __all__ = [
     "Match",
     "Matched",
     "Measurements",
+    "Prepared",
     "Projection",
     "Reordering",
     "Rows",
@@ -49,5 +51,6 @@ __all__ = [
     "looks_like_logs",
     "metric_parameters",
     "place",
+    "prepare_table",
     "start_projection",
 ]

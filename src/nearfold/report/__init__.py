@@ -1,7 +1,16 @@
 """Results as one HTML page."""
 
+from nearfold.report.compare import compare_page
+from nearfold.report.compare_summary import describe_diagnostics, describe_trial, recommend
 from nearfold.report.doubts import doubts_about
-from nearfold.report.label import classes_listed, label_page
+from nearfold.report.embed import embed_page
+from nearfold.report.embed_summary import (
+    describe_collapse,
+    describe_data,
+    describe_fit,
+    describe_measure,
+)
+from nearfold.report.label import label_page, largest_classes
 from nearfold.report.origin import Origin, of_table, of_values
 from nearfold.report.page import Page
 from nearfold.report.summary import (
@@ -19,18 +28,27 @@ from nearfold.report.summary import (
 __all__ = [
     "Origin",
     "Page",
-    "classes_listed",
+    "compare_page",
     "counted",
     "describe_agreement",
     "describe_choice",
+    "describe_collapse",
+    "describe_data",
+    "describe_diagnostics",
+    "describe_fit",
     "describe_labelled",
     "describe_match",
+    "describe_measure",
     "describe_model",
+    "describe_trial",
     "describe_unseen",
     "describe_values",
     "describe_weights",
     "doubts_about",
+    "embed_page",
     "label_page",
+    "largest_classes",
     "of_table",
     "of_values",
+    "recommend",
 ]

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearfold.reference.answers import class_codes
-from nearfold.reference.matrices import column_spreads, gaps_as_zeros, stored, with_entries
+from nearfold.labelling import class_codes
+from nearfold.linalg import column_spreads, gaps_as_zeros, stored, with_entries
 from nearfold.report.page import compact, short
 from nearfold.report.palette import COLORS, levels_of, shaded
-from nearfold.runtime import Array, Matrix, dense
+from nearfold.runtime import Array, dense
 from nearfold.tables import Table, numbered, parse_numbers
 
 # The columns offered hold this many values in all, which is about 4 MB.
@@ -57,11 +57,12 @@ def colorings_of(table: Table, rows: Array, label: str | None) -> tuple[list[dic
         colorings.append(
             by_class(name, column.iloc[rows]) if numbers is None else _by_number(name, numbers)
         )
-    colorings += _by_features(table, table.values[rows], room - len(colorings))
+    colorings += _by_features(table, rows, room - len(colorings))
     return colorings, len(columns) + table.values.shape[1] - len(colorings)
 
 
-def _by_features(table: Table, values: Matrix, room: int) -> list[dict[str, Any]]:
+def _by_features(table: Table, rows: Array, room: int) -> list[dict[str, Any]]:
+    values = table.values[rows]
     names = table.feature_names or numbered(values.shape[1])
     # A few huge counts would otherwise take the whole scale.
     is_counts = table.holds_cells and values.min() >= 0 and values.max() > _LARGEST_LOG
@@ -70,9 +71,7 @@ def _by_features(table: Table, values: Matrix, room: int) -> list[dict[str, Any]
     colorings = []
     for at, numbers in zip(kept, dense(values[:, kept]).T, strict=True):
         if at in table.categories:
-            codes = np.nan_to_num(numbers, nan=-1).astype(int)
-            texts = pd.Categorical.from_codes(codes, table.categories[at])
-            colorings.append(by_class(names[at], pd.Series(texts)))
+            colorings.append(by_class(names[at], pd.Series(table.texts(at)[rows])))
         else:
             colorings.append(_by_number(names[at] + " (log1p)" * bool(is_counts), numbers))
     return colorings

@@ -1,17 +1,19 @@
 """The report of `nearfold compare`."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nearfold.compare.result import Comparison
+from nearfold.catalogue import METHODS
 from nearfold.report.colorings import by_class
-from nearfold.report.methods import PORTRAITS
 from nearfold.report.origin import Origin
-from nearfold.report.page import Page, compact, doubts_of_scale, render, short
+from nearfold.report.page import Page, compact, render, short
 from nearfold.report.palette import BLUE
 from nearfold.report.thinning import thin
+
+if TYPE_CHECKING:
+    from nearfold.workflows import Comparison
 
 _MOST_ROWS = 2_000
 
@@ -42,7 +44,7 @@ _MEASURES = {
 }
 
 
-def compare_page(comparison: Comparison, origin: Origin) -> Page:
+def compare_page(comparison: "Comparison", source: str, label: str | None, origin: Origin) -> Page:
     table, labels = comparison.table, comparison.labels
     rows = thin(np.zeros(len(comparison.ids)) if labels is None else labels, _MOST_ROWS)
     measures = {column: measure for column, measure in _MEASURES.items() if column in table}
@@ -57,18 +59,16 @@ def compare_page(comparison: Comparison, origin: Origin) -> Page:
             method: [compact(axis) for axis in points[rows].T]
             for method, points in comparison.maps.items()
         },
-        "coloring": None
-        if labels is None
-        else by_class(str(comparison.label), pd.Series(labels[rows])),
+        "coloring": None if labels is None else by_class(str(label), pd.Series(labels[rows])),
         "plain_color": BLUE,
     }
     return render(
         "compare",
         origin,
-        [comparison.source],
+        [source],
         comparison.summary,
         data,
-        doubts=doubts_of_scale(comparison.summary),
+        doubts=(),
         comparison=comparison,
         methods=methods,
         measures=list(measures.values()),
@@ -76,7 +76,7 @@ def compare_page(comparison: Comparison, origin: Origin) -> Page:
 
 
 def _title(method: str) -> str:
-    name = PORTRAITS[method].name if method in PORTRAITS else "the features as they are"
+    name = METHODS[method].title
     return name[0].upper() + name[1:]
 
 

@@ -5,53 +5,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearfold.reference.answers import class_codes
-from nearfold.reference.embed import Embedded
-from nearfold.reference.encoding import encode
-from nearfold.reference.features import all_columns
+from nearfold.catalogue import Method
+from nearfold.diagnostics import Fit
+from nearfold.labelling import class_codes
 from nearfold.report.colorings import colorings_of, numbers_in
-from nearfold.report.fits import Fit
-from nearfold.report.methods import PORTRAITS
+from nearfold.report.fits import CHARTS
 from nearfold.report.origin import Origin
-from nearfold.report.page import Page, compact, doubts_of_scale, render, short
+from nearfold.report.page import Page, compact, render, short
 from nearfold.report.palette import BLUE
 from nearfold.report.thinning import thin
 from nearfold.runtime import Array
-from nearfold.tables import Table, numbered
+from nearfold.tables import Table
 
 _MOST_ROWS, _MOST_DIMS = 10_000, 6
 
 
-def embed_page(table: Table, embedded: Embedded, origin: Origin) -> Page:
-    job, order = embedded.job, slice(None) if embedded.order is None else embedded.order
-    names = []
-    if job.scaling is not None:
-        encoded = encode(table)
-        columns, given = (
-            all_columns(encoded),
-            encoded.feature_names or numbered(table.values.shape[1]),
-        )
-        names = [given[columns[at][0]] for at in job.scaling.kept]
-    coordinates, ids = embedded.coordinates[order], table.ids[order]
-    fit = Fit(embedded.estimator, job, coordinates, ids, embedded.features, names, embedded.pca)
-    described = embedded.method, fit, embedded.summary, origin, embedded.doubts
-    return fit_page(table, embedded.coordinates, embedded.label, *described)
-
-
-def fit_page(
+def embed_page(
     table: Table,
     coordinates: Array,
     label: str | None,
-    method: str,
+    method: Method,
     fit: Fit,
-    summary: list[str],
+    spectrum: Array | None,
+    summary: Sequence[str],
     origin: Origin,
+    measure: str = "",
     doubts: Sequence[str] = (),
 ) -> Page:
-    """`coordinates` are in the table's order."""
-    portrait, classes = PORTRAITS[method], _classes(table, label)
+    """`coordinates` are in the order of `table`, whose every column may be shown."""
+    classes = _classes(table, label)
     rows = thin(np.zeros(len(coordinates)) if classes is None else classes, _MOST_ROWS)
-    if fit.job.holds != "features":
+    if fit.rows.holds != "features":
         table = replace(table, values=table.values[:, :0], feature_names=())
     colorings, n_left_out = colorings_of(table, rows, label)
     data = {
@@ -67,12 +51,12 @@ def fit_page(
         [table.source],
         summary,
         data,
-        [chart for charts in portrait.charts for chart in charts(fit)],
-        doubts=[*doubts_of_scale(summary), *doubts],
+        [chart for name in method.charts for chart in CHARTS[name](fit, spectrum)],
+        doubts=doubts,
         n_rows=len(coordinates),
         dims=coordinates.shape[1],
-        method=portrait,
-        measure=next((line for line in summary if line.startswith(portrait.measure)), ""),
+        method=method,
+        measure=measure,
         is_by_class=classes is not None,
         n_left_out=n_left_out,
     )

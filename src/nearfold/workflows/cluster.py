@@ -18,8 +18,11 @@ _CHUNKS_A_THREAD = 2
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Callable[..., Iterator[Any]]]:
-    """A function like `map` that runs on the cluster at `address`."""
+def connected(address: str | None) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A function like `map` that runs on the cluster at `address` or, without one, here."""
+    if address is None:
+        yield map
+        return
     try:
         from distributed import Client
     except ImportError:

@@ -1,8 +1,6 @@
 """Labelling from files to files, with the query streamed."""
 
-import builtins
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,6 +25,7 @@ from nearfold.workflows.cluster import connected
 from nearfold.workflows.label import Results
 from nearfold.workflows.outputs import Outputs, without_folders
 from nearfold.workflows.reference import Reference
+from nearfold.workflows.report import check_map, label_report
 from nearfold.workflows.saving import load
 
 
@@ -70,7 +69,7 @@ def label_file(
         raise InputError(f"{argument('map')} chooses the report's map. Add {report}, or drop it.")
     extras = Extras(probabilities, outputs.explain is not None, outputs.report is not None)
     with (
-        nullcontext(builtins.map) if scheduler is None else connected(scheduler) as mapper,
+        connected(scheduler) as mapper,
         spooling(outputs.result) as spool,
     ):
         if is_model(known.expanduser()):
@@ -80,8 +79,6 @@ def label_file(
             reference, source = _fitted(known, query, columns, choices, options, asked)
         check_length(outputs.result, len(source.first.ids))
         if outputs.report is not None:
-            from nearfold.workflows.report import check_map, label_report
-
             check_map(reference, map)
         notes = without_folders(reference._notes, inputs)
         results = Results(reference.model, notes, source, trust, extras, spool, mapper)

@@ -1,16 +1,18 @@
 """Where a workflow's results go, and what a page may say of its inputs."""
 
+import os
 import shlex
 import sys
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
+from nearfold.catalogue import given_in
 from nearfold.errors import InputError, argument
 from nearfold.models import check_model_path
-from nearfold.report import Origin
-from nearfold.tables import check_destination, check_output
+from nearfold.report import Origin, of_table
+from nearfold.tables import Table, check_destination, check_output
 
 _STANDARD_OUTPUT = Path("-")
 
@@ -23,6 +25,17 @@ class Outputs(NamedTuple):
     explain: Path | None = None
     report: Path | None = None
     save: Path | None = None
+    # What a page gives as its command, if that is not this process's command line.
+    call: str | None = None
+
+    @classmethod
+    def of_call(cls, function: str, label: object, *groups: Any, **files: Any) -> Self:
+        """For a Python function, called with the options of these groups."""
+        given = {} if label is None else {"label": label}
+        given |= {name: value for group in groups for name, value in given_in(group).items()}
+        arguments = "".join(f", {name}={value!r}" for name, value in given.items())
+        paths: Any = {name: Path(path) for name, path in files.items() if path is not None}
+        return cls(**paths, call=f"nearfold.{function}(data{arguments})")
 
     def check(self, inputs: Sequence[Path], of_rows: bool = True) -> None:
         """Refuse, before the long work, a file that is an input or another output."""
@@ -36,8 +49,8 @@ class Outputs(NamedTuple):
             if path.expanduser().resolve() == its.expanduser().resolve():
                 raise InputError(f"{one} and {other} both go to {its}. Give each its own file.")
 
-    def origin(self, inputs: Sequence[Path]) -> Origin:
-        """This process's command line and its inputs' checksums, with no folder's name."""
+    def origin(self, inputs: Sequence[Path], table: Table | None = None) -> Origin:
+        """The command and its inputs' checksums, with no folder's name. `table` was read."""
         paths = {*inputs, *self._files().values()}
 
         def bare(word: str) -> str:
@@ -48,8 +61,10 @@ class Outputs(NamedTuple):
             return word
 
         checksums = Origin.of_command(*inputs).checksums
+        if self.call and table and all(table.source != str(path.expanduser()) for path in inputs):
+            checksums.insert(0, of_table(table))
         return Origin(
-            shlex.join(["nearfold", *map(bare, sys.argv[1:])]),
+            self.call or shlex.join(["nearfold", *map(bare, sys.argv[1:])]),
             [each._replace(name=Path(each.name).name) for each in checksums],
         )
 
@@ -57,6 +72,10 @@ class Outputs(NamedTuple):
         others = {argument(name): getattr(self, name) for name in ("explain", "report", "save")}
         files = {"The result": self.result or _STANDARD_OUTPUT, **others}
         return {name: path for name, path in files.items() if path is not None}
+
+
+def files_among(*sources: object) -> list[Path]:
+    return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
 
 
 def without_folders(lines: Sequence[str], inputs: Sequence[Path]) -> tuple[str, ...]:

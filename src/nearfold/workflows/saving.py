@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from nearfold.labelling import LabelModel, fit_model
-from nearfold.models import PathLike, UnfittedReference, read_model, write_model
+from nearfold.models import EmbeddingParts, PathLike, UnfittedReference, read_model, write_model
+from nearfold.workflows.placing import TableEmbedding
 from nearfold.workflows.reference import Reference
 
 
@@ -25,6 +26,9 @@ def load(path: PathLike) -> Any:
 
 
 def _for_users(model: Any) -> Any:
+    if isinstance(model, EmbeddingParts):
+        model = TableEmbedding(*model)
+        model.check()
     if isinstance(model, UnfittedReference):
         fitted = fit_model(model.table, model.columns, model.given, model.chosen)
         model = replace(fitted, provenance=replace(fitted.provenance, n_left_out=model.n_left_out))

@@ -1,5 +1,8 @@
 """The comparison's figures, against scikit-learn's pipelines and data with a known answer."""
 
+from dataclasses import replace
+from importlib import import_module
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,12 +12,14 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+import nearfold as nf
 from nearfold import InputError
-from nearfold.compare import material, run
-from nearfold.compare.findings import recommend
-from nearfold.compare.material import Plan, gather
-from nearfold.reference.methods import METHODS
-from nearfold.tables.table import Table
+from nearfold.catalogue import METHODS, Columns
+from nearfold.labelling import read_examples
+from nearfold.report import recommend
+from nearfold.tables import Table
+
+workflow = import_module("nearfold.workflows.compare")
 
 
 def table_of(X, holds_cells=False, **columns):
@@ -22,15 +27,11 @@ def table_of(X, holds_cells=False, **columns):
     return Table("t", X, None, ids, pd.DataFrame(columns, index=ids - 1), holds_cells)
 
 
-def plan_of(**changes):
-    return Plan(None, None, (), 2, "auto", 2_000)._replace(**changes)
-
-
 @pytest.fixture
 def compare(monkeypatch):
     def compare(table, methods="pca lda", **changes):
-        monkeypatch.setattr(run, "METHODS", {name: METHODS[name] for name in methods.split()})
-        result = run.compare_methods(table, plan_of(**changes))
+        monkeypatch.setattr(workflow, "METHODS", {name: METHODS[name] for name in methods.split()})
+        result = nf.compare(table, **changes)
         return result, result.table.set_index("method")
 
     return compare
@@ -40,7 +41,8 @@ def test_the_figures_are_those_of_a_pipeline(compare):
     X, y = datasets.make_classification(200, 8, n_informative=4, random_state=0)
     table = table_of(X, kind=y)
     result, rows = compare(table, label="kind", dims=3)
-    splits = gather(table, plan_of(label="kind")).splits
+    examples, _, facts = read_examples(workflow._in_own_order(table), Columns(label="kind"), "none")
+    splits = [(facts.origins[one], facts.origins[other]) for one, other in examples.folds()]
     pca, voter = decomposition.PCA(3), KNeighborsClassifier()
     accuracy = np.mean(cross_val_predict(make_pipeline(pca, voter), X, y, cv=splits) == y)
     trust = manifold.trustworthiness(X, pca.fit_transform(X), n_neighbors=10)
@@ -87,7 +89,7 @@ def test_a_rolled_sheet_calls_for_isomap(compare):
 
 
 def test_a_sample_keeps_rows_ids_and_labels_together(compare, monkeypatch):
-    monkeypatch.setattr(material, "_ROWS_DIAGNOSED", 300)
+    monkeypatch.setattr(workflow, "_ROWS_DIAGNOSED", 300)
     y = np.arange(1_000) // 250
     X = np.random.default_rng(0).normal(size=(1_000, 3)) + 50 * y[:, None]
     names = np.array(["a", "b", "?", "d"])[y]
@@ -123,16 +125,16 @@ def test_narrow_sparse_rows_give_what_dense_ones_do(compare):
 
 
 def test_one_failure_does_not_stop_the_rest(compare, monkeypatch):
-    def fail(job, dims):
+    def fail(*_):
         raise MemoryError("No room.")
 
-    monkeypatch.setitem(METHODS, "kpca", METHODS["kpca"]._replace(build=fail))
+    monkeypatch.setitem(METHODS, "kpca", replace(METHODS["kpca"], defaults=fail))
     table = table_of(datasets.load_wine().data)
     result, rows = compare(table, "kpca pca")
     assert rows["note"].tolist() == ["Failed: No room.", ""]
     assert rows["stress"].isna().tolist() == [True, False]
     assert list(result.maps) == ["pca"]
-    assert [line.split() for line in result.aligned()[1::2]] == [
+    assert [line.split() for line in repr(result).split("\n\n")[1].splitlines()[1::2]] == [
         ["kpca"],
         ["kpca:", "Failed:", "No", "room."],
     ]
@@ -142,12 +144,16 @@ def test_one_failure_does_not_stop_the_rest(compare, monkeypatch):
 
 def test_bounds_that_a_method_beats_are_called_too_high(compare):
     X, y = datasets.load_wine(return_X_y=True)
-    assert "as here: lda" in compare(table_of(X, kind=y), label="kind")[0].diagnostics[-1]
+    assert (
+        "as here: lda"
+        in compare(table_of(X, kind=y), label="kind", prepare="none")[0].diagnostics[-1]
+    )
 
 
 def test_the_simpler_of_near_equals_is_recommended():
     table = pd.DataFrame({"method": ["pca", "mds", "nca"], "dims": 2})
-    line = recommend(table.assign(accuracy=[0.8, 0.895, 0.9]), 0.95, np.arange(100) % 2)
+    best, line = recommend(table.assign(accuracy=[0.8, 0.895, 0.9]), 0.95, np.arange(100) % 2)
+    assert best == "mds"
     assert line.startswith("Recommendation: mds")
     assert "within a point" in line
-    assert line.endswith("so try a larger --dims.")
+    assert line.endswith("so try a larger dims.")

@@ -1,0 +1,235 @@
+"""`embed`: a few coordinates for each row, by a new fit or a saved one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from nearfold.catalogue import (
+    METHODS,
+    Hyperparameters,
+    Layout,
+    Reading,
+    given_in,
+    sort_arguments,
+)
+from nearfold.diagnostics import Fit, spectrum
+from nearfold.errors import InputError, argument
+from nearfold.models import PathLike, write_model
+from nearfold.prepare import Completion, Rows
+from nearfold.report import Page, counted, embed_page
+from nearfold.runtime import dense
+from nearfold.tables import (
+    ReadOptions,
+    Table,
+    check_length,
+    numbered,
+    read_data,
+    read_table,
+    split_lists,
+    spooling,
+    tidy,
+    write_table,
+)
+from nearfold.workflows.layout import check_layout, lay_out
+from nearfold.workflows.outputs import Outputs, files_among, without_folders
+from nearfold.workflows.placing import Placing, TableEmbedding, coordinates_frame, holds_of
+from nearfold.workflows.reference import Reference
+from nearfold.workflows.saving import load
+
+
+def embed(
+    data: Any,
+    method: str | None = None,
+    *,
+    label: str | None = None,
+    save: PathLike | None = None,
+    report: PathLike | None = None,
+    model: PathLike | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Give each row of a table, or of a matrix of pairs, a few coordinates.
+
+    Parameters
+    ----------
+    data : path, AnnData, frame, dict, list of dicts or array
+    method : str, optional
+        A method of `nearfold embed`: "pca" by default, or "cmds" for a matrix of pairs.
+    label : str, optional
+        A column to carry along, which LDA and the learned metrics learn from.
+    save, report : path, optional
+        Where to write the fit as a .nearfold model, and an .html page about it.
+    model : path, optional
+        A saved model that places the rows, in place of a new fit.
+    **options
+        The other flags of `nearfold embed`: `dims`, `prepare`, `distances`, `similarities`, the
+        method's own, such as `k` or `metric`, and those for reading.
+
+    Returns
+    -------
+    DataFrame
+        `id`, `dim1`, `dim2`, … and the label, on the index of `data`. Its `attrs["summary"]` has
+        each choice made and the method's measure of fit.
+    """
+    layout, given, reading = sort_arguments(
+        {"method": method, **options}, Layout, Hyperparameters, Reading
+    )
+    outputs = Outputs.of_call("embed", label, layout, given, report=report, save=save)
+    how = ReadOptions.of(**vars(reading))
+    if model is None:
+        return _fitted(data, label, outputs, layout, given, how)[0]
+    placing = _placing(data, label, Path(model), outputs, layout, given, how)
+    frame = placing.frame()
+    frame.attrs["summary"] = "\n".join(placing.summary())
+    return frame
+
+
+def embed_file(
+    data: Path,
+    label: str | None,
+    model: Path | None,
+    outputs: Outputs,
+    layout: Layout,
+    given: Hyperparameters,
+    reading: Reading,
+) -> None:
+    """Embed from a file to files. With a `model`, the rows are streamed."""
+    options = ReadOptions.of_flags(**vars(reading))
+    if model is None:
+        frame, table = _fitted(data, label, outputs, layout, given, options)
+        # Last, because a pipe's reader may stop early, and that ends the command.
+        write_table(frame, outputs.result, table)
+        return
+    placing = _placing(data, label, model, outputs, layout, given, options)
+    # Nothing is written until the last row has been read, so a fault leaves no part of a result.
+    with spooling(outputs.result) as frames:
+        for frame in placing:
+            frames.append(frame)
+            check_length(outputs.result, placing.n_rows)
+        outputs.tell("\n".join(placing.summary()))
+        write_table(frames, outputs.result, placing.source)
+
+
+def estimator_report(estimator: Any, data: Any, label: Any, inputs: Sequence[Path]) -> Page:
+    """The page of a fitted estimator, on the rows of `data`. `label` is a column, or its values."""
+    name = _method_of(estimator)
+    check_is_fitted(estimator)
+    table = read_table(data, annotations=[label] if isinstance(label, str) else [])
+    origin = Outputs(call=f"nearfold.Report({estimator!r}, data)").origin(inputs, table)
+    if label is not None and not isinstance(label, str):
+        if np.shape(label) != table.ids.shape:
+            raise InputError(
+                f"label has the shape {np.shape(label)}, and {table.source} has "
+                f"{len(table.ids):,} rows. Give a value for each row, or the name of a column."
+            )
+        annotations = table.annotations.assign(label=pd.Series(label).array)
+        table, label = replace(table, annotations=annotations), "label"
+    fit = _fit_of(estimator, table)
+    summary = [
+        f"Data: {table.source}, {counted(len(table.ids), 'row')}.",
+        f"Method: {name}.",
+        *(f"{key}: {value!r}." for key, value in estimator.get_params().items()),
+    ]
+    drawn = table, fit.coordinates, label, METHODS[name], fit, spectrum(fit)
+    return embed_page(*drawn, summary, origin)
+
+
+def _fitted(
+    data: Any,
+    label: str | None,
+    outputs: Outputs,
+    layout: Layout,
+    given: Hyperparameters,
+    options: ReadOptions,
+) -> tuple[pd.DataFrame, Table]:
+    check_layout(layout, given, label, outputs.save is not None)
+    outputs.check(inputs := files_among(data, *options.files))
+    table = read_data(data, layout.holds, label, options)
+    check_length(outputs.result, len(table.ids))
+    projection, fit, placed, dims, summary, measure, doubts = lay_out(table, label, layout, given)
+    outputs.tell("\n".join(summary))
+    if outputs.save is not None:
+        completion = Completion.fit(fit.features) if layout.holds == "features" else None
+        write_model(TableEmbedding(replace(projection, completion=completion), dims), outputs.save)
+        outputs.tell(f"Saved {outputs.save}.")
+    if outputs.report is not None:
+        drawn = _shown(table, label, options), placed, label, METHODS[layout.name], fit
+        lines, origin = without_folders(summary, inputs), outputs.origin(inputs, table)
+        embed_page(*drawn, spectrum(fit), lines, origin, measure, doubts).save(outputs.report)
+    frame = coordinates_frame(table, placed, dims, label)
+    frame.attrs["summary"] = "\n".join(summary)
+    return frame, table
+
+
+def _shown(table: Table, label: str | None, options: ReadOptions) -> Table:
+    """Without the columns that the user left out. Of cells, `features` leaves out only genes."""
+    names = list(table.annotations)
+    ignored = {table.column(name).name for name in split_lists(options.ignore, [*map(str, names)])}
+    left_out = set(names) if options.features and not table.holds_cells else ignored
+    left_out -= set() if label is None else {table.column(label).name}
+    return replace(table, annotations=table.annotations.drop(columns=list(left_out)))
+
+
+def _placing(
+    data: Any,
+    label: str | None,
+    path: Path,
+    outputs: Outputs,
+    layout: Layout,
+    given: Hyperparameters,
+    options: ReadOptions,
+) -> Placing:
+    files = [name for name in ("save", "report") if getattr(outputs, name)]
+    for name in (*given_in(layout), *given_in(given), *files):
+        if name != layout.holds:
+            raise InputError(
+                f"{argument(name)} goes with a new fit, and {argument('model')} uses the one in "
+                f"{path}. Drop one of the two."
+            )
+    outputs.check(files_among(data, path, *options.files))
+    if isinstance(model := load(path), Reference):
+        raise InputError(
+            f"{path} holds a reference. Give it to `nearfold label`, or make a model with "
+            "`nearfold embed --save`."
+        )
+    if not isinstance(model, TableEmbedding):
+        model = TableEmbedding.around(model, str(path))
+    if layout.holds not in ("features", holds := holds_of(model.estimator)):
+        remedy = f"Drop {argument(layout.holds, True)}."
+        raise InputError(f"{path} was fitted to {holds}, not {layout.holds}. {remedy}")
+    return Placing(model, data, label, options)
+
+
+def _method_of(estimator: Any) -> str:
+    for name, method in METHODS.items():
+        if isinstance(estimator, method.cls):
+            return name if getattr(estimator, "metric_mds", True) else "nmds"
+    raise InputError(
+        "A report is of a Reference, or of one of nearfold's embeddings or learned metrics, and "
+        f"this is a {type(estimator).__module__}.{type(estimator).__name__}."
+    )
+
+
+def _fit_of(estimator: Any, table: Table) -> Fit:
+    """The estimator beside the rows of `table`, with features matched by name if they can be."""
+    values = given = table.values
+    names = table.feature_names or numbered(values.shape[1])
+    if hasattr(estimator, "feature_names_in_"):
+        wanted = tuple(map(tidy, estimator.feature_names_in_))
+        if table.feature_names:
+            at = pd.Index(names).get_indexer_for(wanted)
+            if at.min() < 0:
+                raise InputError(
+                    f"{table.source} has no feature {wanted[at.argmin()]!r}. Give the rows that "
+                    "the model was fitted to, and name as label= no column that it used."
+                )
+            values = values[:, at]
+        names, given = wanted, pd.DataFrame(dense(values), columns=estimator.feature_names_in_)
+    rows = Rows(values, holds=holds_of(estimator))
+    if rows.holds != "features" and rows.n_rows != rows.width:
+        raise InputError(f"{table.source} is not square. Give the matrix that was fitted.")
+    return Fit(estimator, rows, np.asarray(estimator.transform(given)), table.ids, values, names)
