@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import subprocess
 import sys
 
 import anndata
@@ -11,7 +12,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from typer.testing import CliRunner
 
-from nearfold import InputError, NearfoldWarning, Reference, Report, __version__
+from nearfold import InputError, NearfoldWarning, Reference, Report, __version__, load
 from nearfold.cli.main import app
 
 PLAIN = {"space": "none", "prepare": "none", "k": 5, "weights": "uniform", "balance": False}
@@ -238,3 +239,94 @@ def test_agreement_with_the_querys_own_labels_stands_beside_the_expected_error(c
     Report(reference, new).save(tmp_path / "r.html")
     body = (tmp_path / "r.html").read_text(encoding="utf-8").split("<footer>")[0]
     assert f"({reference.predict(new)['best_label'].eq('a').sum()} best labels of 30," in body
+
+
+def test_numbers_show_their_own_intervals_and_what_is_novel(blobs, visit, data_of, tmp_path):
+    known, new = (blobs(80, ["a", "b"], seed).drop(columns="kind") for seed in (0, 1))
+    new.iloc[3, 1:], new.iloc[5, 1] = 500, np.nan
+    reference = Reference(space="none", k=4).fit(known, target="f0")
+    Report(reference, new).save(path := tmp_path / "r.html")
+    result, drawn = reference.predict(new), data_of(path)["query"]
+    assert drawn["status"] == result["status"].tolist()
+    for name in ("lower", "upper", "novelty"):
+        np.testing.assert_allclose(drawn[name], result[name], 1e-3)
+    page = visit(path)
+    counts = result["status"].value_counts()[["ok", "novel"]]
+    assert page.locator(".tile b").all_inner_texts()[:2] == [str(count) for count in counts]
+    page.click("#least-sure")
+    assert page.locator("#why h3").inner_text() == "Row s1r3"
+    assert page.locator("#why .status").inner_text() == "novel"
+
+
+@pytest.mark.filterwarnings("ignore::nearfold.NearfoldWarning")
+@pytest.mark.parametrize("space", ["auto", "none", "pca"])
+@pytest.mark.parametrize("adapt", [False, True])
+@pytest.mark.parametrize("prepare", ["expression", "standardize"])
+def test_a_loaded_model_explains_a_query_that_lacks_features(
+    prepare, adapt, space, data_of, tmp_path
+):
+    random, kinds = np.random.default_rng(0), np.arange(240) % 3
+    rates = 0.5 + 6 * (np.arange(30) % 3 == kinds[:, None])
+    rows = pd.DataFrame(random.poisson(rates)).add_prefix("g").assign(kind=kinds)
+    Reference(prepare=prepare, space=space).fit(rows[:120], label="kind").save(
+        tmp_path / "m.nearfold"
+    )
+    reference, new = load(tmp_path / "m.nearfold"), rows.iloc[120:, :20]
+    Report(reference, new, adapt=adapt).save(tmp_path / "r.html")
+    data, result = data_of(tmp_path / "r.html"), reference.predict(new, adapt=adapt)
+    drawn, why = data["query"], reference.explain(new, adapt=adapt)
+    assert len(data["charts"]) == 5
+    assert (drawn["values"], drawn["status"]) == (
+        list(result["best_label"]),
+        list(result["status"]),
+    )
+    assert list(map("; ".join, drawn["features"])) == list(why.groupby(level=0)["features"].first())
+    shares = why.pivot_table("share", "id", "voter_label", "sum", sort=False).loc[result["id"]]
+    for votes, (_, expected) in zip(drawn["votes"], shares.iterrows(), strict=True):
+        assert dict(votes) == pytest.approx(expected.dropna().to_dict(), abs=1e-3)
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert ("simulated from the model" in html) == (prepare == "expression")
+    with pytest.raises(InputError, match="holds no column of numbers 'x'"):
+        Report(reference, new, map="g0,x" if prepare == "standardize" else "x,g0")
+
+
+def test_an_ignored_column_is_in_no_page_unless_it_is_the_map(case, data_of, tmp_path):
+    known, new = (
+        rows.assign(email=[f"{id}@example.org" for id in rows.index], x=7654.0, y=rows["f0"])
+        for rows in case[:2]
+    )
+    known.to_csv(tmp_path / "known.csv", sep=";", decimal=",", index=False)
+    ignored = {"ignore": ["email", "x", "y"]}
+    reference = Reference(**PLAIN).fit(tmp_path / "known.csv", label="kind", **ignored)
+    Report(reference, new, **ignored).save(path := tmp_path / "r.html")
+    assert "@example.org" not in path.read_text(encoding="utf-8")
+    assert tmp_path.name not in path.read_text(encoding="utf-8")
+    assert "7654.0" not in str(data_of(path))
+
+    Report(reference, new, map="x,y", **ignored).save(path)
+    data = data_of(path)
+    across, up = np.array(data["maps"][0]["reference"])
+    assert set(across) == {7654}
+    # Only the rows of class "b" are high in this column.
+    high = known["y"][known["kind"] == "b"]
+    np.testing.assert_allclose(
+        np.sort(up[np.equal(data["reference"]["values"], 1)]), np.sort(high), 1e-3
+    )
+
+
+def test_of_thousands_of_classes_the_largest_are_charted(data_of, tmp_path):
+    random, kinds = np.random.default_rng(0), np.r_[np.arange(6_000) % 2_000, [1_234] * 9]
+    values = random.normal(size=(2_000, 8))[kinds] + random.normal(size=(len(kinds), 8)) / 20
+    known = pd.DataFrame(values).add_prefix("f").assign(kind=kinds)
+    Report(Reference(**PLAIN).fit(known, label="kind"), known[:50]).save(
+        path := tmp_path / "r.html"
+    )
+    for chart, count in (("confusion", 50), ("noticing", 10)):
+        names = data_of(path)["charts"][chart]["layout"]["yaxis"]["ticktext"]
+        assert (len(names), "1234" in names) == (count, True)
+    assert "Each of the 10 largest classes" in path.read_text(encoding="utf-8")
+
+
+def test_importing_the_pages_loads_no_library_for_them():
+    code = "import sys, nearfold.report; assert not {'plotly', 'jinja2'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,6 +6,7 @@ that is a sum with a term for each feature: its offset from the middle, times it
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,7 +26,11 @@ def in_words(offsets: Array, pulls: Array, names: Sequence[str]) -> Array:
     leaders = np.sort(np.argpartition(terms, -count, axis=1)[:, -count:], axis=1)
     leaders = leaders[rows, np.argsort(-terms[rows, leaders], axis=1, kind="stable")]
     effects = terms[rows, leaders]
-    words = np.array([[f"{name} (low)", f"{name} (high)", ""] for name in names], object)
     is_named = effects > _LEAST_PART * np.maximum(effects[:, :1], 0)
-    chosen = words[leaders, np.where(is_named, offsets[rows, leaders] > 0, 2)]
-    return np.fromiter((tuple(filter(None, row)) for row in chosen.tolist()), object)
+    # Of very many features, only a few ever lead.
+    used, at = np.unique(
+        (2 * leaders + (offsets[rows, leaders] > 0))[is_named], return_inverse=True
+    )
+    phrases = [f"{names[each // 2]} ({('low', 'high')[each % 2]})" for each in used.tolist()]
+    words, ends = tuple(np.array(phrases, object)[at]), np.cumsum(is_named.sum(axis=1)).tolist()
+    return np.fromiter((words[start:end] for start, end in pairwise([0, *ends])), object)

@@ -25,13 +25,11 @@ _OUTCOMES = (("Novel", "#39434f"), ("Ambiguous", ORANGE), ("Passed as ok", GREY)
 _FEWEST_KEPT = 10
 
 
-def error_against_k(model: LabelModel) -> Chart:
+def error_against_k(model: LabelModel) -> Chart | None:
     """In the folds that gave the expected error, so that the marked point is that figure."""
-    losses, chosen, has_classes = (
-        model.losses_by_k(),
-        model.chosen.k or 1,
-        model.head.codes is not None,
-    )
+    if not (losses := model.losses_by_k()):
+        return None
+    chosen, has_classes = model.chosen.k or 1, model.head.codes is not None
     counts, errors = list(losses), np.array(list(losses.values()))
     if has_classes:
         words, scale = list(map(percent, errors)), axis("Error", **PERCENTS)
@@ -43,8 +41,7 @@ def error_against_k(model: LabelModel) -> Chart:
     return Chart(
         "error-by-k",
         "Error against the number of neighbours",
-        "Where the line is flat, k matters little. The k in use was not chosen on these folds, so "
-        "it need not be the lowest point.",
+        "Where the line is flat, k matters little, and the k in use need not be the lowest point.",
         [
             charts.line(
                 np.arange(len(counts)), errors, hover, mode="lines+markers", cliponaxis=False
@@ -152,11 +149,12 @@ def noticing(model: LabelModel, head: ClassHead, without: dict[int, Answers]) ->
         if model.projection.preparation.is_expression
         else "of its rows"
     )
+    which = "class" if len(names) == len(head.classes) else f"of the {len(names)} largest classes"
     return Chart(
         "noticing",
         "Would a missing class be noticed?",
-        f"Each class in turn was taken out of the model, and {rows} were labelled from the rest. "
-        "Those passed as ok got a wrong label, and no flag.",
+        f"Each {which} in turn was taken out of the model, and {rows} were labelled from the "
+        "rest. Those passed as ok got a wrong label, and no flag.",
         [
             charts.bars(lengths, hover, color, name=name)
             for (name, color), lengths in zip(_OUTCOMES, shares.T, strict=True)

@@ -41,7 +41,7 @@ def label_page(
 ) -> Page:
     """The counts are of the whole query, and the rows drawn are from its excerpt.
 
-    `own_map` is a name, with coordinates for each voter. `without` has, for `classes_listed`, the
+    `own_map` is a name, with coordinates for each voter. `without` has, for some classes, the
     answers that their rows got from a model that lacked them.
     """
     query, tally = labelled.query, labelled.tally
@@ -73,7 +73,7 @@ def label_page(
         (model.projection.features.source, query.source),
         describe_labelled(labelled),
         {"maps": maps, "reference": reference, "query": rows, **part.data},
-        [model.held_out and accuracy.error_against_k(query.plain or model), *part.charts],
+        [accuracy.error_against_k(query.plain or model), *part.charts],
         tally=tally,
         counts=dict(zip(STATUSES, tally.statuses.tolist(), strict=True)),
         doubts=doubts_about(labelled),
@@ -86,9 +86,9 @@ def label_page(
     )
 
 
-def classes_listed(head: ClassHead) -> Array:
-    """The classes in the page's tables and charts: the largest, in reading order."""
-    largest = np.argsort(-head.sizes, kind="stable")[:_MOST_CLASSES]
+def largest_classes(head: ClassHead, most: int) -> Array:
+    """In reading order."""
+    largest = np.argsort(-head.sizes, kind="stable")[:most]
     return np.asarray(largest[np.argsort(levels_of(head.classes[largest])[1])])
 
 
@@ -102,7 +102,7 @@ def _of_classes(
 ) -> _Part:
     model, counts = labelled.query.model, labelled.tally.labels
     assert counts is not None
-    (levels, places), classes = levels_of(head.classes), classes_listed(head)
+    (levels, places), classes = levels_of(head.classes), largest_classes(head, _MOST_CLASSES)
     names, table = [levels[place]["name"] for place in places[classes]], []
     charts: list[Chart | None] = []
     if (held_out := model.held_out) is not None and len(levels) > 1:

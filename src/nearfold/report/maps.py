@@ -16,9 +16,9 @@ from nearfold.runtime import Array, Matrix, dense, quietly
 
 # A wider space could be turned to part any classes, by chance.
 _MOST_AXES, _ROWS_TO_AN_AXIS = 50, 5
-_MOST_KNOTS, _ROWS_TO_A_KNOT = 600, 5
-_MOST_CLASSES_PARTED, _PENALTY, _REACH = 300, 1e-2, 0.4
-_BENDS, _SLIGHT_GAIN = (0.0, 0.4, 0.8), 0.03
+_ROWS_FITTED, _MOST_KNOTS, _ROWS_TO_A_KNOT = 3_000, 400, 5
+_MOST_CLASSES_PARTED, _PENALTY, _REACH, _FAR = 300, 1e-2, 0.4, 30
+_BENDS, _SLIGHT_GAIN, _STEPS = (0.0, 0.4, 0.8), 0.03, 30
 
 
 def flat_maps(model: LabelModel, query: Matrix, shown: Array, n_drawn: int) -> list[dict[str, Any]]:
@@ -28,6 +28,8 @@ def flat_maps(model: LabelModel, query: Matrix, shown: Array, n_drawn: int) -> l
         f"The reference's first two principal components, which hold {percent(share)} of its "
         "variance. A shift between the query and the reference shows here."
     )
+    if model.projection.preparation.is_expression:
+        note += " The reference's cells are drawn without their noise, so they lie closer together."
     principal, name, codes = _map("PCA", note, known, new), model.chosen.space, model.head.codes
     if name == "none" and codes is None:
         return [principal]
@@ -35,10 +37,12 @@ def flat_maps(model: LabelModel, query: Matrix, shown: Array, n_drawn: int) -> l
     known, new = model.positions[shown], model.transform(query)
     width, space = known.shape[1], "features" if name == "none" else f"{name} space"
     note = f"Neighbours were sought in the {width:,} dimensions of the {space}. "
+    flatten: Callable[[Matrix], Array]
     if width <= 2:
         flatten, note = dense, f"The {space}, where neighbours were sought."
     elif codes is not None and 2 < model.head.question.n_columns <= _MOST_CLASSES_PARTED:
-        flatten = _parting(known[:n_drawn], codes[shown[:n_drawn]])
+        fitted = thin(codes[shown[:n_drawn]], _ROWS_FITTED)
+        flatten = _parting(known[fitted], codes[shown[fitted]])
         note += "This flat view is chosen to keep the classes apart, so it distorts distances."
     else:
         flatten, share = _principal(known[:n_drawn], 2)
@@ -97,29 +101,39 @@ def _parting(positions: Matrix, classes: Array) -> Callable[[Matrix], Array]:
     if not gaps.any():
         return lambda rows: reduce(rows)[:, :2]
     with quietly():
-        places = MDS(2, metric="precomputed", init="classical_mds").fit_transform(gaps)
+        places = MDS(2, metric="precomputed", init="classical_mds", max_iter=_STEPS).fit_transform(
+            gaps
+        )
     knots = scores[thin(classes, np.clip(len(classes) // _ROWS_TO_A_KNOT, 1, _MOST_KNOTS))]
-    reach = cdist(scores, knots, "sqeuclidean").mean() * _REACH
+    reach = np.sqrt(_REACH * (scores.var(axis=0).sum() + (knots**2).sum(axis=1).mean()))
+    knots = (knots / reach).astype(np.float32)
 
     def nearness(points: Array) -> Array:
-        return np.asarray(np.exp(-cdist(points, knots, "sqeuclidean") / reach))
+        # By a product, which is many times quicker than `cdist`. A far point is near no knot.
+        points = np.clip(points / reach, -_FAR, _FAR).astype(np.float32)
+        powers = points @ (2 * knots.T) - (knots**2).sum(axis=1)
+        powers -= (points**2).sum(axis=1)[:, None]
+        return np.asarray(np.exp(np.maximum(powers, -_FAR, out=powers), out=powers))
 
     straight = _regression(scores, places[classes], 1 / sizes[classes])
-    curved = _regression(nearness(scores), places[classes], 1 / sizes[classes])
-
-    def bent(points: Array, bend: float) -> Array:
-        return (1 - bend) * straight(points) + bend * curved(nearness(points))
-
+    curved = _regression(near := nearness(scores), places[classes], 1 / sizes[classes])
     # Bending draws each class together, so use no more of it than parts them.
+    flat, curve = straight(scores), curved(near)
     found = [
-        np.mean(cdist(bent(scores, bend), places).argmin(axis=1) == classes) for bend in _BENDS
+        np.mean(cdist(flat + bend * (curve - flat), places).argmin(axis=1) == classes)
+        for bend in _BENDS
     ]
     bend = _BENDS[int(np.argmax(found >= max(found) - _SLIGHT_GAIN))]
-    return lambda rows: bent(reduce(rows), bend)
+
+    def bent(rows: Matrix) -> Array:
+        points = reduce(rows)
+        return (1 - bend) * straight(points) + (bend and bend * curved(nearness(points)))
+
+    return bent
 
 
 def _regression(inputs: Array, outputs: Array, weights: Array) -> Callable[[Array], Array]:
     weights = weights / weights.mean()
     penalty = _PENALTY * len(inputs) * inputs.var(axis=0, dtype=np.float64).mean()
-    slopes, offsets = solve_ridge(inputs.astype(np.float64), outputs, weights, penalty, None)
-    return lambda rows: np.asarray(rows @ slopes + offsets)
+    slopes, offsets = solve_ridge(inputs.astype(np.float64), outputs, weights, penalty)
+    return lambda rows: np.asarray(rows @ slopes.astype(rows.dtype) + offsets)

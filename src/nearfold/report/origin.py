@@ -39,9 +39,9 @@ def of_path(path: Path) -> list[Checksum]:
         names = sorted(part.name for part in path.expanduser().iterdir() if part.is_file())
         return [each for name in names for each in of_path(path / name)]
     if not path.expanduser().is_file():
-        return [Checksum(str(path), None)]
+        return [Checksum(path.name, None)]
     with path.expanduser().open("rb") as file:
-        return [Checksum(str(path), hashlib.file_digest(file, "sha256").hexdigest())]
+        return [Checksum(path.name, hashlib.file_digest(file, "sha256").hexdigest())]
 
 
 def of_table(table: Table) -> Checksum:

@@ -1,8 +1,9 @@
 """A template, its styles, scripts and data, made into one file."""
 
 import math
-import re
+import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -63,11 +64,6 @@ def render(
     context |= {"origin": origin, "sources": sources, "brief": partial(_without_folders, sources)}
     data = data | {"charts": figures}
     return Page(template.render(data=data, charts=drawn, summary=summary, **context))
-
-
-def doubts_of_scale(summary: Sequence[str]) -> list[str]:
-    """The summary's line, if any, on one feature that swamps the rest and so flattens a map."""
-    return [line for line in summary if re.search(r" alone has \S+ of the variance", line)]
 
 
 def compact(numbers: Array, digits: int | None = None) -> list[Any]:
@@ -131,10 +127,15 @@ def _inlined(package: str, *parts: str) -> str:
 @cache
 def _environment() -> "Environment":
     # Every command imports this package, and few make a page.
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
     from markupsafe import Markup
 
+    # Compiling the templates takes several times as long as filling them in.
+    folder = Path(__file__).with_name("__pycache__")
+    with suppress(OSError):
+        folder.mkdir(exist_ok=True)
     environment = Environment(
+        bytecode_cache=FileSystemBytecodeCache(str(folder)) if os.access(folder, os.W_OK) else None,
         loader=PackageLoader("nearfold.report"),
         autoescape=True,
         undefined=StrictUndefined,

@@ -1,7 +1,7 @@
 """The query's rows that the label page draws, each with its answer and the reasons for it."""
 
 import json
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -81,11 +81,12 @@ def rows_to_draw(model: LabelModel, excerpt: Excerpt) -> Excerpt:
 def class_fields(model: LabelModel, drawn: Excerpt, votes: Votes, places: Array) -> dict[str, Any]:
     """What the scripts know of each row. `places` gives each class's place in the legend."""
     facts, n_rows = drawn.facts, len(drawn.ids)
-    runners_up, features = [None] * n_rows, [()] * n_rows
+    runners_up = [None] * n_rows
+    features: list[tuple[str, ...]] = [()] * n_rows
     if (rivals := facts.get("runner_up")) is not None:
         runners_up = places[rivals].tolist()
         features = model.telling_features(drawn.values, facts["best"], rivals).tolist()
-    cut = {words: short(words, 48) for words in set().union(*features)}
+    cut = {words: short(words, 48) for words in set(chain.from_iterable(features))}
     cast = votes.by_class.tocoo()
     order = np.lexsort((-cast.data, cast.row))
     order = order[_ranks(cast.row[order]) < _CLASSES_LISTED]

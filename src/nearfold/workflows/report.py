@@ -10,14 +10,15 @@ import numpy as np
 
 from nearfold.errors import InputError, argument
 from nearfold.labelling import Answers, ClassHead, Extras, TableModel
-from nearfold.report import Origin, Page, classes_listed, label_page, of_table, of_values
+from nearfold.report import Origin, Page, label_page, largest_classes, of_table, of_values
 from nearfold.runtime import Array, dense, progress
 from nearfold.tables import Table, check_destination, find_column
 from nearfold.workflows.label import Results
+from nearfold.workflows.outputs import without_folders
 from nearfold.workflows.reference import Reference
 
-# A share of this many rows is within five points or so.
-_ROWS_OF_A_MISSING_CLASS = 100
+# Each class that is left out costs a fit. A share of this many rows is within five points or so.
+_CLASSES_LEFT_OUT, _ROWS_OF_A_MISSING_CLASS = 10, 100
 
 
 class Report:
@@ -51,6 +52,10 @@ class Report:
                 raise InputError("A Reference has its labels from fit. Drop label=.")
             check_map(model, map)
             results = model._results(data, options, Extras(report=True))
+            # The reader's notes call the reference by its path, and a page is passed on.
+            read = [Path(model._spare.source)] if model._spare else []
+            notes = without_folders(model._notes, read)
+            results.labelled = results.labelled._replace(reference_notes=notes)
             given = options if map is None else {"map": map, **options}
             self._page = label_report(model, results, self._origin(model, results, given), map)
         elif unused := [*options, *["map"] * (map is not None)]:
@@ -95,13 +100,14 @@ def check_map(reference: Reference, map: str | None) -> None:
 
 
 def _without_each_class(results: Results) -> dict[int, Answers]:
-    """By class, the answers that its rows would get if the reference lacked it."""
+    """By class, for the largest: the answers that its rows would get if the model lacked it."""
     query, answers = results.labelled.query, {}
     model = query.plain or query.model
     head = model.head
     if not isinstance(head, ClassHead) or model.held_out is None or len(head.classes) == 1:
         return {}
-    with progress("Leaving out each class", len(classes := classes_listed(head))) as advance:
+    classes = largest_classes(head, _CLASSES_LEFT_OUT)
+    with progress("Leaving out each class", len(classes)) as advance:
         for code in classes.tolist():
             rest, values = model.without_class(code, _ROWS_OF_A_MISSING_CLASS)
             answers[code] = rest.answer(values, query.trust)
