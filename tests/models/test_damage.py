@@ -5,16 +5,20 @@ import json
 import tracemalloc
 import warnings
 import zipfile
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
+import version_2
+from recorded import fit
 from saved_models import ESTIMATORS, fitted
 from version_1 import CASES, FOLDER, answer
 
 import nearfold as nf
-from nearfold.runtime import memory
+from nearfold.models import archive as archive_module
 from nearfold.models.archive import read_archive, write_archive
+from nearfold.runtime import memory
 
 DAMAGED = "is damaged or was altered"
 TRIALS = 12
@@ -60,7 +64,7 @@ def refusal(path, words):
 def test_the_file_is_a_plain_zip_of_json_and_arrays(path):
     contents, model = members(path), fitted("pca")[0]
     manifest = json.loads(contents.pop("manifest.json"))
-    assert (manifest["format"], manifest["version"]) == ("nearfold", 1)
+    assert (manifest["format"], manifest["version"]) == ("nearfold", 2)
     axes = contents[manifest["model"]["quantities"]["axes"]["value"]]
     np.testing.assert_array_equal(np.load(io.BytesIO(axes)), model.components_)
     repack(path, {})
@@ -92,8 +96,8 @@ def test_a_changed_byte_is_refused_unless_it_changes_nothing(path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    repack(path, manifest_with(path, version=2))
-    refusal(path, "format version 2, which is newer .* Upgrade nearfold")
+    repack(path, manifest_with(path, version=3))
+    refusal(path, "format version 3, which is newer .* Upgrade nearfold")
 
 
 def test_other_files_are_not_taken_for_models(path):
@@ -161,11 +165,12 @@ def test_a_size_that_the_member_cannot_hold_is_refused(path):
     refusal(path, "declares 2,147,483,648 bytes")
 
 
-def rewritten(name, path, change):
+def rewritten(source, path, change):
     """A file with good checksums and bad contents, as a faulty writer would leave."""
-    model, arrays = read_archive(FOLDER / f"{name}.nearfold")
+    version, model, arrays = read_archive(source)
     change(model, arrays)
-    write_archive(path, model, arrays)
+    with patch.object(archive_module, "VERSION", version):
+        write_archive(path, model, arrays)
     return path
 
 
@@ -193,11 +198,11 @@ def array_change(quantity, change, part=None):
         ("isomap", array_change("graph", lambda at: at[::-1], part=2), "do not fit together"),
         ("isomap", lambda model, _: model["arguments"].update(n_neighbors=99), "n_neighbors < "),
         ("reference", array_change("class_of_row", lambda at: at + 1), "outside the 3 classes"),
-        ("reference", lambda model, _: model["quantities"]["choices"].update(k=0), "--k must"),
+        ("reference", lambda model, _: model["quantities"]["choices"].update(k=0), "k=? must"),
     ],
 )
 def test_quantities_that_do_not_fit_together_are_refused(name, change, words, path):
-    refusal(rewritten(name, path, change), f"{DAMAGED}: .*{words}")
+    refusal(rewritten(FOLDER / f"{name}.nearfold", path, change), f"{DAMAGED}: .*{words}")
 
 
 ODD_VALUES = [None, -1, 0, 1, 10**6, 10**30, 0.5, True, "", "precomputed", [], [1], {}, {"$": "x"}]
@@ -228,6 +233,16 @@ def slots(node):
 
 @pytest.mark.parametrize("name", CASES)
 def test_any_one_fault_is_refused_or_leaves_a_model_that_works(name, path):
+    try_faults(name, FOLDER / f"{name}.nearfold", answer, path, TRIALS)
+
+
+@pytest.mark.parametrize("name", version_2.FITS)
+def test_any_one_fault_in_a_fitted_reference_is_refused_or_leaves_one_that_works(name, path):
+    fit(name, version_2.FITS).save(source := path.with_name("sound.nearfold"))
+    try_faults(name, source, version_2.answer, path, 3 * TRIALS)
+
+
+def try_faults(name, source, answer, path, count):
     random = np.random.default_rng(list(name.encode()))
 
     def spoil(model, arrays):
@@ -242,12 +257,12 @@ def test_any_one_fault_is_refused_or_leaves_a_model_that_works(name, path):
             node, key = places[random.integers(len(places))]
             node[key] = ODD_VALUES[random.integers(len(ODD_VALUES))]
 
-    sound = nf.load(FOLDER / f"{name}.nearfold")
+    sound = nf.load(source)
     expected, n_refused = answer(name, sound), 0
-    for _ in range(TRIALS):
+    for _ in range(count):
         with warnings.catch_warnings(action="ignore"):
             try:
-                model = nf.load(rewritten(name, path, spoil))
+                model = nf.load(rewritten(source, path, spoil))
             except nf.InputError:
                 n_refused += 1
                 continue
@@ -259,7 +274,12 @@ def test_any_one_fault_is_refused_or_leaves_a_model_that_works(name, path):
                 continue
             # Other numbers make another model. It must still be whole: it answers for every row,
             # in numbers, and it comes back from a file of its own as it went in.
-            found = answer(name, model)
+            try:
+                found = answer(name, model)
+            except nf.InputError:
+                # It may be a model of other values than the query's, such as scaled ones.
+                assert isinstance(model, nf.Reference)
+                continue
             width = (
                 model.n_axes() if name in ESTIMATORS and name != "lda-lsqr" else expected.shape[1]
             )

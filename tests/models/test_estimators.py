@@ -14,8 +14,9 @@ from sklearn.exceptions import NotFittedError
 from version_1 import FOLDER
 
 import nearfold as nf
-from nearfold.models.estimators import CLASSES as SAVEABLE
+from nearfold import catalogue
 
+SAVEABLE = {method.cls.__name__ for method in catalogue.METHODS.values()}
 METHODS = ["transform", "predict", "predict_proba", "decision_function", "score_samples"]
 ON_ACCESS = ["dist_matrix_", "residual_variances_", "spectrum_", "dissimilarity_matrix_"]
 

@@ -1,31 +1,28 @@
 """Model files in format version 1, and their answers, which every later release must give.
 
-Never write these files again. `python -m version_1`, in the folder of tests, adds any that a new
-case lacks.
+Never write these files again. `python -m version_1`, in the folder of tests and with the first
+release on the path, adds any that a new case lacks.
 """
 
 from pathlib import Path
 
-import anndata
-import numpy as np
 import pandas as pd
+from recorded import cells, query_for
 from saved_models import ESTIMATORS, FORMS, NEW, table
-from scipy import sparse
 
 FOLDER = Path(__file__).parent
-REFERENCES = ["reference", "reference-numbers", "reference-cells"]
+# The arguments of `Reference` and of `fit`. In that release a label of "NA" was a class.
+FITS = {
+    "reference-groups": ({"space": "lda"}, {"label": "kind", "group": "plot"}),
+    "reference-unlabelled": ({"space": "ridge"}, {"label": "draft", "unlabelled": "tbd"}),
+    "reference-integers": ({"space": "nca"}, {"label": "number"}),
+    "reference-gaps": ({"space": "none", "metric": "manhattan"}, {"target": "worth"}),
+    "reference-cells-sparse": ({"space": "none", "prepare": "standardize"}, {"label": "kind"}),
+    "reference-cells-pca": ({"space": "pca", "dims": 5}, {"label": "kind"}),
+}
+REFERENCES = ["reference", "reference-numbers", "reference-cells", *FITS]
 TABLES = ["embed-table", "embed-cells"]
 CASES = [*ESTIMATORS, *REFERENCES, *TABLES]
-
-
-def cells(rows):
-    """Counts of 60 genes in cells of three types."""
-    random = np.random.RandomState(1)
-    kinds = np.arange(68) % 3
-    counts = random.poisson(random.gamma(0.5, 6, (3, 60))[kinds]).astype(np.float32)
-    obs = pd.DataFrame({"kind": np.array(["T", "B", "NK"])[kinds]}).rename("cell{}".format)
-    var = pd.DataFrame(index=[f"G{at}" for at in range(60)])
-    return anndata.AnnData(sparse.csr_matrix(counts), obs, var)[rows].copy()
 
 
 def answer(name, model):
@@ -35,6 +32,7 @@ def answer(name, model):
         method = model.predict_proba if name == "lda-lsqr" else model.transform
         return pd.DataFrame(method(new)).add_prefix("dim")
     query = cells(slice(60, None)) if name.endswith("cells") else table(NEW, soil="sand")
+    query = query_for(name) if name in FITS else query
     if name in TABLES:
         return model.transform(query)
     # Calibration may improve from one release to the next. The neighbours' answer may not change.

@@ -1,14 +1,12 @@
 """Write the files that are missing."""
 
-from contextlib import chdir
-from tempfile import TemporaryDirectory
-
 import numpy as np
+from recorded import cells, fit, write_missing
 from saved_models import CLASSES, ESTIMATORS, ROWS, fitted, table
 
 import nearfold as nf
 from nearfold.cli.main import app
-from version_1 import CASES, FOLDER, answer, cells
+from version_1 import CASES, FITS, FOLDER, answer
 
 # A reference is refitted on loading, so these have spaces whose answers leave no room to improve.
 COMMANDS = {
@@ -20,16 +18,15 @@ COMMANDS = {
     "embed-cells": "embed cells.h5ad --method kpca --pcs 5 -o out.csv --save",
 }
 
-with TemporaryDirectory() as folder, chdir(folder):
+
+def write(name, path):
+    if name not in COMMANDS:
+        return nf.save(fitted(name)[0] if name in ESTIMATORS else fit(name, FITS), path)
     trees = table(kind=CLASSES, plot=np.arange(48) // 8, worth=ROWS @ [1, 2, 3, 4])
     trees.assign(soil=["clay", "sand"] * 24).to_csv("trees.csv", index=False)
     cells(slice(60)).write_h5ad("cells.h5ad")
-    for name in CASES:
-        path = FOLDER / f"{name}.nearfold"
-        if path.exists():
-            continue
-        if name in ESTIMATORS:
-            nf.save(fitted(name)[0], path)
-        else:
-            app([*COMMANDS[name].split(), str(path)], standalone_mode=False)
-        answer(name, nf.load(path)).to_csv(path.with_suffix(".csv"), index=False)
+    return app([*COMMANDS[name].split(), str(path)], standalone_mode=False)
+
+
+assert not hasattr(nf, "AutoNeighborsClassifier"), "Only the first release writes format 1."
+write_missing(FOLDER, CASES, write, answer)

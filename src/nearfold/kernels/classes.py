@@ -12,7 +12,7 @@ def class_closeness(
     """For each row and class, the distance to the nearest class over the distance to that one.
 
     A class's distance is the mean of its two nearest rows in the row's list. For any that the list
-    lacks, the class's centre stands in, if it is among those given and no nearer than the list's end.
+    lacks, its centre stands in, if it is among those given and no nearer than the list's end.
     """
     closeness = np.zeros((len(distances), n_classes))
     spans, counts = np.empty(n_classes), np.empty(n_classes, np.intp)
@@ -35,8 +35,10 @@ def class_closeness(
 
 @kernel
 def nearest_donors(rows: Array, donors: Array, weights: Array, units: Array, count: int) -> Array:
-    """For each row, the donors most like it in what it has, preferring those with what it lacks.
+    """For each row, the donors most like it in what it has.
 
+    A donor may have the same gaps, and then fills nothing: where gaps go with the answer, any other
+    donor would make an ordinary row strange.
     A feature whose unit is 0 is a category. Equal donors come in their own order.
     """
     found = np.zeros((len(rows), count), np.intp)
@@ -47,11 +49,11 @@ def nearest_donors(rows: Array, donors: Array, weights: Array, units: Array, cou
             cost = 0.0
             for feature in range(len(weights)):
                 ours, theirs = rows[row, feature], donors[donor, feature]
-                if np.isnan(theirs):
-                    cost += weights[feature] * (1e6 if np.isnan(ours) else 2.0)
-                elif units[feature] == 0:
-                    cost += 2 * weights[feature] * (abs(ours - theirs) > 0)
-                elif not np.isnan(ours):
+                if np.isnan(ours):
+                    continue
+                if np.isnan(theirs) or units[feature] == 0:
+                    cost += 2 * weights[feature] * (ours != theirs)
+                else:
                     cost += weights[feature] * min(((ours - theirs) / units[feature]) ** 2, 1e3)
             place = count
             while place > 0 and costs[place - 1] > cost:

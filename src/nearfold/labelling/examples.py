@@ -56,13 +56,15 @@ class Examples:
         return np.asarray((np.argsort(order) % FOLDS)[unit_of_row])
 
 
-def in_canonical_order(values: Matrix, head: Head, groups: Array | None) -> tuple[Examples, Array]:
+def in_canonical_order(
+    values: Matrix, head: Head, groups: Array | None, is_expression: bool = False
+) -> tuple[Examples, Array]:
     """The rows shuffled, with classes and groups numbered by what they hold; and whence each came.
 
     Folds, samples and rounding then come out the same however the file was sorted, and whatever
     the classes are called.
     """
-    keys = fingerprints(values)
+    keys = fingerprints(values, as_if_dense=not is_expression)
     if isinstance(head, ClassHead):
         ranking = _rank_by_content(head.answers, keys)
         head = replace(

@@ -1,29 +1,21 @@
 """From a table with answers to a `LabelModel`: match, prepare, space, head, calibration."""
 
-import warnings
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from nearfold.catalogue import Choices, Columns
-from nearfold.errors import InputError, NearfoldWarning, argument
+from nearfold.errors import InputError, argument
+from nearfold.labelling.answers import blanks_of, class_codes, read_head, spellings_in
 from nearfold.labelling.cell_model import CellModel
 from nearfold.labelling.examples import Examples, in_canonical_order
-from nearfold.labelling.heads import UNASSIGNED, ClassHead, Head, NumberHead
 from nearfold.labelling.model import LabelModel, Provenance, limited_threads
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.table_model import TableModel
 from nearfold.linalg import count_missing
 from nearfold.prepare import Projection, Scale, check_discrete, contrast, start_projection
 from nearfold.runtime import Array
-from nearfold.tables import Table, fold, tidy
-
-# What other programs, and people, write for a row that has no label.
-_NO_LABEL = {UNASSIGNED, "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "unlabelled", "unlabeled"}
-# With fewer classes than this, one row to a class is more likely a list of prototypes.
-_MANY_CLASSES = 20
+from nearfold.tables import Table, fold
 
 
 def check_columns(columns: Columns) -> str | None:
@@ -62,16 +54,16 @@ def fit_model(
 def read_examples(
     table: Table, columns: Columns, prepare: str
 ) -> tuple[Examples, Projection, Provenance]:
-    """The rows that have an answer, matched and shuffled, and a projection that has yet to learn."""
+    """The rows that have an answer, matched and shuffled, and a projection yet to be fitted."""
     column, group = check_columns(columns), None if columns.group is None else str(columns.group)
-    blanks = [] if columns.unlabelled is None else list(map(spelling, np.ravel(columns.unlabelled)))
-    head, known = _read_head(table, column, columns.label is not None, blanks)
-    n_left_out = len(table.ids) - len(known)
-    table = table.take(known) if n_left_out else table
+    head, known = read_head(table, column, columns)
+    blanks, left_out = blanks_of(columns), np.delete(np.arange(len(table.ids)), known)
+    met = spellings_in(table.column(column).iloc[left_out]) if column else []
+    table = table.take(known) if len(left_out) else table
     groups = None if group is None else _group_codes(table, group)
     projection, match, scale = start_projection(table, prepare)
     examples, order = in_canonical_order(
-        projection.gather(table, match, scale).values, head, groups
+        projection.gather(table, match, scale).values, head, groups, scale is not None
     )
     provenance = Provenance(
         table.ids[order],
@@ -80,61 +72,12 @@ def read_examples(
         column,
         group,
         np.array(blanks, object) if blanks else None,
-        n_left_out,
+        len(left_out),
         0 if group else len(order) - len(np.unique(examples.units)),
         count_missing(table.values),
+        left_out_as=np.array(met, object) if met else None,
     )
     return examples, projection, _with_scale(provenance, scale, examples)
-
-
-def class_codes(labels: pd.Series, unlabelled: Sequence[str] = ()) -> tuple[Array, Array]:
-    """Each row's position among the classes, or -1 if it has no label; and the classes."""
-    codes, names = pd.factorize(labels)
-    blanks = {"", *map(tidy, unlabelled)}
-    is_class = np.array([spelling(name) not in blanks for name in names], dtype=bool)
-    # The last place serves the missing labels, whose code is -1.
-    places = np.append(np.where(is_class, np.cumsum(is_class) - 1, -1), -1)
-    return places[codes], np.asarray(names[is_class])
-
-
-def target_numbers(table: Table, column: str, unlabelled: Sequence[str]) -> Array:
-    """The column as numbers, with NaN for the rows that have none."""
-    if len(unlabelled):
-        cells = table.column(column)
-        cells = cells.where(class_codes(cells, unlabelled)[0] >= 0)
-        table = replace(table, annotations=cells.to_frame(column))
-    return table.numbers(column)
-
-
-def spelling(label: object) -> str:
-    """One spelling for the numbers 3 and 3.0 and the text "3": readers differ in their types."""
-    is_whole = isinstance(label, float | np.floating) and float(label).is_integer()
-    return tidy(label).removesuffix(".0") if is_whole else tidy(label)
-
-
-def _read_head(
-    table: Table, column: str | None, has_classes: bool, blanks: Sequence[str]
-) -> tuple[Head, Array]:
-    """The answers, and which rows have one."""
-    if column is None:
-        return Head(np.zeros(len(table.ids), np.intp)), np.arange(len(table.ids))
-    head: Head
-    if has_classes:
-        codes, classes = class_codes(table.column(column), blanks)
-        known = np.flatnonzero(codes >= 0)
-        head = ClassHead(codes[known], classes)
-        for finding in _odd_classes(classes, len(known)):
-            message = f"Column {column!r} of {table.source} {finding}"
-            warnings.warn(message, NearfoldWarning, stacklevel=5)
-    else:
-        numbers = target_numbers(table, column, blanks)
-        known = np.flatnonzero(~np.isnan(numbers))
-        head = NumberHead(numbers[known])
-    if len(known) == 0:
-        raise InputError(
-            f"Column {column!r} of {table.source} is empty. Name a column that holds the answers."
-        )
-    return head, known
 
 
 def _with_scale(provenance: Provenance, scale: Scale | None, examples: Examples) -> Provenance:
@@ -157,20 +100,3 @@ def _group_codes(table: Table, column: str) -> Array:
             "groups or more."
         )
     return codes
-
-
-def _odd_classes(classes: Array, n_rows: int) -> Iterator[str]:
-    if len(classes) == 1:
-        yield f"has one class, '{classes[0]}', so every row will get that label."
-    elif len(classes) > max(_MANY_CLASSES, n_rows / 2):
-        yield (
-            f"has {len(classes):,} classes in {n_rows:,} rows. To predict measurements, give "
-            f"{argument('target')} in place of {argument('label')}."
-        )
-    for name in map(str, classes):
-        if fold(name) in _NO_LABEL:
-            clash = ", which is also the label of novel rows" if name == UNASSIGNED else ""
-            yield (
-                f"has a class called {name!r}{clash}. If those rows have no label, leave them out "
-                f"with {argument('unlabelled', name)}."
-            )

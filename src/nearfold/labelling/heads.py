@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 
 from nearfold.catalogue import Trust
-from nearfold.errors import InputError, argument
+from nearfold.errors import InputError, argument, argument_name
 from nearfold.labelling.calibration import (
     fit_weights,
     probabilities_of,
@@ -72,7 +72,7 @@ class Head(Frozen):
     answers: Annotated[Array, Quantity(INTEGERS, "rows")]
 
     # The argument that names a column of such answers, and the options that go with them.
-    option, trust_options = "", ("",)
+    option, trust_options = "", tuple[str, ...]()
 
     @property
     def codes(self) -> Array | None:
@@ -107,7 +107,7 @@ class Head(Frozen):
             if name not in ("novel_above", *self.trust_options):
                 kinds = [f"classes ({argument('label')})", f"numbers ({argument('target')})"]
                 ours, other = kinds if self.option == "label" else kinds[::-1]
-                asked = name if name == "predict_proba" else argument(name)
+                asked = name if name == "predict_proba" else argument_name(name)
                 raise InputError(f"{asked} goes with {other}, and this reference has {ours}.")
 
     def decide(self, votes: Array) -> Array:
@@ -194,10 +194,7 @@ class ClassHead(Head):
             chances = with_winners(chances, self.decide(evidence.votes))
         chances, votes, closeness = (_mean_of_copies(each, copies) for each in (chances, *evidence))
         best = self.decide(votes if self.keeps_mix else chances)
-        confidence, novelty = (
-            chances[np.arange(len(best)), best],
-            _median_of_copies(novelty, copies),
-        )
+        confidence, novelty = chances[np.arange(len(best)), best], _least_of_copies(novelty, copies)
         status = np.where(novelty > trust.novel_above, 2, confidence < trust.ambiguous_below)
         runner_up = _runners_up(chances, closeness, best) if len(self.classes) > 1 else None
         return Answers(best, novelty, status, confidence, runner_up, chances)
@@ -267,7 +264,7 @@ class NumberHead(Head):
         return float(errors[rank - 1]) if rank <= len(errors) else math.inf
 
     def answer(self, evidence: Evidence, novelty: Array, trust: Trust, copies: int = 1) -> Answers:
-        means, novelty = evidence.votes.reshape(-1, copies), _median_of_copies(novelty, copies)
+        means, novelty = evidence.votes.reshape(-1, copies), _least_of_copies(novelty, copies)
         best = means.mean(axis=1)
         below = above = np.full(len(best), self.reach(trust.coverage))
         if copies > 1:
@@ -293,8 +290,9 @@ def _mean_of_copies(values: Array, copies: int) -> Array:
     return values if copies == 1 else values.reshape(-1, copies, values.shape[1]).mean(axis=1)
 
 
-def _median_of_copies(values: Array, copies: int) -> Array:
-    return values if copies == 1 else np.median(values.reshape(-1, copies), axis=1)
+def _least_of_copies(values: Array, copies: int) -> Array:
+    """A row is only as strange as it must be, whatever its gaps hold."""
+    return np.asarray(values.reshape(-1, copies).min(axis=1))
 
 
 def _runners_up(probabilities: Array, closeness: Array, best: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from nearfold.catalogue import Choices, Trust
-from nearfold.labelling.heads import Answers, Head, joined
+from nearfold.labelling.heads import Answers, Head, NumberHead, joined
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.validation import HeldOut, Trial, losses_by_k, splits, validate
 from nearfold.labelling.voters import Ballots, Voters
@@ -59,6 +59,8 @@ class Provenance(Frozen):
     log_base: float | None = None
     contrast: float | None = None
     id_column: str | None = None
+    # What was written in place of an answer, in the rows that were left out.
+    left_out_as: Annotated[Array | None, Quantity(NAMES, "excuses")] = None
 
     @property
     def blanks(self) -> list[str]:
@@ -74,7 +76,7 @@ class Provenance(Frozen):
 
 
 class LabelModel(Frozen):
-    """A projection, the voters' positions, and a head. A subclass adds a sketch of its kind of rows.
+    """A projection, the voters' positions, and a head. A subclass adds a sketch of its rows.
 
     Every `values` is from `projection.gather`. The voters are in a shuffled order.
     """
@@ -94,6 +96,8 @@ class LabelModel(Frozen):
             check_choices(choices, self.head.codes is not None)
         require(self.chosen.k and self.chosen.weights != "auto", "it leaves a choice open")
         require(self.projection.width() == self.positions.shape[1], "its steps do not fit together")
+        if isinstance(self.head, NumberHead):
+            require((self.head.errors is None) == (self.held_out is None), "its folds are amiss")
         if self.held_out is not None and self.head.codes is not None:
             is_class = np.isin(self.held_out.decided, self.head.codes)
             require(is_class.all() and self.held_out.confidence is not None, "its folds are amiss")
@@ -163,7 +167,7 @@ class LabelModel(Frozen):
         raise NotImplementedError
 
     def telling_features(self, values: Matrix, winners: Array, rivals: Array) -> Array:
-        """For each row, words such as "GCG (high); INS (low)" for one class against another."""
+        """For each row, a tuple of words such as "GCG (high)", for one class against another."""
         raise NotImplementedError
 
     def class_moments(self) -> tuple[Array, Array]:
@@ -171,7 +175,7 @@ class LabelModel(Frozen):
         raise NotImplementedError
 
     def principal_view(self, rows: Array, values: Matrix) -> tuple[Array, Array, float]:
-        """These voters and `values` on the voters' first two principal axes; their variance's share."""
+        """These voters and `values` on the voters' first two principal axes, and their share."""
         raise NotImplementedError
 
     def without_class(self, code: int, most: int) -> tuple[Self, Matrix]:

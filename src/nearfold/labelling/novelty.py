@@ -38,10 +38,8 @@ def isolation(index: Index, gaps: Array, rows: Matrix) -> Array:
     nearness = 1 / (distances + 1 / _LARGEST_RATIO)
     nearby = (gaps[found] * nearness).sum(axis=1) / nearness.sum(axis=1) / unit
     usual = _GLOBAL_SHARE + (1 - _GLOBAL_SHARE) * nearby
-    return (
-        np.asarray(distances[:, : min(_NEAREST, len(index) - 1)].mean(axis=1) / usual)
-        / _USUAL_RATIO
-    )
+    own = distances[:, : min(_NEAREST, len(index) - 1)].mean(axis=1)
+    return np.asarray(own / usual / _USUAL_RATIO)
 
 
 def overshoot(known: Matrix, is_number: Array) -> Callable[[Matrix], Matrix]:

@@ -57,7 +57,7 @@ def find_offset(known: Array, classes: Array, query: Array) -> Array | None:
 
 
 def moved_in_space(model: LabelModel, values: Matrix) -> Projection:
-    """The model's projection, less an offset in its space: moving sparse rows would fill them in."""
+    """The model's projection, less an offset in its space, where rows are not sparse."""
     projection = model.projection
     if sparse.issparse(model.positions):
         warnings.warn(

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from nearfold.catalogue import Trust
 from nearfold.errors import InputError
-from nearfold.labelling.fitting import target_numbers
+from nearfold.labelling.answers import target_numbers
 from nearfold.labelling.heads import STATUSES, Answers, ClassHead
 from nearfold.labelling.model import LabelModel
 from nearfold.labelling.offset import FEWEST_TO_ADAPT, ROWS_TO_ADAPT
@@ -59,7 +59,7 @@ class Tally(Additive):
     # The rows of each of `STATUSES`.
     statuses: Array
     oddities: Oddities
-    # Matched values. For a report, it has the facts `observed`, or `kind`, `confidence`, `novelty`.
+    # Matched values. For a report, its facts are the `Answers`, a `kind`, and numbers `observed`.
     excerpt: Excerpt
     agreement: ClassAgreement | NumberAgreement | None
     labels: LabelCounts | None = None
@@ -129,10 +129,10 @@ class Query:
         """The agreement with the answers that the query came with, and the facts for a report."""
         head, column = self.model.head, self.model.provenance.column or ""
         blanks, has_own = self.model.provenance.blanks, column in table.annotations
+        fields = answers._replace(probabilities=None)._asdict()
+        facts = {name: each for name, each in fields.items() if each is not None}
         if isinstance(head, ClassHead):
-            assert answers.confidence is not None
-            kinds = 2 * answers.best + answers.is_novel
-            facts = {"kind": kinds, "confidence": answers.confidence, "novelty": answers.novelty}
+            facts["kind"] = 2 * answers.best + answers.is_novel
             if not has_own:
                 return None, facts
             return ClassAgreement.of(head, answers, table.column(column), blanks), facts
@@ -143,7 +143,7 @@ class Query:
                 agreement = NumberAgreement.of(answers, observed)
             except InputError:
                 agreement = NumberAgreement(n_unreadable=1)
-        return agreement, {"observed": observed}
+        return agreement, facts | {"kind": answers.status, "observed": observed}
 
     def _explain(self, table: Table, values: Matrix, answers: Answers) -> pd.DataFrame:
         """The rows in order, each with its voters, nearest first."""
@@ -155,7 +155,8 @@ class Query:
             runner_up = features = None
             if answers.runner_up is not None:
                 runner_up = head.classes[answers.runner_up[rows]]
-                features = model.telling_features(values, answers.best, answers.runner_up)[rows]
+                words = model.telling_features(values, answers.best, answers.runner_up)
+                features = np.array(list(map("; ".join, words)), object)[rows]
             columns = {"best_label": head.classes[best], "runner_up": runner_up, "voter": names}
             columns |= {"voter_label": head.classes[theirs], **weighing, "features": features}
         else:

@@ -1,12 +1,12 @@
 """Settle the choices that the user left open."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from nearfold.catalogue import METHODS, SPACES, USUAL_PCS, Choices, given_in
-from nearfold.errors import InputError, argument
+from nearfold.errors import InputError, argument, argument_name
 from nearfold.labelling.examples import Examples
 from nearfold.labelling.heads import Head
 from nearfold.labelling.spaces import fit_space
@@ -39,15 +39,20 @@ def check_choices(given: Choices, has_classes: bool) -> None:
     check_metric(given.metric)
     if given.recall is not None and not given.approximate:
         approximate = argument("approximate", True)
-        raise InputError(f"{argument('recall')} goes with {approximate}. Add that, or drop it.")
+        raise InputError(
+            f"{argument_name('recall')} goes with {approximate}. Add that, or drop it."
+        )
     if not has_classes and given.space in METHODS and METHODS[given.space].needs_classes:
         raise InputError(
             f"{argument('space', given.space)} needs classes. Use {argument('space', 'ridge')}, "
             f"which learns from numbers, or {argument('label')} if the answers are classes."
         )
     if not has_classes and given.balance:
-        raise InputError(f"{argument('balance')} evens out classes, and there are none. Drop it.")
-    spaces, dims, penalty = _open_spaces(given, has_classes), argument("dims"), argument("penalty")
+        raise InputError(
+            f"{argument('balance', True)} evens out classes, and there are none. Drop it."
+        )
+    spaces = _open_spaces(given, has_classes)
+    dims, penalty = argument_name("dims"), argument_name("penalty")
     if given.metric in DISCRETE and (given.prepare == "standardize" or not spaces):
         raise InputError(
             f"{argument('metric', given.metric)} needs the values as they are. Use it with "
@@ -65,8 +70,8 @@ def check_sizes(given: Choices, rows: Rows, source: str) -> None:
     """Refuse more neighbours or dimensions than these prepared rows have."""
     if (given.k or 0) > rows.n_rows:
         raise InputError(
-            f"{argument('k')} is {given.k:,}, and {source} has {rows.n_rows:,} rows with answers. "
-            f"Use a smaller {argument('k')}."
+            f"{argument_name('k')} is {given.k:,}, and {source} has {rows.n_rows:,} rows with "
+            f"answers. Use a smaller {argument_name('k')}."
         )
     if given.dims is None:
         return
@@ -74,9 +79,9 @@ def check_sizes(given: Choices, rows: Rows, source: str) -> None:
     if given.dims > (most := max(METHODS[name].most_dims(rows) for name in spaces)):
         classes = f" in {rows.n_classes:,} classes" if rows.n_classes else ""
         raise InputError(
-            f"{argument('dims')} is {given.dims:,}, and with {rows.n_rows:,} rows{classes} and "
-            f"{rows.width:,} usable features, {source} allows this space at most {most:,}. "
-            f"Use a smaller {argument('dims')}."
+            f"{argument_name('dims')} is {given.dims:,}, and with {rows.n_rows:,} rows{classes} "
+            f"and {rows.width:,} usable features, {source} allows this space at most {most:,}. "
+            f"Use a smaller {argument_name('dims')}."
         )
 
 
@@ -134,7 +139,7 @@ def choose(
 
 
 def best_of(
-    candidates: list[tuple[Choices, Iterable[Trial]]], head: Head, rules: list[Rule]
+    candidates: Sequence[tuple[Choices, Iterable[Trial]]], head: Head, rules: list[Rule]
 ) -> tuple[int, Choices]:
     """Of candidates with their trials on the same rows: the winner, with its best rule."""
     finalists, their_losses = [], []

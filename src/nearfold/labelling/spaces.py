@@ -119,8 +119,9 @@ def _class_ridge(rows: Matrix, classes: Array, penalty: float) -> Array:
     _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
     # Halfway to equal classes: rare ones are heard, and their noise is not taken for signal.
     weights = sizes[classes] ** -0.5
-    targets = np.eye(len(sizes))
-    if len(sizes) > rows.shape[1]:
+    if len(sizes) <= rows.shape[1]:
+        targets = np.eye(len(sizes))
+    else:
         # The scores span no more axes than there are features, and any basis of those will do.
         sums = sparse.csr_matrix((weights, (classes, np.arange(len(classes))))) @ rows
         centred = dense(sums) - np.outer(sizes**0.5, rows.T @ weights / weights.sum())

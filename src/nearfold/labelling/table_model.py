@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.catalogue import METHODS, Choices
-from nearfold.kernels import nearest_donors
-from nearfold.labelling.attribution import in_words
+from nearfold.labelling.contrasts import Contrasts
+from nearfold.labelling.donors import Donors, may_need_donors
 from nearfold.labelling.examples import Examples, sample_rows
 from nearfold.labelling.heads import ClassHead
 from nearfold.labelling.model import LabelModel, Provenance
@@ -23,9 +23,7 @@ from nearfold.linalg import (
     blank_rows,
     column_spreads,
     group_means,
-    reciprocal,
     row_peaks,
-    solve_ridge,
     squares,
     unit_for,
 )
@@ -48,7 +46,6 @@ from nearfold.runtime import (
     Quantity,
     block_rows,
     dense,
-    frozen,
     progress,
     quietly,
     require,
@@ -56,12 +53,6 @@ from nearfold.runtime import (
 )
 from nearfold.search import Index, build_index
 
-# A row is answered once for each of this many donors, who lend it their values for its gaps.
-_DONORS, _ROWS_OF_DONORS = 25, 2_000
-# Gaps with less than this share of the space's variance are simply filled with the means.
-_SLIGHT_GAP = 0.005
-# An explanation compares a row with this many of its nearest in each of two classes.
-_ROWS_OF_A_CLASS = 10
 _ROWS_SAMPLED, _ROWS_WITHOUT_A_CLASS = 10_000, 3_000
 
 
@@ -95,11 +86,9 @@ class TableModel(LabelModel):
             return replace(some, values=preparing(name).prepare(some.values))
 
         width, features = len(projection.preparation.sources), projection.features
-        check_sizes(
-            given,
-            replace(examples.rows, values=np.empty((len(examples), width), [])),
-            features.source,
-        )
+        # Only the size of the prepared rows matters, so they need take no memory.
+        shaped = np.broadcast_to(0.0, (len(examples), width))
+        check_sizes(given, replace(examples.rows, values=shaped), features.source)
         is_on_one_scale = features.is_embedding and given.prepare == "auto"
         asked = replace(given, prepare="none") if is_on_one_scale else given
         with quietly():
@@ -114,30 +103,16 @@ class TableModel(LabelModel):
         completion = Completion.fit(rows.values) if steps else None
         projection = replace(preparing(chosen.prepare), steps=steps, completion=completion)
         positions, fold_of_row = projection.place(rows.values), examples.deal()
-        model = cls(
-            provenance,
-            given,
-            chosen,
-            projection,
-            positions,
-            head,
-            fold_of_row,
-            None,
-            1.0,
-            examples.values,
-        )
+        parts = provenance, given, chosen, projection, positions, head, fold_of_row
+        model = cls(*parts, held_out=None, novelty_limit=1.0, values=examples.values)
         folds, spaces = splits(fold_of_row, head, provenance.group is not None), []
         with progress("Cross-validating", len(folds)) as advance, quietly():
             for voters, _ in folds:
                 spaces.append(fit_space(rows.take(voters), chosen))
                 advance(1)
-        maps = [
-            step
-            for each in spaces
-            for step in each
-            if len(each) == 1 and isinstance(step, LinearMap)
-        ]
-        model = replace(model, fold_maps=tuple(maps) if len(maps) == len(spaces) else ())
+        maps = tuple(step for each in spaces for step in each if isinstance(step, LinearMap))
+        if len(maps) == len(spaces) and all(len(each) == 1 for each in spaces):
+            model = replace(model, fold_maps=maps)
         return model._judged(rows.values, spaces) if head.option else model
 
     def check(self) -> None:
@@ -190,19 +165,8 @@ class TableModel(LabelModel):
         return replace(self, shift=shift)
 
     def telling_features(self, values: Matrix, winners: Array, rivals: Array) -> Array:
-        """The classes stand at the means of the row's nearest in each."""
-        rows, names, words = self._prepare(values), self.projection.titles(), []
-        placed, (known, slopes) = self.projection.place(rows), self._regression
-        ours, theirs = (self._nearest_in_class(placed, classes) for classes in (winners, rivals))
-        for block in slices(len(winners), block_rows(64 * known.shape[1])):
-            gaps, middles = ours[block] - theirs[block], (ours[block] + theirs[block]) / 2
-            pulls = dense(gaps @ self.positions)
-            offsets = dense(rows[block]) - dense(middles @ known)
-            if not sparse.issparse(values):
-                # What a row lacks says nothing about it.
-                offsets[np.isnan(values[block])[:, self.projection.preparation.sources]] = 0
-            words += in_words(offsets, pulls if slopes is None else pulls @ slopes.T, names)
-        return np.array(words, dtype=object)
+        is_gap = None if sparse.issparse(values) else np.isnan(values)
+        return self._contrasts.in_words(self._prepare(values), is_gap, winners, rivals)
 
     def class_moments(self) -> tuple[Array, Array]:
         sample = sample_rows(self.head, max(_ROWS_SAMPLED, self.head.question.n_columns))
@@ -220,7 +184,7 @@ class TableModel(LabelModel):
         return pca.transform(known / unit), pca.transform(query / unit), share
 
     def without_class(self, code: int, most: int) -> tuple[Self, Matrix]:
-        """On a sample of the rest. A space that learns from the classes is fitted without this one."""
+        """On a sample of the rest. A space that learns from classes is fitted without this one."""
         is_kept = self.head.answers != code
         kept = sample_rows(self.head, _ROWS_WITHOUT_A_CLASS, np.flatnonzero(is_kept))
         values, head, projection = self.values[kept], self.head.take(kept), self.projection
@@ -246,13 +210,12 @@ class TableModel(LabelModel):
         The frozen folds then choose the vote again, and say whether the space still beats none.
         """
         projection, values = self.projection.for_features(shared), self.values[:, shared]
-        is_known, rows = (
-            np.isin(self.projection.preparation.sources, shared),
-            projection.prepare(values),
+        is_known = np.isin(self.projection.preparation.sources, shared)
+        rows = projection.prepare(values)
+        completion = self.projection.completion
+        maps: Any = tuple(
+            completion.before((m,), is_known)[0] for m in self.fold_maps if completion
         )
-        completion, maps = self.projection.completion, ()
-        if completion is not None:
-            maps = tuple(completion.before((each,), is_known)[0] for each in self.fold_maps)
         model = replace(
             self,
             values=values,
@@ -263,11 +226,8 @@ class TableModel(LabelModel):
         if not self.head.option:
             return model
         candidates = [model]
-        if (
-            self.given.space == "auto"
-            and not (self.given.dims or self.given.penalty)
-            and projection.steps
-        ):
+        is_open = self.given.space == "auto" and not (self.given.dims or self.given.penalty)
+        if is_open and projection.steps:
             plain = replace(self.chosen, space="none", dims=None, penalty=None)
             projection = replace(projection, steps=())
             candidates += [
@@ -328,41 +288,21 @@ class TableModel(LabelModel):
 
     def _blocks(self, values: Matrix) -> Iterator[tuple[Array, Matrix, int]]:
         """A row that lacks something which matters is filled in from each of its donors."""
-        if sparse.issparse(values) or not (is_gap := np.isnan(values)).any():
+        if not may_need_donors(values):
             yield from super()._blocks(values)
             return
-        weights, units, donors = self._lending
-        is_lacking = (np.einsum("rf,f->r", is_gap, weights) > _SLIGHT_GAP) & ~is_gap.all(axis=1)
-        size, copies = self._block_size(values), min(_DONORS, len(donors))
+        donors, size = self._donors, self._block_size(values)
+        is_lacking = donors.are_needed(values)
         whole, lacking = np.flatnonzero(~is_lacking), np.flatnonzero(is_lacking)
         for block in slices(len(whole), size):
             yield whole[block], values[whole[block]], 1
-        for block in slices(len(lacking), max(1, size // copies)):
-            rows = frozen(values[lacking[block]], np.float64)
-            # A feature that the space ignores may still tell what a gap holds.
-            lent = donors[nearest_donors(rows, donors, weights + 0.1 / len(weights), units, copies)]
-            filled = np.where(np.isnan(rows)[:, None], lent, rows[:, None])
-            yield lacking[block], filled.reshape(-1, rows.shape[1]), copies
+        size = min(size, block_rows(8 * values.shape[1]))
+        for block in slices(len(lacking), max(1, size // donors.copies)):
+            yield lacking[block], donors.fill(values[lacking[block]]), donors.copies
 
     def _block_size(self, values: Matrix) -> int:
         size, width = super()._block_size(values), len(self.projection.preparation.sources)
         return size if sparse.issparse(values) else min(size, block_rows(8 * width))
-
-    def _nearest_in_class(self, placed: Matrix, classes: Array) -> Matrix:
-        """Sparse weights, queries by voters, that average each one's nearest in its class."""
-        parts = []
-        for code in np.unique(classes):
-            asking, members = (
-                np.flatnonzero(classes == code),
-                np.flatnonzero(self.head.answers == code),
-            )
-            k = min(_ROWS_OF_A_CLASS, len(members))
-            found = (
-                self.voters.index_of(self.positions[members]).nearest(placed[asking], k)[1].ravel()
-            )
-            parts.append((np.full(len(found), 1 / k), np.repeat(asking, k), members[found]))
-        weights, rows, columns = map(np.concatenate, zip(*parts, strict=True))
-        return sparse.csr_matrix((weights, (rows, columns)), (len(classes), len(self.head.answers)))
 
     @property
     def _levels(self) -> Array:
@@ -381,35 +321,11 @@ class TableModel(LabelModel):
         return overshoot(self.values, self._levels == 0)
 
     @cached_property
-    def _lending(self) -> tuple[Array, Array, Array]:
-        """Each feature's weight and its unit, which is 0 for a category; and the donors."""
-        donors, sources = self.values[:_ROWS_OF_DONORS], self.projection.preparation.sources
-        spreads = column_spreads(
-            np.where(np.isnan(donors), np.nan_to_num(np.fmin.reduce(donors)), donors)
-        )
-        units = np.where(self._levels > 0, 0, np.where(spreads > 0, spreads, np.inf))
-        weights = np.bincount(sources, self.column_weights, len(units))
-        return (
-            weights,
-            units,
-            frozen(donors + (0 if self.shift is None else self.shift), np.float64),
-        )
+    def _donors(self) -> Donors:
+        sources = self.projection.preparation.sources
+        weights = np.bincount(sources, self.column_weights, len(self._levels))
+        return Donors.of(self.values, weights, self._levels > 0, self.shift)
 
     @cached_property
-    def _regression(self) -> tuple[Matrix, Array | None]:
-        """The prepared voters, and their positions' slopes. A curved space has a linear stand-in."""
-        known, steps = (
-            self.projection.prepare(self.values).astype(np.float64),
-            self.projection.steps,
-        )
-        if not steps:
-            return known, None
-        if len(steps) == 1 and isinstance(steps[0], LinearMap):
-            return known, steps[0].axes
-        factors = reciprocal(column_spreads(known))
-        standard: Any = (
-            known.multiply(factors).tocsr() if sparse.issparse(known) else known * factors
-        )
-        # Enough of a penalty to keep repeated features from taking opposite signs.
-        weights, penalty = np.ones(known.shape[0]), 0.05 * known.shape[1]
-        return known, solve_ridge(standard, self.positions, weights, penalty)[0] * factors[:, None]
+    def _contrasts(self) -> Contrasts:
+        return Contrasts(self.projection, self.voters, self.values)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from nearfold.labelling.fitting import class_codes, spelling
+from nearfold.labelling.answers import class_codes, spelling
 from nearfold.labelling.heads import Answers, ClassHead
 from nearfold.runtime import Array
 

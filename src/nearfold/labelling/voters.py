@@ -16,8 +16,8 @@ from nearfold.prepare import metric_parameters
 from nearfold.runtime import Array, Matrix, frozen
 from nearfold.search import Index, build_index
 
-# However few vote, this many rows and this many classes' centres show how near each class is.
-_ROWS_LISTED, _CENTRES_LISTED = 12, 10
+# However few vote, two rows for each class, and some classes' centres, show how near each class is.
+_FEWEST_LISTED, _MOST_LISTED, _CENTRES_LISTED = 12, 32, 10
 
 
 class Ballots(NamedTuple):
@@ -54,18 +54,22 @@ class Voters:
         closeness = np.empty((n_rows, 0 if codes is None else question.n_columns))
         listed = self.rule.k
         if codes is not None:
-            listed = min(max(listed, _ROWS_LISTED), len(codes))
+            enough = max(_FEWEST_LISTED, min(2 * question.n_columns, _MOST_LISTED))
+            listed = min(max(listed, enough), len(codes))
             present, centres = self._centres
             spans, nearest = centres.nearest(placed, min(_CENTRES_LISTED, len(present)))
         for found in find_candidates(self.index, placed, listed):
             ballots = cast_ballots(found, self.rule, self.row_weights)
             votes[found.positions] = question.count(ballots)[found.lists]
             if codes is not None:
-                lists = found.distances[:, :listed], codes[found.rows[:, :listed]]
-                parts = map(frozen, (*lists, spans[found.owners], present[nearest[found.owners]]))
-                closeness[found.positions] = class_closeness(*parts, question.n_columns)[
-                    found.lists
-                ]
+                near = class_closeness(
+                    frozen(found.distances[:, :listed]),
+                    frozen(codes[found.rows[:, :listed]]),
+                    frozen(spans[found.owners]),
+                    frozen(present[nearest[found.owners]]),
+                    question.n_columns,
+                )
+                closeness[found.positions] = near[found.lists]
         return Evidence(votes, closeness)
 
     def decisions(self, placed: Matrix, rules: Sequence[Rule]) -> Array:

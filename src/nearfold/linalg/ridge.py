@@ -1,12 +1,11 @@
 """Weighted ridge regression with an intercept, on dense or CSR rows of any shape."""
 
 import warnings
-from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import linalg, sparse
 
-from nearfold.errors import InputError, NearfoldWarning, argument
+from nearfold.errors import InputError, NearfoldWarning, argument_name
 from nearfold.kernels import LANES
 from nearfold.linalg.entries import column_spreads, scale_rows, stored
 from nearfold.linalg.lanczos import Operator
@@ -15,7 +14,6 @@ from nearfold.linalg.sparse_scatter import uncentred_scatter
 from nearfold.runtime import (
     Array,
     Matrix,
-    Result,
     block_rows,
     dense,
     iter_blocks,
@@ -33,58 +31,29 @@ _DIGITS = 5
 _MOST_STEPS, _USUAL_STEPS = 500, 25
 # How many multiplications a dense matrix product does in the time that a sparse one does one.
 _DENSE_ADVANTAGE = 6
-_ENTRIES_PER_BLOCK, _ENTRIES_PER_THREAD = 500_000, 200_000
+_ENTRIES_PER_BLOCK = 500_000
 _MOST_PIECES, _LEAST_PIECE = 16, 2_000_000
-
-Prepare = Callable[[Matrix], Matrix]
-
-
-def row_blocks(rows: Matrix, entries: int = _ENTRIES_PER_BLOCK) -> list[slice]:
-    """Runs of rows that each store about this many entries."""
-    return slices(rows.shape[0], _rows_for(rows, entries))
-
-
-def over_rows(work: Callable[[slice], Result], rows: Matrix) -> Iterator[Result]:
-    """`work` on each of the `row_blocks`, in order, run on threads."""
-    return iter_blocks(work, rows.shape[0], _rows_for(rows, _ENTRIES_PER_THREAD))
-
-
-def _rows_for(rows: Matrix, entries: int) -> int:
-    return int(max(1, entries * rows.shape[0] // max(1, stored(rows).size)))
 
 
 def solve_ridge(
-    rows: Matrix,
-    targets: Array,
-    weights: Array,
-    penalty: float,
-    n_jobs: int | None = None,
-    prepare: Prepare = lambda rows: rows,
+    rows: Matrix, targets: Array, weights: Array, penalty: float
 ) -> tuple[Array, Array]:
-    """The W and b that minimise Σ weight · |target − prepare(row) W − b|² + penalty · |W|².
-
-    Many sparse rows are prepared a piece at a time, so that they are never all held twice.
-    """
+    """The W and b that minimise Σ weight · |target − row W − b|² + penalty · |W|²."""
     shares = weights / weights.sum()
-    level = shares @ targets
+    centre, level = rows.T @ shares, shares @ targets
     short, long = sorted(rows.shape)
     direct_cost = short**2 * (long / 2 + short / 6)
     width = targets.shape[1]
     if sparse.issparse(rows):
         width = _DENSE_ADVANTAGE * LANES * -(-width // LANES)
     step_cost = 2 * stored(rows).size * width
-    if short > _LARGEST_GRAM or (short > _QUICK_GRAM and _USUAL_STEPS * step_cost < direct_cost):
-        coefficients, centre = solve_iteratively(
-            rows, prepare, targets - level, weights, penalty, n_jobs
-        )
-    else:
-        rows = prepare(rows)
-        centre = rows.T @ shares
-        coefficients = solve_directly(rows, centre, targets - level, weights, penalty)
+    is_slow = short > _QUICK_GRAM and _USUAL_STEPS * step_cost < direct_cost
+    solve = _solve_iteratively if is_slow or short > _LARGEST_GRAM else _solve_directly
+    coefficients = solve(rows, centre, targets - level, weights, penalty)
     return coefficients, level - centre @ coefficients
 
 
-def solve_directly(
+def _solve_directly(
     rows: Matrix, centre: Array, targets: Array, weights: Array, penalty: float
 ) -> Array:
     """Factor the Gram matrix of the shorter side. `targets` are centred."""
@@ -107,7 +76,7 @@ def solve_directly(
         factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
     except linalg.LinAlgError:
         raise InputError(
-            f"The ridge space has no solution. Use a larger {argument('penalty')}."
+            f"The ridge space has no solution. Use a larger {argument_name('penalty')}."
         ) from None
 
     def correlate(per_row: Array) -> Array:
@@ -119,26 +88,17 @@ def solve_directly(
     return correlate(linalg.cho_solve(factor, roots * targets, check_finite=False))
 
 
-def solve_iteratively(
-    rows: Matrix,
-    prepare: Prepare,
-    targets: Array,
-    weights: Array,
-    penalty: float,
-    n_jobs: int | None = None,
-) -> tuple[Array, Array]:
-    """Block conjugate gradients, and the rows' weighted centre. `targets` are centred."""
-    per_row = np.column_stack([weights / weights.sum(), weights[:, None] * targets])
-    sums = np.asarray(sum(over_rows(lambda at: prepare(rows[at]).T @ per_row[at], rows)))
-    centre, residual = sums[:, 0].copy(), sums[:, 1:].copy()
-    if sparse.issparse(rows):
-        scatter = _sparse_weighted_scatter(rows, prepare, centre, weights)
-    else:
-        scatter = _dense_weighted_scatter(prepare(rows), centre, weights, n_jobs)
+def _solve_iteratively(
+    rows: Matrix, centre: Array, targets: Array, weights: Array, penalty: float
+) -> Array:
+    """Block conjugate gradients. `targets` are centred."""
+    residual = np.asarray(rows.T @ (weights[:, None] * targets))
+    weighted_scatter = _sparse_scatter if sparse.issparse(rows) else _dense_scatter
+    scatter = weighted_scatter(rows, centre, weights)
     # Evening out the columns' spreads halves the steps for tall rows, and adds to them for wide.
     diagonal = np.full((rows.shape[1], 1), float(penalty))
     if rows.shape[0] > rows.shape[1]:
-        sample = prepare(rows[:: max(1, stored(rows).size // _LEAST_PIECE)])
+        sample = rows[:: max(1, stored(rows).size // _LEAST_PIECE)]
         diagonal[:, 0] += weights.sum() * column_spreads(sample) ** 2
     solution, step = np.zeros_like(residual), residual / diagonal
     start_size, digits_gained = np.linalg.norm(residual), 0
@@ -148,7 +108,7 @@ def solve_iteratively(
             left = np.linalg.norm(residual)
             if left <= start_size * 10.0**-_DIGITS:
                 advance(_DIGITS - digits_gained)
-                return solution, centre
+                return solution
             digits = max(digits_gained, int(np.log10(start_size / left)))
             advance(digits - digits_gained)
             digits_gained = digits
@@ -163,22 +123,20 @@ def solve_iteratively(
             step = residual / diagonal
             step -= directions @ np.linalg.solve(curvature, pulled.T @ step)
     warnings.warn(
-        f"The ridge space had not settled after {_MOST_STEPS} steps. Use a larger {argument('penalty')}.",
+        f"The ridge space had not settled after {_MOST_STEPS} steps. "
+        f"Use a larger {argument_name('penalty')}.",
         NearfoldWarning,
         stacklevel=2,
     )
-    return solution, centre
+    return solution
 
 
-def _sparse_weighted_scatter(
-    rows: Matrix, prepare: Prepare, centre: Array, weights: Array
-) -> Operator:
+def _sparse_scatter(rows: Matrix, centre: Array, weights: Array) -> Operator:
     """A sum over a few pieces, so that the copies made on the way are only a piece's size."""
     require_memory(12 * rows.nnz, f"Arranging {rows.nnz:,} entries", "Use fewer rows.")
     size = max(_LEAST_PIECE, rows.nnz // _MOST_PIECES)
-    pieces = [
-        _piece_scatter(prepare(rows[at]), centre, weights[at]) for at in row_blocks(rows, size)
-    ]
+    blocks = slices(rows.shape[0], max(1, size * rows.shape[0] // max(1, rows.nnz)))
+    pieces = [_piece_scatter(rows[at], centre, weights[at]) for at in blocks]
     return lambda block: np.asarray(sum(piece(block) for piece in pieces))
 
 
@@ -193,9 +151,7 @@ def _piece_scatter(rows: Matrix, centre: Array, weights: Array) -> Operator:
     return lambda block: scatter(block) + shifts @ (mixing @ (shifts.T @ block))
 
 
-def _dense_weighted_scatter(
-    rows: Array, centre: Array, weights: Array, n_jobs: int | None
-) -> Operator:
+def _dense_scatter(rows: Array, centre: Array, weights: Array) -> Operator:
     size = max(1, _ENTRIES_PER_BLOCK // rows.shape[1])
 
     def apply(block: Array) -> Array:
@@ -205,6 +161,6 @@ def _dense_weighted_scatter(
             # Weighted, centred scores sum to zero, so the second product needs no centring.
             return np.asarray(rows[at].T @ (weights[at, None] * (rows[at] @ block - shift)))
 
-        return np.asarray(sum(iter_blocks(part, len(rows), size, n_jobs)))
+        return np.asarray(sum(iter_blocks(part, len(rows), size)))
 
     return apply

@@ -38,7 +38,8 @@ def parts_of(record: Any) -> tuple[str, dict[str, Any], Quantities]:
 
 def record_of(model: Any) -> Any:
     """A part's fields are its quantities, and one that is a part or a step is a record in turn."""
-    cls, name = type(model), type(model).__name__
+    cls: Any = type(model)
+    name = cls.__name__
     if isinstance(model, Frozen):
         layout, nested = _fields(cls)
         quantities = {field: getattr(model, field) for field in layout}

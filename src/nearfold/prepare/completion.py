@@ -57,7 +57,7 @@ class Completion(Frozen):
             is_discrete = any(getattr(step, "metric", None) in DISCRETE for step in steps[:1])
             return Filling(~is_known, to_factors, to_absent, self.centre, is_discrete), *steps
         axes = first.axes[is_known] + to_factors.axes @ (to_absent @ first.axes[~is_known])
-        offset = (self.centre - first.centre) @ first.axes
+        offset = first.transform(self.centre[None])[0]
         return LinearMap(to_factors.centre, axes, offset), *steps[1:]
 
 

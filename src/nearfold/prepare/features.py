@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Annotated, Any, NamedTuple, Self
@@ -50,17 +50,24 @@ class Features(Frozen):
     categories: Annotated[dict[str, list[str]], Quantity(MAPPING)]
     holds_cells: bool = False
     is_embedding: bool = False
+    # Where a name repeats, its later columns' aliases, each with that name.
+    later_aliases: Annotated[dict[str, str], Quantity(MAPPING)] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table, in_order: bool = False) -> Self:
         """Sorted by name unless `in_order`, so that the order of the columns changes nothing."""
         names = aliases = None
+        later = {}
         columns = list(range(table.values.shape[1]))
         if (given := table.feature_names) is not None:
             firsts = dict(zip(given[::-1], columns[::-1], strict=True))
             columns = sorted(firsts.values(), key=None if in_order else given.__getitem__)
             names = np.array(given, object)[columns]
-            aliases = table.feature_aliases and np.array(table.feature_aliases, object)[columns]
+            if table.feature_aliases:
+                aliases = np.array(table.feature_aliases, object)[columns]
+            if table.feature_aliases and len(firsts) < len(given):
+                pairs = enumerate(zip(given, table.feature_aliases, strict=True))
+                later = {alias: name for at, (name, alias) in pairs if alias and firsts[name] < at}
         categories = {}
         for at, column in enumerate(columns if table.categories else ()):
             if (texts := table.categories.get(column)) is not None:
@@ -68,9 +75,12 @@ class Features(Frozen):
                 used = [texts[int(code)] for code in np.unique(codes[~np.isnan(codes)])]
                 categories[str(at)] = list(texts) if in_order else sorted(used or texts[:1])
         source, kinds = PurePath(table.source).name, (table.holds_cells, table.is_embedding)
-        return cls(source or table.source, len(columns), names, aliases, categories, *kinds)
+        return cls(source or table.source, len(columns), names, aliases, categories, *kinds, later)
 
     def check(self) -> None:
+        require(
+            all(isinstance(each, str) for each in self.later_aliases.values()), "a name is none"
+        )
         for at, texts in self.categories.items():
             is_list = isinstance(texts, list) and all(isinstance(text, str) for text in texts)
             require(
@@ -83,7 +93,7 @@ class Features(Frozen):
 
     @cached_property
     def header(self) -> Table:
-        """A table with these features and no rows, which tells a reader what a query should have."""
+        """A table with these features and no rows, which tells a reader what to expect."""
         names, aliases = (
             None if each is None else tuple(each) for each in (self.names, self.aliases)
         )
@@ -184,6 +194,9 @@ class Features(Frozen):
         ):
             if pair[0] and pair[1]:
                 aliased += _pair_rest(found, pair[0], pair[1], [_identifier_key, fold, str])
+        later = {_identifier_key(alias): name for alias, name in self.later_aliases.items()}
+        for column in np.flatnonzero(found < 0).tolist() if later else ():
+            found[column] = position.get(later.get(_identifier_key(theirs[column])), -1)
         if found.max() < 0:
             raise self._no_match(table)
         counts = np.bincount(found + 1, minlength=self.count + 1)[1:]
@@ -255,7 +268,7 @@ def _pair_names(
     ours: Iterable[str], theirs: Iterable[str], keys: list[_Key]
 ) -> Iterator[tuple[str, str]]:
     """Pair names by the first key. Where several share a key, the stricter keys decide."""
-    our_groups, their_groups = defaultdict(list), defaultdict(list)
+    our_groups, their_groups = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     for groups, names in ((our_groups, ours), (their_groups, theirs)):
         for name in names:
             groups[keys[0](name)].append(name)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from nearfold.errors import InputError, NearfoldWarning, argument
+from nearfold.errors import InputError, NearfoldWarning, argument, argument_name
 from nearfold.linalg import column_spreads, reciprocal, stored
 from nearfold.runtime import Matrix, dense
 from nearfold.search import BOOLEAN, METRIC_NAMES
@@ -24,7 +24,7 @@ def check_metric(metric: object) -> None:
     names = sorted(METRIC_NAMES - _UNFIT)
     if not isinstance(metric, str) or metric not in names:
         raise InputError(
-            f"{argument('metric')} cannot be {metric!r}. Choose from {', '.join(names)}."
+            f"{argument_name('metric')} cannot be {metric!r}. Choose from {', '.join(names)}."
         )
 
 
@@ -42,8 +42,8 @@ def check_discrete(metric: str | None, values: Matrix, source: str) -> None:
             np.diff(ordered, axis=0)
         ) > ordered.size:
             raise InputError(
-                f"{argument('metric', metric)} counts the features that differ at all, and {source} holds "
-                f"measurements, which nearly always do. {remedy}"
+                f"{argument('metric', metric)} counts the features that differ at all, and "
+                f"{source} holds measurements, which nearly always do. {remedy}"
             )
         return
     zeros = 1 - np.count_nonzero(entries) / (values.shape[0] * values.shape[1])

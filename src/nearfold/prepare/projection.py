@@ -54,7 +54,7 @@ class Projection(Frozen):
         if not is_known.any():
             raise InputError(
                 f"The only features shared with {features.source} are constant there: "
-                f"{listing(features.titles, 6)}. Give the features the same names in both."
+                f"{listing(list(features.titles), 6)}. Give the features the same names in both."
             )
         steps = self.completion.before(self.steps, is_known) if self.completion else self.steps
         return type(self)(features, self.preparation.take(shared), steps)

@@ -7,7 +7,14 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from nearfold.linalg import column_ranges, gaps_as_zeros, reciprocal
+from nearfold.linalg import (
+    by_column,
+    column_ranges,
+    gaps_as_zeros,
+    reciprocal,
+    stored,
+    with_entries,
+)
 from nearfold.methods import choose_landmarks
 from nearfold.runtime import Array, Matrix
 
@@ -48,16 +55,22 @@ class Rows:
         return self if self.n_rows <= size else self.take(choose_landmarks(self.n_rows, size))
 
 
-def fingerprints(values: Matrix) -> Array:
-    """A number for each row that depends on its values alone: a fixed, random projection."""
+def fingerprints(values: Matrix, as_if_dense: bool = False) -> Array:
+    """A number for each row that depends on its values alone: a fixed, random projection.
+
+    Sparse rows get other numbers, more quickly, unless `as_if_dense`.
+    """
     random = np.random.RandomState(0)
-    if sparse.issparse(values):
+    if sparse.issparse(values) and not as_if_dense:
         return np.asarray(gaps_as_zeros(values) @ random.normal(size=values.shape[1]))
     lowest, highest = column_ranges(values)
     # Constant columns draw no number, so that adding one changes no fold.
     direction = reciprocal(np.nan_to_num(highest - lowest))
     direction[direction != 0] *= random.normal(size=np.count_nonzero(direction))
-    if (is_missing := np.isnan(values)).any():
-        values = np.where(is_missing, np.nan_to_num(lowest - (highest - lowest) / np.e), values)
+    if (is_missing := np.isnan(stored(values))).any():
+        outside = by_column(values, np.nan_to_num(lowest - (highest - lowest) / np.e))
+        values = with_entries(values, np.where(is_missing, outside, stored(values)))
+    if sparse.issparse(values):
+        return np.asarray(values @ direction)
     # Not a BLAS product, whose rounding varies with a row's position.
     return np.asarray(np.einsum("ij,j->i", values, direction))

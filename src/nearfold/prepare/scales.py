@@ -18,10 +18,10 @@ _LARGEST_LOG = 30
 # Enough cells to see what their totals have in common.
 SAMPLE_ROWS, _FEW_ROWS = 200, 10
 # Counts are told from other measurements in a table of this many genes, or this many unnamed
-# features. From the third number up, cells by genes are expression data whatever they look like.
+# features. From the third number up, cells by genes are expression data unless they have a limit.
 _FEWEST_GENES, _FEWEST_COUNTED, _SURELY_GENES = 20, 100, 500
 # Counts thin out upwards, where pixels and scores pile up against their limit.
-_MOST_IN_UPPER_HALF = 0.05
+_MOST_IN_UPPER_HALF, _MOST_AT_LIMIT = 0.05, 0.1
 _BASES_TRIED = np.geomspace(1.25, 100, 12)
 
 
@@ -52,17 +52,19 @@ def expression_scale(table: Table) -> Scale | None:
     if width < least or table.categories or table.is_embedding:
         return None
     scale = detect_scale([table])
-    if table.holds_cells and width >= _SURELY_GENES:
-        return scale
     sample = sparse.csr_matrix(gaps_as_zeros(_sample(table.values)))
     entries = sample.data[sample.data != 0]
+    if table.holds_cells and width >= _SURELY_GENES:
+        # Peaks that are open or not are all at the limit, and are still relative to a depth.
+        at_limit = np.mean(entries == entries.max()) if len(entries) else 0
+        return None if _MOST_AT_LIMIT < at_limit < 1 and scale != SCALED else scale
     if scale == SCALED or not len(entries):
         return None
     filled = len(entries) / sample.shape[0] / width
     counts = unlog(entries.astype(np.float64), scale)
     thins_out = np.mean(counts > counts.max() / 2) < _MOST_IN_UPPER_HALF
     # Fractions that no test has traced back to counts could be anything that is never negative.
-    is_traced = scale == COUNTS or scale.log_base is not None and scale != GUESSED
+    is_traced = scale == COUNTS or (scale.log_base is not None and scale != GUESSED)
     if table.holds_cells:
         is_panel = width >= _FEWEST_COUNTED and filled < 0.9
         return scale if thins_out and (is_traced or is_panel) else None
@@ -75,7 +77,7 @@ def detect_scale(chunks: Iterable[Table]) -> Scale:
     for table in chunks:
         signs |= _signs(table.values)
         # The last chunk is sampled only if the signs leave a doubt.
-        excerpt, last = last and _with_rows_of(last, excerpt), table
+        excerpt, last = None if last is None else _with_rows_of(last, excerpt), table
     assert last is not None
     has_negatives, has_fractions, has_large = signs
     if has_negatives:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearfold.errors import argument
+from nearfold.errors import argument, argument_name
 from nearfold.labelling import Labelled, NumberHead, TableModel
 from nearfold.prepare import GUESSED, SCALED, contrast, looks_like_counts, looks_like_logs
 from nearfold.tables import listing
@@ -54,7 +54,7 @@ def _of_table(labelled: Labelled, ours: str, theirs: str) -> Iterator[str]:
             ),
         ):
             if is_odd.any():
-                names = listing(model.projection.features.titles[is_odd], 6)
+                names = listing(list(model.projection.features.titles[is_odd]), 6)
                 yield f"Columns of {theirs} with {finding}: {names}."
     if isinstance(model, TableModel) and tally.n_rows >= _ROWS_FOR_A_PATTERN:
         sides = (ours, model.values), (theirs, tally.excerpt.values)
@@ -120,5 +120,6 @@ def _of_answers(labelled: Labelled, ours: str, theirs: str) -> Iterator[str]:
         yield (
             f"A {100 * coverage:g}% interval needs at least {needed:,} held-out rows, and {ours} "
             f"gives {0 if head.errors is None else len(head.errors):,}, so the intervals for "
-            f"{theirs} are infinite. Use a smaller {argument('coverage')}, or a larger reference."
+            f"{theirs} are infinite. Use a smaller {argument_name('coverage')}, or a larger "
+            "reference."
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearfold.catalogue import METHODS
+from nearfold.errors import argument_name
 from nearfold.labelling import (
     ClassAgreement,
     ClassHead,
@@ -61,7 +62,8 @@ def describe_values(
 ) -> Iterator[str]:
     """`scale` is the words of the table's `Scale`, if it holds cells."""
     if isinstance(kind := projection.preparation, Expression):
-        yield f"Values in {source}: {scale}, {_VIEWS['scaled' if scale == SCALED.words else kind.view]}."
+        view = "scaled" if scale == SCALED.words else kind.view
+        yield f"Values in {source}: {scale}, {_VIEWS[view]}."
         filling = "zeros"
     if n_missing:
         yield f"Filled with {filling}: {counted(n_missing, 'missing value')} in {source}."
@@ -91,7 +93,7 @@ def describe_labelled(labelled: Labelled) -> list[str]:
     """The summary of a query's answers."""
     query, tally, whole, reference_notes, notes = labelled
     model, features, oddities = query.model, whole.projection.features, tally.oddities
-    scale, filling = query.scale and query.scale.words, "the values of like reference rows"
+    scale, filling = query.scale.words if query.scale else None, "the values of like reference rows"
     lines = [
         *_rows(whole),
         f"Query: {query.source}, {counted(tally.n_rows, 'row')}.",
@@ -143,7 +145,11 @@ def _rows(model: LabelModel) -> Iterator[str]:
     answers = f"{kind} in {facts.column!r}" if head.option else "no answers"
     yield f"Reference: {features.source}, {counted(len(facts.ids), 'row')}, {answers}."
     if facts.n_left_out:
-        yield f"Left out: {counted(facts.n_left_out, 'row')} with no {facts.column!r}."
+        rows = f"Left out: {counted(facts.n_left_out, 'row')} with no {facts.column!r}"
+        if facts.left_out_as is not None:
+            written = listing(list(facts.left_out_as), 6)
+            rows += f", or with {written} ({argument_name('unlabelled')} sets what counts as none)"
+        yield f"{rows}."
     if facts.n_copies:
         yield f"Copies of another row, and held out with it: {counted(facts.n_copies, 'row')}."
 
@@ -220,4 +226,5 @@ def _outcome(labelled: Labelled) -> Iterator[str]:
             f"Interval: the prediction, give or take {head.reach(trust.coverage):.4g}{wider}, "
             f"for a coverage of {100 * trust.coverage:g}%."
         )
-    yield f"Status: {n_ok:,} ok, {ambiguous}{n_novel:,} novel (novelty above {trust.novel_above:g})."
+    novel = f"{n_novel:,} novel (novelty above {trust.novel_above:g})"
+    yield f"Status: {n_ok:,} ok, {ambiguous}{novel}."

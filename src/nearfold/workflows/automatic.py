@@ -1,5 +1,6 @@
 """`Reference`'s model as a scikit-learn estimator."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,21 +15,25 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from nearfold.catalogue import Choices, Columns
 from nearfold.labelling import Answers, ClassHead, Extras, LabelModel, fit_model
 from nearfold.runtime import Array
-from nearfold.tables import read_table
+from nearfold.tables import ReadOptions, Table, fold, read_table
 from nearfold.workflows.reference import Reference, choices_of
 
 
 class _AutoNeighbors(BaseEstimator, Choices):
+    reference_: Reference
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _fit(self, X: Any, answers: Array, groups: ArrayLike | None, option: str) -> LabelModel:
-        table = read_table(self._checked(X, reset=True), name="X")
+        table = _every_number_a_feature(self._checked(X, reset=True))
         check_consistent_length(table.ids, answers, groups)
-        known = {"y": answers} | ({} if groups is None else {"groups": np.asarray(groups)})
-        columns = Columns(**{option: "y"}, group=None if groups is None else "groups")
+        # A query's column of either name would not be read as a feature.
+        y, group = (_unused(name, table.feature_names or ()) for name in ("y", "groups"))
+        known = {y: answers} | ({} if groups is None else {group: np.asarray(groups)})
+        columns = Columns(**{option: y}, group=None if groups is None else group, unlabelled=())
         return fit_model(replace(table, annotations=pd.DataFrame(known)), columns, choices_of(self))
 
     def _answers(self, X: Any, extras: Extras) -> Answers:
@@ -112,3 +117,18 @@ class AutoNeighborsRegressor(RegressorMixin, _AutoNeighbors):
     def predict(self, X: Any) -> Array:
         """Each row's prediction, of shape (n_samples,)."""
         return self._answers(X, Extras()).best
+
+
+def _every_number_a_feature(X: Any) -> Table:
+    """Even a column called "id": whoever calls an estimator has chosen its features."""
+    table = read_table(X, name="X")
+    if numbers := list(table.annotations.select_dtypes("number")):
+        features = (*(table.feature_names or ()), *numbers)
+        table = read_table(X, name="X", options=ReadOptions(features=features))
+    # The model would keep any ids, and a column of text that looked like them is not X's index.
+    ids = np.arange(1, len(table.ids) + 1) if len(table.annotations.columns) else table.ids
+    return replace(table, ids=ids)
+
+
+def _unused(name: str, names: Sequence[str]) -> str:
+    return _unused(f"{name}'", names) if name in map(fold, names) else name

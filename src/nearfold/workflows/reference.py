@@ -1,7 +1,9 @@
 """`Reference`: rows with known answers, ready to answer for new rows."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -25,9 +27,14 @@ from nearfold.models import PathLike, write_model
 from nearfold.report import describe_labelled, describe_model
 from nearfold.runtime import Matrix
 from nearfold.tables import ReadOptions, RowSource, Table, check_inputs, read_table
+from nearfold.workflows.cluster import connected
 from nearfold.workflows.label import Results
 
 _NEIGHBORS = 10
+# A column that is called an id or an index, or had no name and so is called by its number.
+_CALLED_ID = re.compile(
+    r"(?i:(.*[ _.-])?id|id[ _.-].*|index|row[ _.]?(names?)?)|.*[a-z](Id|ID)|(Unnamed: |\.\.\.)?\d+"
+)
 
 
 class Reference(Choices):
@@ -69,7 +76,7 @@ class Reference(Choices):
     # What the reader decided of the reference, and its other columns of numbers, which can serve
     # as a report's map. Neither is saved.
     _notes: tuple[str, ...] = ()
-    _spare: pd.DataFrame | None = None
+    _spare: Table | None = None
 
     def fit(
         self,
@@ -94,17 +101,21 @@ class Reference(Choices):
         group : str, optional
             A column, such as the donor or batch, whose rows share a fold in cross-validation.
         unlabelled : str or list of str, optional
-            Answers that mean "not known", as an empty one does. Their rows are left out.
+            Answers that mean "not known", as an empty one does. Their rows are left out. It
+            replaces the usual list ("NA", "N/A", "NaN", "NULL", "?", "unknown", "unassigned",
+            "unlabelled" and the like), so with `[]` every answer that is written counts.
         """
         columns = Columns(label=label, target=target, group=group, unlabelled=unlabelled)
         column, given = check_columns(columns), choices_of(self)
         check_choices(given, label is not None)
         options = ReadOptions.of(**reading).ignoring(group)
         annotations = [] if column is None else [column]
+        _refuse_several(data, "reference")
         table = read_table(data, annotations=annotations, name="the reference", options=options)
+        table = _without_guessed_ids(table, options.id)
         model = fit_model(table, columns, given)
         self._model = replace(model, provenance=replace(model.provenance, id_column=options.id))
-        self._notes, self._spare = table.notes, table.annotations.iloc[model.provenance.origins]
+        self._notes, self._spare = table.notes, replace(table, values=np.empty((0, 0)))
         return self
 
     def predict(self, query: Any, **options: Any) -> pd.DataFrame:
@@ -123,6 +134,8 @@ class Reference(Choices):
             The query's column of clusters. Adds `cluster_label`, the consensus of each.
         coverage : float, default=0.9
             For numbers: how often the interval should hold the truth.
+        scheduler : str, optional
+            The address of a Dask scheduler, whose workers then answer the query's chunks.
 
         Returns
         -------
@@ -212,7 +225,8 @@ class Reference(Choices):
         options_of(Choices)["k"].check("k", k)
         if k > len(facts.ids):
             raise InputError(
-                f"{argument('k', k)} is more than the reference's {len(facts.ids):,} rows. Ask for fewer."
+                f"{argument('k', k)} is more than the reference's {len(facts.ids):,} rows. "
+                "Ask for fewer."
             )
         ready, source = self._query(query, adapt, reading)
         with self.model.threads():
@@ -252,18 +266,21 @@ class Reference(Choices):
 
     @property
     def model(self) -> LabelModel:
+        """For nearfold's own use. It may change in any release."""
         if "_model" not in vars(self):
             raise NotFittedError("This Reference has no rows yet. Call fit first.")
         return self._model
 
     @classmethod
     def of_model(cls, model: LabelModel) -> Self:
+        """For nearfold's own use."""
         reference = cls(**vars(model.given))
         reference._model = model
         return reference
 
     def _source(self, query: Any, options: ReadOptions, clusters: str | None = None) -> RowSource:
         facts = self.model.provenance
+        _refuse_several(query, "query")
         check_inputs([query], options)
         options = replace(options, id=options.id or facts.id_column).ignoring(facts.group, clusters)
         # The one input is the query, so a table of labels is its own.
@@ -273,9 +290,13 @@ class Reference(Choices):
     def _results(
         self, query: Any, options: dict[str, Any], extras: Extras, warn: bool = True
     ) -> Results:
+        address = (options := dict(options)).pop("scheduler", None)
         trust, reading = sort_arguments(options, Trust, Reading)
+        # By name, since one that is given at its default is as mistaken.
+        self.model.head.require([name for name in options_of(Trust) if options.get(name)])
         source = self._source(query, ReadOptions.of(**vars(reading)), trust.clusters)
-        results = Results(self.model, self._notes, source, trust, extras)
+        with connected(address) as mapper:
+            results = Results(self.model, self._notes, source, trust, extras, None, mapper)
         if warn:
             results.warn(stacklevel=3)
         return results
@@ -299,6 +320,36 @@ def choices_of(holder: Choices) -> Choices:
 def _non_defaults(choices: Choices) -> Iterator[tuple[str, Any]]:
     values = ((name, getattr(choices, name)) for name in options_of(Choices))
     return ((name, value) for name, value in values if value != getattr(Choices, name))
+
+
+def _refuse_several(data: Any, role: str) -> None:
+    """NumPy would try to make an array of them, which for an AnnData never ends."""
+    if isinstance(data, list | tuple | dict):
+        parts = data.values() if isinstance(data, dict) else data
+        if any(hasattr(part, "obs") or hasattr(part, "columns") for part in islice(parts, 100)):
+            raise InputError(
+                f"The {role} is a {type(data).__name__} of tables, and must be one table. Join "
+                "them first, with anndata.concat or pandas.concat."
+            )
+
+
+def _without_guessed_ids(table: Table, named: str | None) -> Table:
+    """A model is passed on, so it keeps no column, such as emails, that only looked like ids."""
+    is_index = table.index is not None and np.array_equal(table.index, table.ids)
+    if named or table.holds_cells or is_index:
+        return table
+    columns = [str(name) for name, cells in table.annotations.items() if _are_ids(cells, table)]
+    if not columns or any(map(_CALLED_ID.fullmatch, columns)):
+        return table
+    note = (
+        f"{table.source}: the model keeps its rows' numbers in place of {columns[0]!r}. To name "
+        f"voters by that, pass {argument('id', columns[0])}."
+    )
+    return replace(table, ids=np.arange(1, len(table.ids) + 1), notes=(*table.notes, note))
+
+
+def _are_ids(cells: pd.Series, table: Table) -> bool:
+    return bool(cells[:100].astype(object).equals(pd.Series(table.ids[:100], dtype=object)))
 
 
 def _placed(query: Query, source: RowSource) -> Matrix:

@@ -12,8 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
 from nearfold import InputError, NearfoldWarning, Reference
-from nearfold.reference.matrices import column_means, column_spreads
-from nearfold.reference.methods import Method
+from nearfold.catalogue import METHODS
 from nearfold.runtime import threads
 
 CURVED = ["kpca", "cmds", "mds", "nmds", "isomap", "lle"]
@@ -36,7 +35,9 @@ def test_each_method_embeds_the_reference_and_places_the_query(blobs, space):
     model = Reference(space=space, dims=3, prepare="none", k=3, weights="uniform")
     result = model.fit(known, label="y").predict(query)
     assert np.mean(result["label"] == query["y"].to_numpy()) > 0.9
-    assert result["confidence"][4] == model.predict(query[4:5])["confidence"][0]
+    # BLAS rounds one row's product differently from many rows'.
+    alone = model.predict(query[4:5])["confidence"].item()
+    assert result["confidence"].iloc[4] == pytest.approx(alone, rel=1e-13, abs=0)
     assert f"Space: {space} (as given)." in model.summary()
 
 
@@ -84,14 +85,6 @@ def test_extreme_units_change_nothing(blobs, options, scale):
     np.testing.assert_allclose(found["confidence"], expected["confidence"], atol=1e-4)
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
-@pytest.mark.parametrize(("dtype", "scale"), [("f8", 1e307), ("f8", 1e-200), ("f4", 1e30)])
-def test_moments_do_not_overflow(form, dtype, scale):
-    values = form(np.array([[0, 1], [8 * scale, 3]] * 4, dtype))
-    np.testing.assert_allclose(column_means(values), [4 * scale, 2], rtol=1e-6)
-    np.testing.assert_allclose(column_spreads(values), [4 * scale, 1], rtol=1e-6)
-
-
 @pytest.mark.parametrize("metric", ["jaccard", "yule", "hamming"])
 def test_a_metric_of_categories_is_refused_on_measurements(blobs, metric):
     with pytest.raises(InputError, match="holds measurements"):
@@ -115,13 +108,13 @@ def test_a_boolean_metric_takes_counts_for_presence_and_says_so():
 @pytest.mark.filterwarnings("ignore::nearfold.NearfoldWarning")
 @pytest.mark.parametrize("space", ["pca", "lda", "isomap"])
 def test_n_jobs_reaches_every_step(blobs, space, monkeypatch):
-    seen, fit = set(), Method.fit
+    seen, fit = set(), METHODS[space].cls.fit
 
-    def watched(*arguments):
+    def watched(*arguments, **keywords):
         seen.add((threads.thread_count(), threads._library_limit()))
-        return fit(*arguments)
+        return fit(*arguments, **keywords)
 
-    monkeypatch.setattr(Method, "fit", watched)
+    monkeypatch.setattr(METHODS[space].cls, "fit", watched)
     monkeypatch.setattr(threads._blas, "user_limit", lambda: 8)
     monkeypatch.setattr(threads, "_cores", lambda: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)

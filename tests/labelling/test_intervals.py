@@ -6,7 +6,8 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from nearfold import InputError, NearfoldWarning, Reference
-from nearfold.reference.intervals import half_width
+from nearfold.labelling import NumberHead
+from nearfold.labelling.heads import Evidence
 
 PLAIN = {"space": "none", "prepare": "standardize", "k": 7, "weights": "distance"}
 
@@ -25,7 +26,8 @@ def covered(result, truth):
     ("n", "coverage", "rank"), [(9, 0.9, 9), (8, 0.9, np.inf), (99, 0.9, 90), (100, 0.9, 91)]
 )
 def test_the_width_is_the_residual_of_the_conformal_rank(n, coverage, rank):
-    assert half_width(-np.arange(n, 0, -1.0), coverage) == rank
+    evidence = Evidence(-np.arange(n, 0, -1.0)[:, None], np.empty((n, 0)))
+    assert NumberHead(np.zeros(n)).calibrated(evidence, np.arange(n)).reach(coverage) == rank
 
 
 @pytest.mark.parametrize("coverage", [None, 0.5, 0.99])

@@ -6,8 +6,6 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 from nearfold import Reference
-from nearfold.reference.novelty import Isolation
-from nearfold.search.build import build_index
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearfold.errors.NearfoldWarning")
 
@@ -56,8 +54,10 @@ def test_isolation_is_a_ratio_of_gaps_that_ignores_repeats_and_units():
     ring = np.column_stack([np.cos(angles), np.sin(angles)])
     gap = (2 * 2 * np.sin(np.pi / 200) + 2 * np.sin(2 * np.pi / 200)) / 3
     for points, unit in (ring, 1), (np.repeat(ring, 5, axis=0), 1), (ring, 1e-9):
-        isolation = Isolation(points * unit, build_index, None)
-        np.testing.assert_allclose(isolation(np.zeros((1, 2))), 1 / gap)
+        model = Reference(space="none", prepare="none", k=1)
+        model.fit(table(points * unit, points[:, 0] > 0.001), label="kind")
+        novelty = model.predict(table([[0, 0]]))["novelty"].item()
+        np.testing.assert_allclose(1.2 * novelty * model.model.novelty_limit, 1 / gap)
 
 
 @pytest.mark.parametrize(("space", "n_types"), [("ridge", 2), ("ridge", 4), ("pca", 4)])

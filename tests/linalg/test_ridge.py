@@ -3,8 +3,7 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from nearfold.reference import ridge
-from nearfold.reference.discriminant import gene_weights
+from nearfold.linalg import ridge
 
 
 def problem(shape, layout):
@@ -55,14 +54,5 @@ def test_conjugate_gradients_warn_if_cut_short(monkeypatch):
     monkeypatch.setattr(ridge, "_LARGEST_GRAM", 0)
     monkeypatch.setattr(ridge, "_MOST_STEPS", 1)
     rows, _, targets, weights = problem((60, 50), np.asarray)
-    with pytest.warns(UserWarning, match="larger --penalty"):
+    with pytest.warns(UserWarning, match="larger penalty"):
         ridge.solve_ridge(rows, targets, weights, 0.1)
-
-
-def test_markers_outweigh_noise_and_silent_genes_get_nothing():
-    classes = np.arange(400) % 2
-    rates = np.array([[6, 0.2, *[3] * 30, 0], [0.2, 6, *[3] * 30, 0]])[classes]
-    values = np.log1p(np.random.default_rng(0).poisson(rates))
-    weights = gene_weights(values, np.eye(2)[classes], np.ones(400))
-    assert weights[:2].min() > 3 * weights[2:].max()
-    assert weights[-1] == 0

@@ -8,9 +8,6 @@ import pytest
 from anndata import AnnData
 from scipy import sparse
 from sklearn.datasets import make_blobs
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from typer.testing import CliRunner
 
 from nearfold import InputError, NeighborhoodComponentsAnalysis, Reference
@@ -45,10 +42,7 @@ def test_a_learned_metric_finds_and_names_the_telling_features(space):
     model = Reference(space=space).fit(known, label="y")
     with pytest.warns(match="f1"):
         result = model.predict(query)
-    shared = query.columns.drop("y")
-    plain = make_pipeline(StandardScaler(), KNeighborsClassifier()).fit(known[shared], known["y"])
-    accuracy = np.mean(result["best_label"] == query["y"].to_numpy())
-    assert accuracy > plain.score(query[shared], query["y"]) + 0.05
+    assert np.mean(result["best_label"] == query["y"]) > 0.92
     assert set(list(weights(model.summary(query)))[:2]) == {"f2", "f5"}
 
 

@@ -4,7 +4,7 @@ import pytest
 from simulated_cells import study
 
 from nearfold import NearfoldWarning, Reference
-from nearfold.reference.offset import find_offset
+from nearfold.labelling.offset import find_offset
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearfold.errors.NearfoldWarning")
 
@@ -27,14 +27,14 @@ def test_the_offset_is_found_whatever_the_mix_of_classes(offset, sizes):
     (known, classes), (query, truth) = blobs([200] * 3, 0), blobs(sizes, 1, offset)
     centres = pd.DataFrame(known).groupby(classes).mean().to_numpy()
     expected = (query - centres[truth]).mean(axis=0)
-    np.testing.assert_allclose(find_offset(known, classes, query, None), expected, atol=0.08)
+    np.testing.assert_allclose(find_offset(known, classes, query), expected, atol=0.08)
 
 
 @pytest.mark.parametrize(
     ("sizes", "offset"), [([90, 90, 90], 0), ([200, 10, 0], 0), ([0, 90, 0], 0), ([90, 0, 0], 30)]
 )
 def test_no_offset_is_found_for_another_mix_or_for_a_lone_cloud(sizes, offset):
-    assert find_offset(*blobs([200] * 3, 0), blobs(sizes, 1, offset)[0], None) is None
+    assert find_offset(*blobs([200] * 3, 0), blobs(sizes, 1, offset)[0]) is None
 
 
 @pytest.mark.parametrize("space", ["none", "lda"])
@@ -73,5 +73,5 @@ def test_a_few_cells_are_left_as_they_are(model):
 
 def test_sparse_rows_with_no_space_cannot_be_moved_and_say_so():
     model = Reference(space="none").fit(study([20] * 2, 0), label="kind")
-    with pytest.warns(NearfoldWarning, match="--space pca"):
+    with pytest.warns(NearfoldWarning, match="space='pca'"):
         model.predict(study([10] * 2, 1), adapt=True)

@@ -54,7 +54,7 @@ def test_each_threshold_decides_its_status(model, query, novel, sure):
 def test_probabilities_agree_with_the_table(model, query):
     chances, result = model.predict_proba(query), model.predict(query)
     assert list(chances) == list("abc")
-    assert list(chances.index) == list(result["id"])
+    assert list(chances.index) == list(query.index)
     np.testing.assert_allclose(chances.sum(axis=1), 1)
     assert list(chances.idxmax(axis=1)) == list(result["best_label"])
     ranked = np.sort(chances)
@@ -117,9 +117,9 @@ def test_a_group_stays_in_one_fold():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"adapt": "yes"}, "adapt must be"),
-        ({"novel_above": -1}, "--novel-above must be"),
-        ({"ambiguous_below": float("nan")}, "--ambiguous-below must be"),
+        ({"adapt": "yes"}, "adapt=? must be"),
+        ({"novel_above": -1}, "novel_above=? must be"),
+        ({"ambiguous_below": float("nan")}, "ambiguous_below=? must be"),
         ({"coverage": 0.9}, "this reference has classes"),
         ({"clusters": "leiden"}, "the query has no column 'leiden'"),
     ],

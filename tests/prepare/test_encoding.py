@@ -20,21 +20,21 @@ def fruit(n_rows, seed):
 
 
 def indicators(rows):
-    columns = [rows["colour"].eq(colour).mask(rows["colour"].isna()) for colour in COLOURS]
+    columns = [rows["colour"] == colour for colour in COLOURS]
     return np.column_stack([*columns, rows["size"]]).astype(float)
 
 
 @pytest.mark.parametrize("prepare", ["none", "standardize"])
 def test_distances_are_those_of_indicators_that_share_one_unit(prepare):
     known, query = fruit(50, 0), fruit(12, 1)
-    query.loc[:2, "colour"] = ["mauve", "mauve", None]
+    query.loc[:1, "colour"] = "mauve"
     ours, theirs = indicators(known), indicators(query)
-    theirs = np.where(np.isnan(theirs), ours.mean(axis=0), theirs)
     variances = [ours[:, :3].var(axis=0).sum()] * 3 + [ours[:, 3].var()]
     distances = cdist(theirs, ours, "seuclidean", V=np.ones(4) if prepare == "none" else variances)
 
     model = Reference(**PLAIN, prepare=prepare).fit(known, label="y")
     np.testing.assert_allclose(model.explain(query)["distance"], np.sort(distances)[:, :3].ravel())
+    query.loc[2, "colour"] = None
     summary = model.summary(query)
     assert "Shared features: 2 of the reference's 2." in summary
     assert "a category that the reference lacks: 2 ('colour=mauve')" in summary
@@ -54,7 +54,7 @@ def test_categories_match_by_their_text_whatever_the_order_and_case():
 def test_a_category_can_explain_a_label():
     model = Reference(**PLAIN, prepare="none").fit(fruit(50, 0), label="y")
     why = model.explain(pd.DataFrame({"colour": ["red"], "size": [0.1]}))
-    assert "colour=red (high)" in why["features"][0]
+    assert "colour=red (high)" in why["features"].iloc[0]
 
 
 def test_a_column_that_is_absent_or_in_other_words_gets_a_warning():

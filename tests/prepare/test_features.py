@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from nearfold import InputError
-from nearfold.reference.features import match_features
-from nearfold.tables.table import Table
+from nearfold.prepare import Features
+from nearfold.report.summary import describe_match
+from nearfold.tables import Table
 
 SYMBOLS = ("CD3E", "HLA-A", "LYZ")
 IDS = ("ENSG00000198851", "ENSG00000206503", "ENSG00000090382")
@@ -18,9 +19,17 @@ def genes(names, aliases=None):
     return Table("cells", values, names, np.ones(1), pd.DataFrame(), feature_aliases=aliases)
 
 
+def match_features(reference, query):
+    return Features.of(reference).match(query)
+
+
 def pairs(reference, query):
-    match = match_features(reference, query)
-    return sorted(zip(match.reference, match.query, strict=True))
+    """For each shared feature, its columns in the reference and in the query."""
+    own, match = match_features(reference, reference), match_features(reference, query)
+    return sorted(
+        (tuple(np.flatnonzero(own.places == feature)), tuple(np.flatnonzero(match.places == at)))
+        for at, feature in enumerate(match.shared)
+    )
 
 
 @pytest.mark.parametrize(
@@ -47,7 +56,7 @@ def test_ids_that_share_a_symbol_are_one_feature_and_blank_aliases_match_nothing
 
 
 def test_the_notes_say_how_genes_were_matched():
-    (note,) = match_features(genes(SYMBOLS, IDS), genes(IDS)).notes
+    (note,) = describe_match(match_features(genes(SYMBOLS, IDS), genes(IDS)), "ours", "theirs")
     assert note.startswith("Genes matched through their other identifier: 3, such as 'ENSG")
 
 

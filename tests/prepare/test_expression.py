@@ -134,9 +134,8 @@ def test_a_cell_does_not_depend_on_the_other_query_cells(count):
 )
 def test_processed_values_give_what_their_counts_give(process):
     reference, query = simulate(150, 200, 2), frame(simulate(60, 200, 3))
-    model = Reference().fit(reference, label="ct")
-    expected = model.predict(query.iloc[:, :150])
     model = Reference().fit(reference[:, :150], label="ct")
+    expected = model.predict(query.iloc[:, :150])
     result = model.predict(process(query))
     assert expected["confidence"].min() < 0.9
     pd.testing.assert_frame_equal(result, expected, atol=1e-3)
@@ -151,7 +150,7 @@ def test_logarithms_of_unknown_base_get_a_warning():
 @pytest.mark.parametrize(("known", "new"), [(KNOWN, QUERY), (normalise(KNOWN), COUNTS)])
 def test_plain_tables_of_counts_and_of_logarithms_get_a_warning(known, new):
     model = Reference(space="none", k=3).fit(known.assign(ct=TYPES), label="ct")
-    assert "logarithms. If these are expression data, use --prepare" in warnings_of(model, new)
+    assert "logarithms. If these are expression data, use prepare=" in warnings_of(model, new)
 
 
 def test_the_querys_own_labels_are_kept_and_only_compared():
@@ -169,7 +168,7 @@ def test_a_few_genes_of_a_wide_reference_get_a_warning():
 
 def test_text_among_expression_data_is_refused():
     batches = ["a", "b"] * 15
-    with pytest.raises(InputError, match=r"has text in 'batch'. Leave that out with --ignore"):
+    with pytest.raises(InputError, match=r"has text in 'batch'. Leave that out with ignore"):
         fit(KNOWN.assign(batch=batches)).predict(COUNTS.assign(batch=batches))
 
 

@@ -4,7 +4,10 @@ import pytest
 from scipy import optimize, special
 
 from nearfold import Reference
-from nearfold.reference.calibration import Calibration, Evidence, with_winners
+from nearfold.catalogue import Trust
+from nearfold.labelling.calibration import with_winners
+from nearfold.labelling.heads import ClassHead, Evidence
+from nearfold.labelling.validation import novelty_limit
 
 
 def overlapping(n_rows, seed):
@@ -35,19 +38,21 @@ def test_labels_drawn_at_random_get_no_confidence():
 def test_a_perfect_record_earns_laplaces_rule_and_not_certainty(n_rows):
     answers = np.arange(n_rows) % 3
     votes = np.eye(3)[answers]
-    evidence = Evidence(votes, 0.2 + 0.8 * votes, np.zeros(n_rows))
-    confidence = Calibration(evidence, answers).probabilities(evidence).max(axis=1)
+    evidence = Evidence(votes, 0.2 + 0.8 * votes)
+    head = ClassHead(answers, np.arange(3)).calibrated(evidence, np.arange(n_rows))
+    confidence = head.answer(evidence, np.zeros(n_rows), Trust()).confidence
     np.testing.assert_allclose(1 - confidence, 1 / (n_rows + 2), rtol=0.05)
 
 
 def test_two_held_out_rows_in_a_hundred_are_novel_and_confidence_fades_beyond():
     answers = np.arange(5000) % 2
     votes = np.eye(2)[answers]
-    held_out = Evidence(votes, votes, np.linspace(0, 10, 5000))
-    calibration = Calibration(held_out, answers)
-    assert np.mean(calibration.novelty(held_out) > 1) == pytest.approx(0.02, abs=0.002)
-    strange = Evidence(votes[:3], votes[:3], np.array([5, 50, 1e6]))
-    usual, odd, absurd = calibration.probabilities(strange).max(axis=1)
+    strangeness = np.linspace(0, 10, 5000)
+    limit = novelty_limit([strangeness])
+    assert np.mean(strangeness > limit) == pytest.approx(0.02, abs=0.002)
+    head = ClassHead(answers, np.arange(2)).calibrated(Evidence(votes, votes), np.arange(5000))
+    novelty = np.array([5, 50, 1e6]) / limit
+    usual, odd, absurd = head.answer(Evidence(votes[:3], votes[:3]), novelty, Trust()).confidence
     assert usual > 0.999
     assert 0.6 < odd < 0.9
     assert absurd == pytest.approx(0.5, abs=1e-3)

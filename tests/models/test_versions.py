@@ -1,0 +1,48 @@
+"""Files written by earlier releases still open, and give the answers that they gave then."""
+
+import pandas as pd
+import pytest
+import version_1
+import version_2
+from recorded import assert_recorded, cells, fit, write_missing
+
+import nearfold as nf
+
+pytestmark = pytest.mark.filterwarnings("error::nearfold.NearfoldWarning")
+
+
+@pytest.mark.parametrize("name", version_1.CASES)
+def test_a_version_1_file_gives_its_answers(name):
+    assert_recorded(version_1.FOLDER, name, version_1.answer)
+
+
+@pytest.mark.parametrize("name", version_1.REFERENCES)
+def test_a_version_1_reference_can_be_saved_anew(name, tmp_path):
+    model = nf.load(version_1.FOLDER / f"{name}.nearfold")
+    model.save(tmp_path / "m.nearfold")
+    again = nf.load(tmp_path / "m.nearfold")
+    pd.testing.assert_frame_equal(version_1.answer(name, again), version_1.answer(name, model))
+    assert again.summary() == model.summary()
+
+
+def test_a_version_1_reference_keeps_its_groups_its_maps_and_what_it_left_out():
+    groups, unlabelled, mapped = (
+        nf.load(version_1.FOLDER / f"reference-{name}.nearfold")
+        for name in ("groups", "unlabelled", "cells-pca")
+    )
+    assert "keep each 'plot' whole" in groups.summary()
+    assert "51 rows, 3 classes" in unlabelled.summary()
+    assert "Left out: 9 rows" in unlabelled.summary()
+    facts = mapped.model.provenance
+    expected = cells(slice(60))[facts.ids].obsm["X_umap"]
+    assert facts.maps["obsm/X_umap"] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", version_2.FITS)
+def test_a_version_2_file_gives_its_answers(name, tmp_path):
+    folder = version_2.FOLDER
+    if not any(folder.glob("*.nearfold")):
+        # Until the format is final.
+        save = lambda name, path: fit(name, version_2.FITS).save(path)  # noqa: E731
+        write_missing(folder := tmp_path, [name], save, version_2.answer)
+    assert_recorded(folder, name, version_2.answer)
