@@ -66,12 +66,12 @@ def noisy_features():
     train, test = X[:300], X[300:]
     nca = nearfold.NeighborhoodComponentsAnalysis(2, random_state=0).fit(train, y[:300])
     lmnn = nearfold.LMNN(n_components=2, random_state=0).fit(train, y[:300])
-    itml = nearfold.ITML(random_state=0).fit(train, y[:300])
+    itml = nearfold.ITML(2, random_state=0).fit(train, y[:300])
     return CLASS_COLORS[y[300:]], {
         "pca": nearfold.PCA(2).fit(train).transform(test),
         "nca": nca.transform(test),
         "lmnn": lmnn.transform(test),
-        "ITML, then pca": nearfold.PCA(2).fit_transform(itml.transform(test)),
+        "itml": itml.transform(test),
     }
 
 

@@ -222,6 +222,14 @@ METHODS = {
         defaults=lambda *_: {"max_iter": 10, "random_state": 0},
         **_LEARNED_METRIC,
     ),
+    "itml": Method(
+        title="ITML",
+        aim="The axes are learned so that rows of one class are near, and others far.",
+        estimator="itml.ITML",
+        options={"max_iter": "max_iter", "pcs": None},
+        defaults=lambda *_: {"random_state": 0},
+        **_LEARNED_METRIC,
+    ),
 }
 
 

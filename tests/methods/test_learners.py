@@ -202,3 +202,13 @@ def test_pairs_help_clustering():
 def test_bad_pairs_are_explained(arguments, message):
     with pytest.raises(ValueError, match=message):
         ITML().fit(np.eye(3), **arguments)
+
+
+def test_itml_keeps_the_principal_axes_of_its_metric():
+    X, y = load_wine(return_X_y=True)
+    whole = ITML(random_state=0).fit_transform(X, y)
+    left, sizes, _ = np.linalg.svd(whole - whole.mean(axis=0), full_matrices=False)
+    found = ITML(2, random_state=0).fit_transform(X, y)
+    np.testing.assert_allclose(abs(found - found.mean(axis=0)), abs(left * sizes)[:, :2], atol=1e-8)
+    with pytest.raises(ValueError, match="is 14, and there are 13 features"):
+        ITML(14).fit(X, y)

@@ -47,6 +47,7 @@ def table(blobs, tmp_path):
         ("lle --k 25", "neighbors"),
         ("nca", "weights"),
         ("lmnn", "weights"),
+        ("itml", "weights"),
     ],
 )
 def test_each_method_draws_its_result_and_what_fits_it(method, charts, table, data_of, tmp_path):

@@ -14,7 +14,7 @@ from nearfold.kernels import project_in_turn
 from nearfold.methods.base import FLOAT_TYPES
 from nearfold.methods.metric_base import LinearMetric
 from nearfold.methods.parameters import Seed, parameter, real, whole, with_parameters
-from nearfold.methods.routines import pairs, standard
+from nearfold.methods.routines import choose_landmarks, pairs, standard
 from nearfold.runtime import (
     FLOATS,
     Array,
@@ -27,6 +27,8 @@ from nearfold.runtime import (
     slices,
 )
 
+_ROWS_FOR_AXES = 20_000
+
 
 @with_parameters
 class ITML(LinearMetric):
@@ -36,6 +38,8 @@ class ITML(LinearMetric):
 
     Parameters
     ----------
+    n_components : int, default=None
+        Keep this many axes, those along which the rows vary most under the learned metric.
     n_pairs : int, default=1000
         How many pairs to draw when `fit` is given classes.
     penalty : float, default=1.0
@@ -50,7 +54,7 @@ class ITML(LinearMetric):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_features, n_features)
+    components_ : ndarray of shape (n_components, n_features)
     bounds_ : ndarray of shape (2,)
         The distances that count as near and as far.
     n_iter_, n_features_in_ : int
@@ -58,6 +62,7 @@ class ITML(LinearMetric):
         Present if the training data had column names.
     """
 
+    n_components: int | None = parameter(None, whole(), None)
     _: KW_ONLY
     n_pairs: int = parameter(1000, whole(2))
     penalty: float = parameter(1.0, real())
@@ -89,6 +94,9 @@ class ITML(LinearMetric):
         random = check_random_state(self.random_state)
         X, near, far = self._pairs(X, y, must_link, cannot_link, random)
         width, count = X.shape[1], len(near) + len(far)
+        if (self.n_components or 0) > width:
+            name = argument_name("n_components")
+            raise ValueError(f"{name} is {self.n_components:,}, and there are {width:,} features.")
         require_memory(
             8 * width * (4 * width + 3 * count),
             f"Learning a metric of {width:,} features from {count:,} pairs",
@@ -101,7 +109,10 @@ class ITML(LinearMetric):
         matrix = self._solve(gaps, np.repeat([1.0, -1.0], sizes), np.repeat(limits, sizes), random)
 
         values, vectors = np.linalg.eigh(matrix)
-        self.components_ = (vectors * np.sqrt(values.clip(0))) @ vectors.T * data.factors
+        root = (vectors * np.sqrt(values.clip(0))) @ vectors.T
+        if self.n_components is not None:
+            root = _widest_axes(data.rows, root)[: self.n_components] @ root
+        self.components_ = root * data.factors
         self.bounds_ = np.sqrt(limits)
         return self
 
@@ -149,3 +160,12 @@ class ITML(LinearMetric):
         message = f"ITML did not converge in {self.max_iter} sweeps. {remedy}"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return matrix
+
+
+def _widest_axes(rows: Matrix, root: Array) -> Array:
+    """The principal axes of the mapped rows, which keep the most of their distances."""
+    mapped = rows[choose_landmarks(rows.shape[0], min(rows.shape[0], _ROWS_FOR_AXES))] @ root
+    mapped -= mapped.mean(axis=0)
+    axes = np.linalg.eigh(mapped.T @ mapped)[1].T[::-1]
+    peaks = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
+    return np.asarray(axes * np.sign(peaks)[:, None])
