@@ -1,27 +1,37 @@
-"""Fits the weights in `labelling/cell_novelty.py`, and scores each study by weights fitted without it.
+"""Fits the weights in `labelling/cells/novelty.py`, and scores each study by weights fitted without it.
 
 Usage: python -m benchmarks.novelty_weights [SIGNS.pkl]. The file keeps the signs between runs.
+With the word `adaptation` in its place, it compares the settings of `labelling/cells/adaptation.py`.
 """
 
 import sys
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import studies
 from benchmarks.studies import LABEL, read, sample
 from nearfold import Reference
-from nearfold.labelling import cell_novelty as rules
-from nearfold.labelling.markers import SIGNS
+from nearfold.labelling.cells import adaptation
+from nearfold.labelling.cells import novelty as rules
+from nearfold.labelling.cells.markers import SIGNS
 
-# Thresholds are set so that this share of the known cells of the hard pairs is called novel.
-KNOWN_CALLED_NOVEL = 0.03
-KIND_WEIGHTS = {"whole": 3, "left out": 0.3, "one type": 2, "other tissue": 0.6, "lone new type": 0.1}
+# Thresholds are set so that this share of the known cells of the hard pairs is called novel, and this
+# share suspected.
+KNOWN_CALLED_NOVEL, KNOWN_SUSPECTED = 0.03, 0.15
+KIND_WEIGHTS = {
+    "whole": 3,
+    "left out": 0.3,
+    "one type": 2,
+    "other tissue": 0.6,
+    "lone new type": 0.1,
+}
 
 
 def signs_of(reference, query, **facts):
@@ -30,7 +40,7 @@ def signs_of(reference, query, **facts):
     model, plain, values = ready.model, ready.plain, ready.gather(source.first).values
     cells, (step,) = model.projection.prepare(values), model.projection.steps
     winners = plain.voters.evidence(plain.transform(values)).votes.argmax(axis=1)
-    columns = dict(zip((f"alone {x}" for x in SIGNS), plain._signs(cells, winners).T, strict=True))
+    columns = dict(zip((f"alone {x}" for x in SIGNS), plain.signs(cells, winners).T, strict=True))
     truth, classes = query.obs[LABEL].to_numpy(), model.head.classes
     if hasattr(step, "assess"):
         placed, signs = step.assess(cells)
@@ -89,7 +99,9 @@ def regression(table, names, prefix, weights, strength):
 
 
 def log_odds(table, weights, prefix=""):
-    return sum(table[prefix + name] * weight for name, weight in weights.items() if name) + weights[""]
+    return (
+        sum(table[prefix + name] * weight for name, weight in weights.items() if name) + weights[""]
+    )
 
 
 def at_threshold(table, weights, prefix):
@@ -100,24 +112,30 @@ def at_threshold(table, weights, prefix):
 
 
 def oddness(table, fitted):
-    own, foreign = log_odds(table, fitted["BESIDE_PEERS"]), log_odds(table, fitted["FOREIGN"], "query ")
+    own, foreign = (
+        log_odds(table, fitted["BESIDE_PEERS"]),
+        log_odds(table, fitted["FOREIGN"], "query "),
+    )
     alone = log_odds(table, fitted["ALONE"], "alone ")
     return np.where(own.isna(), alone, rules.with_foreign(own.to_numpy(), foreign.to_numpy()))
 
 
-def confidence(table, weights):
+def confidence(table, suspect):
     fading = np.maximum(rules.novelty_of(table["oddness"].to_numpy()), 1)[:, None]
     leads = table.filter(like="lead ").to_numpy()
     chances = special.softmax(np.where(leads == -1e3, -np.inf, leads.clip(max=0)) / fading, axis=1)
-    doubt = rules.doubt_of(table["oddness"].to_numpy(), **weights)
-    return (1 - doubt) * chances[:, 0] + doubt / np.sum(leads > -1e3, axis=1).clip(1)
+    return np.minimum(chances[:, 0], rules.ceiling_of(table["oddness"].to_numpy(), suspect))
 
 
 def fit(table):
     fitted, keys = {}, ["pair", "kind", "new"]
     cells = table[table["kind"].isin(["whole", "left out", "other tissue"])]
-    weights = evenly(cells, keys) * cells["kind"].map({"whole": 3, "left out": 1, "other tissue": 0.03})
-    fitted["ALONE"] = at_threshold(table, regression(cells, rules.ALONE, "alone ", weights, 300), "alone ")
+    weights = evenly(cells, keys) * cells["kind"].map(
+        {"whole": 3, "left out": 1, "other tissue": 0.03}
+    )
+    fitted["ALONE"] = at_threshold(
+        table, regression(cells, rules.ALONE, "alone ", weights, 300), "alone "
+    )
     table = table.dropna()
     cells = table[table["kind"].isin(["whole", "left out"])]
     weights = regression(cells, rules.BESIDE_PEERS, "", evenly(cells, keys), 300)
@@ -125,25 +143,42 @@ def fit(table):
 
     runs = table.groupby(["pair", "kind", "type"]).mean(numeric_only=True).reset_index()
     runs = runs[(runs["new"] < 0.3) | (runs["new"] == 1)].assign(new=lambda x: x["new"] == 1)
-    fitted["FOREIGN"] = regression(runs, rules.FOREIGN, "query ", runs["kind"].map(KIND_WEIGHTS), 30_000)
+    fitted["FOREIGN"] = regression(
+        runs, rules.FOREIGN, "query ", runs["kind"].map(KIND_WEIGHTS), 30_000
+    )
 
-    # Confidence allows for this share of cells being of a type that the reference lacks.
-    cells = cells[(cells["kind"] == "whole") | cells["new"]]
-    cells = cells.assign(oddness=oddness(cells, fitted))
-    weights = evenly(cells, keys) * np.where(cells["new"], float(__import__('os').environ['W']), 1)
+    known = table[(table["kind"] == "whole") & table["hard"]]
+    odds, shares = oddness(known, fitted), evenly(known, ["pair"])
+    suspect = np.quantile(odds, 1 - KNOWN_SUSPECTED, weights=shares, method="inverted_cdf")
+    return fitted | {"SUSPECT": {"": suspect}}
 
-    def loss(values):
-        chances = confidence(cells, dict(zip(rules.DOUBT, values, strict=True))).clip(1e-3, 1 - 1e-3)
-        return -np.average(np.log(np.where(cells["right"], chances, 1 - chances)), weights=weights)
 
-    best = optimize.minimize(loss, [0.4, -1, 2], bounds=[(0, 1), (-4, 2), (0.5, 4)]).x
-    return fitted | {"DOUBT": dict(zip(rules.DOUBT, best, strict=True))}
+def choose_adaptation():
+    """Accuracy under each setting, and under the one that the other studies would choose."""
+    accuracy, listed = {}, studies.pairs("pairs") | studies.pairs("hard")
+    for name, files in listed.items():
+        reference, query = Reference().fit(read(files[0]), label=LABEL), read(files[1])
+        query = query[query.obs[LABEL].isin(reference.model.head.classes)]
+        for setting in (
+            product((0, 0.008, 0.02), (0, 0.3, 0.6, 1)) if reference.model.adapts else ()
+        ):
+            adaptation.SAME_PLATFORM, adaptation.LIKELIHOOD = setting
+            found = reference.predict(query)["best_label"]
+            accuracy[setting, name] = np.mean(found == query.obs[LABEL])
+    table = pd.Series(accuracy).unstack().T
+    study = np.array([studies.study_of(listed[name][0]) for name in table.index])
+    best = [table[study != each].mean().idxmax() for each in study]
+    table["without its study"] = [
+        table.at[name, x] for name, x in zip(table.index, best, strict=True)
+    ]
+    print(table.T.round(3).to_string())
+    print(table.groupby(table.index.isin(list(studies.pairs("hard")))).mean().T.round(4))
 
 
 def scored(table, fitted):
     table = table.assign(oddness=oddness(table, fitted))
     table["alone"] = log_odds(table, fitted["ALONE"], "alone ")
-    return table.assign(confidence=confidence(table, fitted["DOUBT"]))
+    return table.assign(confidence=confidence(table, fitted["SUSPECT"][""]))
 
 
 def calibration_error(table):
@@ -163,14 +198,17 @@ def show(table):
             "calibration": by_pair("whole", calibration_error),
             "AUROC": by_pair("left out", lambda x: roc_auc_score(x["new"], x["oddness"])),
             "not ok": by_pair(
-                "left out", lambda x: np.mean(((x["oddness"] > 0) | (x["confidence"] < 0.7))[x["new"]])
+                "left out",
+                lambda x: np.mean(((x["oddness"] > 0) | (x["confidence"] < 0.7))[x["new"]]),
             ),
             "one type, novel": by_pair("one type", lambda x: np.mean(x["oddness"] > 0)),
             "alone: novel": by_pair("whole", lambda x: np.mean(x["alone"] > 0)),
             "alone: AUROC": by_pair("left out", lambda x: roc_auc_score(x["new"], x["alone"])),
         }
     )
-    print(figures.round(3).to_string(), figures.groupby("hard").mean().round(3).to_string(), sep="\n")
+    print(
+        figures.round(3).to_string(), figures.groupby("hard").mean().round(3).to_string(), sep="\n"
+    )
     foreign = by_pair("other tissue", lambda x: np.mean(x["oddness"] > 0)).droplevel(0)
     print(f"Other tissues called novel: {foreign.mean():.3f} over {len(foreign)} cases; under 0.8:")
     print(foreign[foreign < 0.8].round(2).to_string())
@@ -178,6 +216,8 @@ def show(table):
 
 def main(kept=None):
     warnings.simplefilter("ignore")
+    if kept == "adaptation":
+        return choose_adaptation()
     table = pd.read_pickle(kept) if kept and Path(kept).exists() else gather()
     if kept:
         table.to_pickle(kept)

@@ -6,6 +6,7 @@ from nearfold.kernels.classes import class_closeness, nearest_donors
 from nearfold.kernels.counting import count_below
 from nearfold.kernels.detours import with_detours
 from nearfold.kernels.genes import (
+    dense_columns,
     gene_moments,
     moved_columns,
     profile_sums,
@@ -82,6 +83,7 @@ __all__ = [
     "class_closeness",
     "class_probabilities",
     "count_below",
+    "dense_columns",
     "dense_grams",
     "empty_shortlists",
     "fill_rows",

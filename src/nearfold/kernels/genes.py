@@ -19,11 +19,26 @@ def moved_columns(
     values, moved = np.empty(room, np.float32), np.empty(room, np.int32)
     ends, end = np.zeros(len(rows) + 1, np.int64), 0
     for at, row in enumerate(rows):
-        for entry in range(starts[row], starts[row + 1]):
-            values[end], moved[end] = entries[entry], places[columns[entry]]
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            values[end], moved[end] = entries[entry], places[np.uint32(columns[entry])]
             end += (moved[end] >= 0) & (abs(values[end]) > 0)
         ends[at + 1] = end
     return values[:end], moved[:end], ends
+
+
+@kernel
+def dense_columns(
+    entries: Array, columns: Array, starts: Array, rows: Array, places: Array, width: int
+) -> Array:
+    """`rows`, filled in, with column j at `places[j]`. A place of `width` is left out."""
+    values, line = np.empty((len(rows), width), np.float32), np.empty(width + 1, np.float32)
+    for at, row in enumerate(rows):
+        line[:] = 0
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            line[np.uint32(places[np.uint32(columns[entry])])] = entries[entry]
+        for column in range(width):
+            values[at, column] = line[column]
+    return values
 
 
 @kernel
@@ -33,13 +48,13 @@ def unit_cube_roots(counts: Array, starts: Array) -> Array:
     roots = np.empty(len(counts), np.float32)
     for row in range(len(starts) - 1):
         squares = 0.0
-        for entry in range(starts[row], starts[row + 1]):
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             count = counts[entry]
             is_known = 0 <= count < _LOOKED_UP and count == int(count)
             roots[entry] = known[int(count)] if is_known else np.cbrt(count)
             squares += np.float64(roots[entry]) ** 2
         factor = np.float32(1 / np.sqrt(squares))
-        for entry in range(starts[row], starts[row + 1]):
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             roots[entry] *= factor
     return roots
 
@@ -59,7 +74,7 @@ def gene_moments(
     """Add `rows` to their classes' sums and squares, and to each gene's products with `scores`."""
     for row in rows:
         own_sums, own_squares, own_scores = sums[classes[row]], squares[classes[row]], scores[row]
-        for entry in range(starts[row], starts[row + 1]):
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             gene, value = np.uint32(columns[entry]), entries[entry]
             own_sums[gene] += value
             own_squares[gene] += np.float64(value) ** 2
@@ -71,12 +86,17 @@ def gene_moments(
 def weighted_unit_product(
     entries: Array, columns: Array, starts: Array, weights: Array, axes: Array
 ) -> Array:
-    """Each row times `axes`, over the length that it has once its genes are weighted."""
+    """Each row times `axes`, over the length that it has once its genes are weighted.
+
+    A gene of weight 0 is left out.
+    """
     products = np.zeros((len(starts) - 1, axes.shape[1]))
     for row in range(len(products)):
         squares, own = 0.0, products[row]
-        for entry in range(starts[row], starts[row + 1]):
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             gene = np.uint32(columns[entry])
+            if weights[gene] == 0:
+                continue
             value = np.float64(entries[entry])
             squares += (value * weights[gene]) ** 2
             for axis in range(len(own)):
@@ -94,7 +114,7 @@ def profile_sums(
     sums = np.empty((len(classes), 4))
     for row in range(len(classes)):
         own, first, second, third, fourth = profiles[classes[row]], 0.0, 0.0, 0.0, 0.0
-        for entry in range(starts[row], starts[row + 1]):
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             gene, value = np.uint32(columns[entry]), np.float64(entries[entry])
             first += value * own[gene, 0]
             second += value * own[gene, 1]

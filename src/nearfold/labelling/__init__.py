@@ -1,8 +1,8 @@
 """`LabelModel`: heads, calibration, novelty and automatic choices."""
 
 from nearfold.labelling.answers import class_codes, spelling, target_numbers
-from nearfold.labelling.cell_model import CellModel
-from nearfold.labelling.cell_sketch import CellRidge, CellSketch
+from nearfold.labelling.cells.model import CellModel
+from nearfold.labelling.cells.sketch import CellRidge, CellSketch
 from nearfold.labelling.examples import FOLDS, Examples
 from nearfold.labelling.fitting import check_columns, fit_model, read_examples
 from nearfold.labelling.heads import (

@@ -48,10 +48,17 @@ def fit_weights(signs: Array, answers: Array) -> Array:
     )
 
 
-def probabilities_of(signs: Array, weights: Array, doubt: Array) -> Array:
+def probabilities_of(signs: Array, weights: Array, novelty: Array) -> Array:
     # No held-out row vouches for a novel one, whose odds fade as it gets stranger.
-    logits = np.einsum("s,src->rc", weights, signs) / np.maximum(doubt, 1)[:, None]
+    logits = np.einsum("s,src->rc", weights, signs) / np.maximum(novelty, 1)[:, None]
     return np.asarray(special.softmax(logits, axis=1))
+
+
+def under_ceiling(probabilities: Array, ceilings: Array) -> Array:
+    """Mixed with even chances, as far as brings each row's largest down to its ceiling."""
+    peaks, even = probabilities.max(axis=1), 1 / probabilities.shape[1]
+    shares = ((peaks - ceilings).clip(0) / np.maximum(peaks - even, 1e-9))[:, None]
+    return np.asarray(probabilities + shares * (even - probabilities))
 
 
 def with_winners(probabilities: Array, winners: Array) -> Array:

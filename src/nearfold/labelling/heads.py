@@ -15,6 +15,7 @@ from nearfold.labelling.calibration import (
     probabilities_of,
     signs_of,
     starting_weights,
+    under_ceiling,
     with_winners,
 )
 from nearfold.neighbors import Classes, Question, Targets
@@ -35,8 +36,8 @@ class Evidence(NamedTuple):
 
     votes: Array
     closeness: Array
-    # What divides each row's log-odds, if there is more reason to than its novelty.
-    doubt: Array | None = None
+    # The most confidence that each row may have, from a half up, if anything limits it.
+    ceiling: Array | None = None
 
 
 class Answers(NamedTuple):
@@ -191,11 +192,14 @@ class ClassHead(Head):
         weights = self.weights
         if weights is None:
             weights = starting_weights(len(self.classes)) + np.array([0, 0, _UNTESTED_CLOSENESS])
-        doubt = novelty if evidence.doubt is None else np.maximum(novelty, evidence.doubt)
-        chances = probabilities_of(self._signs(evidence), weights, doubt)
+        chances = probabilities_of(self._signs(evidence), weights, novelty)
+        if evidence.ceiling is not None:
+            chances = under_ceiling(chances, evidence.ceiling)
         if not self.keeps_mix:
             chances = with_winners(chances, self.decide(evidence.votes))
-        chances, votes, closeness = (_mean_of_copies(each, copies) for each in (chances, *evidence[:2]))
+        chances, votes, closeness = (
+            _mean_of_copies(each, copies) for each in (chances, *evidence[:2])
+        )
         best = self.decide(votes if self.keeps_mix else chances)
         confidence, novelty = chances[np.arange(len(best)), best], _least_of_copies(novelty, copies)
         status = np.where(novelty > trust.novel_above, 2, confidence < trust.ambiguous_below)

@@ -1,6 +1,7 @@
 """A model's features, and where a query keeps them."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import field, replace
@@ -16,6 +17,7 @@ from nearfold.runtime import COUNT, MAPPING, NAMES, Array, Frozen, Quantity, rem
 from nearfold.tables import Table, feature_key, fold, listing, numbered
 
 _ENSEMBL = re.compile(r"(ens[a-z]*g\d{11})(\.\d+)?", re.IGNORECASE)
+_VERSION, _SEPARATORS = re.compile(r"\.(?<=\d{11}\.)\d+"), re.compile(r"[-_.\s\u200b\ufeff]")
 UNSEEN = -1
 _Key = Callable[[str], str]
 
@@ -246,17 +248,31 @@ def _identifier_key(name: str) -> str:
     return plain.casefold()
 
 
+def _rough_keys(names: Iterable[str]) -> list[str]:
+    """Keys that are equal for any two names that a stricter key would pair."""
+    text = unicodedata.normalize("NFC", "\0".join(name.replace("\0", "") for name in names))
+    return _SEPARATORS.sub("", _VERSION.sub("", text.casefold())).split("\0")
+
+
 def _pair_rest(
     found: Array, ours: Sequence[str], theirs: Sequence[str], keys: list[_Key]
 ) -> list[int]:
     """Fill in `found` for the columns that have no feature yet, and list them."""
+    if found.min() >= 0:
+        return []
     is_free = np.bincount(found + 1, minlength=len(ours) + 1)[1:] == 0
     free = {ours[at]: at for at in np.flatnonzero(is_free).tolist()}
     columns = defaultdict(list)
     for column in np.flatnonzero(found < 0).tolist() if free else ():
         columns[theirs[column]].append(column)
-    paired = []
-    for our, their in _pair_names(free, columns, keys) if columns else ():
+    # Most names have no counterpart however they are spelled, which is quicker to see in bulk.
+    rough = [_rough_keys(names) for names in (free, columns)]
+    shared, paired = {*rough[0]} & {*rough[1]}, []
+    hopeful = (
+        [n for n, key in zip(*each, strict=False) if key in shared]
+        for each in zip((free, columns), rough, strict=True)
+    )
+    for our, their in _pair_names(next(hopeful), next(hopeful), keys):
         # An empty identifier matches nothing.
         if our:
             found[columns[their]] = free[our]

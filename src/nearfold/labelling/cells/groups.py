@@ -6,7 +6,7 @@ platform does to a gene it does in every group, so each group is judged beside t
 
 import numpy as np
 
-from nearfold.labelling.cell_sketch import CellSketch, Moments
+from nearfold.labelling.cells.sketch import CellSketch, Moments
 from nearfold.linalg import group_means, reciprocal
 from nearfold.runtime import Array, Matrix
 
@@ -37,13 +37,22 @@ def small_groups(points: Array, classes: Array) -> Array:
 
 def group_signs(sketch: CellSketch, cells: Matrix, classes: Array, groups: Array) -> Array:
     """Groups by `GROUP_SIGNS`."""
-    sizes, own = np.bincount(groups).astype(np.float32)[:, None], np.zeros(groups.max() + 1, np.intp)
+    sizes, own = (
+        np.bincount(groups).astype(np.float32)[:, None],
+        np.zeros(groups.max() + 1, np.intp),
+    )
     own[groups] = classes
-    moments = Moments.of(cells, np.arange(len(groups)), groups, len(sizes), np.empty((len(groups), 0)))
+    moments = Moments.of(
+        cells, np.arange(len(groups)), groups, len(sizes), np.empty((len(groups), 0))
+    )
     lengths = np.sqrt(sketch.mean_squares.sum(axis=1, keepdims=True)).clip(1e-9)
-    peaks = np.maximum(np.abs(moments.sums / (sizes + 3)).max(axis=0), (sketch.means / lengths).max(axis=0))
+    peaks = np.maximum(
+        np.abs(moments.sums / (sizes + 3)).max(axis=0), (sketch.means / lengths).max(axis=0)
+    )
     genes = np.sort(np.argsort(-peaks, kind="stable")[:_GENES])
-    means, squares = (np.take(each, genes, axis=1).astype(np.float32) / sizes for each in moments[:2])
+    means, squares = (
+        np.take(each, genes, axis=1).astype(np.float32) / sizes for each in moments[:2]
+    )
     sketch = sketch.for_genes(genes)
     profiles, variances = sketch.means / lengths, (squares - means**2).clip(0)
     expected, shares = profiles[own], sizes[:, 0] / np.float32(len(groups))
@@ -62,10 +71,16 @@ def group_signs(sketch: CellSketch, cells: Matrix, classes: Array, groups: Array
     residue = ((residuals**2 - noise) @ weights).clip(0) * reciprocal(means**2 @ weights)
     slack = noise + (0.75 * _TOLERANCE * expected * gains) ** 2 + (0.3 * low) ** 2
     others = (level - shares[:, None] * means) * reciprocal(1 - shares)[:, None].astype(np.float32)
-    gained = (means - np.maximum(expected, others)) / np.sqrt(noise + (_TOLERANCE * expected) ** 2 + low**2)
-    lost = (expected - np.maximum(means, usual)) / np.sqrt(noise + (_TOLERANCE * means) ** 2 + low**2)
+    gained = (means - np.maximum(expected, others)) / np.sqrt(
+        noise + (_TOLERANCE * expected) ** 2 + low**2
+    )
+    lost = (expected - np.maximum(means, usual)) / np.sqrt(
+        noise + (_TOLERANCE * means) ** 2 + low**2
+    )
     few = _top_few(gained, 0.5), _top_few(lost, 0.5), _top_few(-residuals / np.sqrt(slack), 1)
-    return np.column_stack([np.log(residue + 0.005), *few, _resemblance(sketch, means, profiles, own)])
+    return np.column_stack(
+        [np.log(residue + 0.005), *few, _resemblance(sketch, means, profiles, own)]
+    )
 
 
 def _unexplained(means: Array, expected: Array, loadings: Array, weights: Array) -> Array:
@@ -79,7 +94,9 @@ def _unexplained(means: Array, expected: Array, loadings: Array, weights: Array)
 
 def _top_few(scores: Array, least: float) -> Array:
     count = min(_FEW_GENES, scores.shape[1])
-    return np.asarray(np.log(np.partition(scores, -count, axis=1)[:, -count:].mean(axis=1).clip(least)))
+    return np.asarray(
+        np.log(np.partition(scores, -count, axis=1)[:, -count:].mean(axis=1).clip(least))
+    )
 
 
 def _resemblance(sketch: CellSketch, means: Array, profiles: Array, own: Array) -> Array:

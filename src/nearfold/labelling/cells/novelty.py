@@ -8,21 +8,28 @@ tissues. `python -m benchmarks.novelty_weights` fits them, and scores each study
 import numpy as np
 from scipy import special
 
-from nearfold.labelling.cell_groups import GROUP_SIGNS
-from nearfold.labelling.markers import SIGNS
+from nearfold.labelling.cells.groups import GROUP_SIGNS
+from nearfold.labelling.cells.markers import SIGNS
 from nearfold.runtime import Array
 
 # The signs of each cell of a query's sample: its own, its contrast in the space, and its group's.
 CELL_SIGNS = (*SIGNS, "contrast", *GROUP_SIGNS)
 # The signs of a query as a whole, after the typical value of each of those above.
-QUERY_SIGNS = (*CELL_SIGNS, "coherence", "diversity")
+QUERY_SIGNS = (*CELL_SIGNS, "coherence")
 
 # Each gives log-odds, which are 0 at the threshold.
-ALONE = {"strength": -1.0, "pattern": -3.0, "likeness": 2.0, "depth": 0.5, "": -2.0}
-BESIDE_PEERS = {"contrast": -2.4, "residue": 0.8, "own markers": 2.0, "lost markers": 1.5, "strength": -2.6, "": -3.0}
-FOREIGN = {"resemblance": -10.0, "shortfall": 0, "coherence": 0, "likeness": 0, "": 1.0}
-# The share of a cell's probability that is spread over all the classes, as its log-odds rise.
-DOUBT = {"most": 0.4, "middle": -1.0, "slope": 2.0}
+ALONE = {"strength": -1.64, "pattern": -1.54, "likeness": 0.97, "depth": 0.24, "": -1.69}
+BESIDE_PEERS = {
+    "contrast": -1.7,
+    "residue": 0.41,
+    "own markers": 1.64,
+    "lost markers": 1.57,
+    "strength": -1.69,
+    "": -2.37,
+}
+FOREIGN = {"resemblance": -13.02, "shortfall": 6.9, "coherence": -5.31, "likeness": 2.85, "": -1.71}
+# From about these log-odds a cell is too like a new type for its label to be sure.
+SUSPECT = -1.2
 
 # Novelty grows e-fold with this much of log-odds.
 _ODDS_PER_FOLD = 4.0
@@ -39,8 +46,9 @@ def novelty_of(log_odds: Array) -> Array:
     return np.asarray(np.exp(np.clip(log_odds / _ODDS_PER_FOLD, -20, 20)))
 
 
-def doubt_of(log_odds: Array, most: float, middle: float, slope: float) -> Array:
-    return np.asarray(most * special.expit(slope * (log_odds - middle)))
+def ceiling_of(log_odds: Array, suspect: float) -> Array:
+    """The most confidence that each cell may have: two thirds, for one that is suspect."""
+    return np.asarray(1 - special.expit(8 * (log_odds - suspect)) / 3)
 
 
 def beside_the_rest(signs: Array, nearby: Array, classes: Array) -> tuple[Array, Array]:
@@ -50,7 +58,9 @@ def beside_the_rest(signs: Array, nearby: Array, classes: Array) -> tuple[Array,
     alone, since a new type may be most of one.
     """
     present, codes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
-    by_class = [np.quantile(nearby[classes == code], [_TRUE_SHARE, 0.5], axis=0) for code in present]
+    by_class = [
+        np.quantile(nearby[classes == code], [_TRUE_SHARE, 0.5], axis=0) for code in present
+    ]
     best, medians = np.transpose(by_class, (1, 0, 2))
     typical = np.average(medians, axis=0, weights=np.sqrt(sizes))
     # A platform may lose some classes' markers and not others', so each class is its own standard.

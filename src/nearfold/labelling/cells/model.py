@@ -3,39 +3,45 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self, cast
 
 import numpy as np
 from scipy import sparse
 
 from nearfold.catalogue import Choices
 from nearfold.labelling.attribution import in_words
-from nearfold.labelling.cell_sketch import HALVES, CellRidge, CellSketch, Moments, columns_of
-from nearfold.labelling.cell_adaptation import Adaptation, Peers, are_teachers, background, coherence, corrected, count_peers, mean_over, platform_gap, witnesses
-from nearfold.labelling.cell_groups import group_signs, small_groups
-from nearfold.labelling.cell_novelty import ALONE, BESIDE_PEERS, CELL_SIGNS, DOUBT, FOREIGN, QUERY_SIGNS, beside_the_rest, novelty_of, weighed
-from nearfold.labelling.heads import Evidence
+from nearfold.labelling.cells.adaptation import Adaptation, adapt
+from nearfold.labelling.cells.markers import SIGNS, Markers, usual_signs
+from nearfold.labelling.cells.novelty import (
+    ALONE,
+    BESIDE_PEERS,
+    CELL_SIGNS,
+    FOREIGN,
+    QUERY_SIGNS,
+    SUSPECT,
+    ceiling_of,
+    novelty_of,
+    weighed,
+    with_foreign,
+)
+from nearfold.labelling.cells.sketch import HALVES, CellRidge, CellSketch, Moments, columns_of
 from nearfold.labelling.examples import Examples, sample_rows
-from nearfold.labelling.markers import SIGNS, Markers, usual_signs
+from nearfold.labelling.heads import Evidence
 from nearfold.labelling.model import LabelModel, Provenance
 from nearfold.labelling.offset import moved_in_space
 from nearfold.labelling.selection import check_sizes, fixed_choices
 from nearfold.labelling.spaces import fit_space
 from nearfold.labelling.validation import Trial, novelty_limit, splits, trial_of, validate
-from nearfold.linalg import group_means, reciprocal, row_sums, scale_columns, stored, unit_rows
-from nearfold.methods import PCA
+from nearfold.linalg import group_means, reciprocal, row_sums, unit_rows
 from nearfold.prepare import Completion, Expression, Projection, fit_preparation
-from nearfold.runtime import DOUBLES, Array, Matrix, Quantity, progress, quietly, require
-from nearfold.search import Index, build_index
+from nearfold.runtime import DOUBLES, Array, Matrix, Quantity, map_blocks, quietly, require
 
 # A named space's fold is fitted to this many stored values, or this many rows if that is more.
 _ENTRIES_FITTED, _ROWS_FITTED = 10_000_000, 10_000
 # An explanation looks among this many genes, those that part the two classes best.
 _GENES_COMPARED = 100
-# A smaller query says too little of itself. With a smaller gap, it is of the reference's platform.
-_FEWEST_TO_SURVEY, _SAME_PLATFORM = 30, 0.008
-# On another platform, the classes' likelihoods have this weight beside the regression.
-_LIKELIHOOD, _MOST_TEACHERS = 0.3, 2_000
+# A smaller query says too little of itself to be adapted to.
+_FEWEST_TO_SURVEY = 30
 
 
 class CellModel(LabelModel):
@@ -78,43 +84,45 @@ class CellModel(LabelModel):
             projection = replace(projection, steps=steps, completion=completion)
             positions = projection.place(examples.values)
 
-        fold_of_row, trials, matches, classes = (
-            examples.deal(),
-            [],
-            [np.empty((0, len(SIGNS)))],
-            [strata[:0]],
-        )
+        fold_of_row = examples.deal()
         folds = splits(fold_of_row, head, provenance.group is not None)
-        with progress("Cross-validating", len(folds)) as advance, quietly():
-            for fold, (voters, asked) in enumerate(folds):
-                left_out = np.flatnonzero(fold_of_row == fold)
-                own = Moments.of(cells, left_out, strata, len(sketch.sizes), sketch.scores)
-                rest = CellSketch.of(moments.less(own), strata[voters], sketch.scores[voters])
-                held, is_known = cells[asked], rest.sizes[strata[asked]] > 0
-                matches.append(Markers(rest).signs(held, strata[asked])[is_known])
-                classes.append(strata[asked][is_known])
-                if chosen.space == "ridge":
-                    placed = ridge_of(rest).transform(held)
-                    trials.append(Trial(voters, asked, positions[voters], placed))
-                else:
-                    width = max(1, stored(cells).size / len(strata))
-                    voters = sample_rows(
-                        head, max(_ROWS_FITTED, int(_ENTRIES_FITTED / width)), voters
-                    )
-                    steps = fit_space(examples.take(voters), chosen)
-                    trials.append(trial_of(examples.values, steps, voters, asked))
-                advance(1)
-        shown, classes_held = np.vstack(matches), np.concatenate(classes)
-        usual = usual_signs(shown, classes_held, sketch.sizes)
-        limit = novelty_limit([novelty_of(weighed(ALONE, SIGNS, shown - usual[classes_held]))])
+
+        def try_fold(at: slice) -> tuple[Trial, Array, Array]:
+            """The trial; and the strata and signs of those of its cells whose stratum it has."""
+            (voters, asked), left_out = folds[at.start], np.flatnonzero(fold_of_row == at.start)
+            own = Moments.of(cells, left_out, strata, len(sketch.sizes), sketch.scores)
+            rest = CellSketch.of(moments.less(own), strata[voters], sketch.scores[voters])
+            held, is_known = cells[asked], rest.sizes[strata[asked]] > 0
+            if chosen.space == "ridge":
+                trial = Trial(voters, asked, positions[voters], ridge_of(rest).transform(held))
+            else:
+                most = max(_ROWS_FITTED, _ENTRIES_FITTED * len(strata) // max(1, cells.nnz))
+                voters = sample_rows(head, most, voters)
+                trial = trial_of(
+                    examples.values, fit_space(examples.take(voters), chosen), voters, asked
+                )
+            return (
+                trial,
+                strata[asked][is_known],
+                Markers(rest).signs(held, strata[asked])[is_known],
+            )
+
+        is_ridge = chosen.space == "ridge"
+        with quietly():
+            tried = map_blocks(try_fold, len(folds), 1, None if is_ridge else 1, "Cross-validating")
+        trials = [each[0] for each in tried]
+        classes = np.concatenate([strata[:0], *(each[1] for each in tried)])
+        signs = np.vstack([np.empty((0, len(SIGNS))), *(each[2] for each in tried)])
+        usual = usual_signs(signs, classes, sketch.sizes)
+        limit = novelty_limit([novelty_of(weighed(ALONE, SIGNS, signs - usual[classes]))])
         head, held_out = validate(trials, head, chosen)
         kept = (
-            np.vstack([each.placed for each in trials])
-            if trials and chosen.space == "ridge"
+            np.vstack([x.placed for x in trials]).astype(np.float16)
+            if trials and is_ridge
             else None
         )
         parts = provenance, given, chosen, projection, positions, head, fold_of_row, held_out, limit
-        return cls(*parts, sketch, usual, None if kept is None else kept.astype(np.float16))
+        return cls(*parts, sketch, usual, kept)
 
     def check(self) -> None:
         super().check()
@@ -141,49 +149,14 @@ class CellModel(LabelModel):
         return self.chosen.space == "ridge" and self.head.codes is not None
 
     def adapted(self, values: Matrix) -> Self:
-        """Each type shifts in its own way between studies, so the query's surest cells teach the space.
-
-        A query from the reference's own platform has no shift to learn, and is spared the noise.
-        """
         if self.chosen.space != "ridge":
             return replace(self, projection=moved_in_space(self, values))
+        # A cell with no counts would be taken for a sign of the platform.
+        if (is_blank := self.is_blank(values)).any():
+            values = values[np.flatnonzero(~is_blank)]
         if values.shape[0] < _FEWEST_TO_SURVEY:
             return self
-        cells, model, sketch = self._roots(self._prepare(values)), self, self.sketch
-        scores, (n_cells, n_genes) = self._ridge.scores(cells), cells.shape
-        offset, contrast = background(scores, self._centres)
-        whole = Moments.of(cells, np.arange(n_cells), np.zeros(n_cells), 1, scores[:, :0])
-        level, variances = whole.sums[0] / n_cells, whole.squares[0] / n_cells - (whole.sums[0] / n_cells) ** 2
-        ridge, placed = self._ridge, scores
-        if platform_gap(sketch, level, variances, scores.argmax(axis=1)) > _SAME_PLATFORM:
-            for teaches in (False, True):
-                if teaches:
-                    votes = model.voters.evidence(ridge.positions(placed)).votes
-                    if len(teachers := np.flatnonzero(are_teachers(votes, placed))):
-                        taught = cells[teachers[:_MOST_TEACHERS]], votes.argmax(axis=1)[teachers[:_MOST_TEACHERS]]
-                        sketch += CellSketch.fit(*taught, len(sketch.sizes))[0]
-                model = self._with_ridge(self.sketch, self._ridge_of(sketch, _LIKELIHOOD), np.arange(n_genes))
-                placed = model._ridge.scores(cells)
-                shift, kept = background(placed, model._centres)
-                ridge, even = corrected(model._ridge, shift, kept), 1 / len(shift)
-                placed = (placed - shift - even) / kept + even
-
-        peers = Peers.of(cells, variances, self._ridge.weights)
-        n_peers = count_peers(n_cells, np.count_nonzero(self.sketch.sizes))
-        found = peers.find(None, witnesses(n_peers, n_cells))
-        drawn = (placed + mean_over(found[:, :n_peers], placed)) / 2
-        classes = model.voters.decisions(ridge.positions(drawn), [model.voters.rule])[0]
-        centres = (self._centres - 1 / len(offset))[classes]
-        plain = (scores + mean_over(found[:, :n_peers], scores)) / 2 - offset
-        along = np.einsum("rc,rc->r", plain, centres) * reciprocal(np.einsum("rc,rc->r", centres, centres))
-        groups = small_groups(peers.index.points, classes)
-        by_group = group_signs(self.sketch, cells, classes, groups)[groups]
-        signs = np.column_stack([self._signs(cells, classes), np.log(along.clip(0.03)), by_group])
-        signs, typical = beside_the_rest(signs, mean_over(found, signs), classes)
-        diversity = 1 - np.sum((np.bincount(classes) / n_cells) ** 2)
-        overall = np.r_[typical, coherence(self._ridge, cells, scores), diversity]
-        step = Adaptation(ridge, peers, n_peers, placed, signs, overall, contrast)
-        return replace(model, projection=replace(model.projection, steps=(step,)))
+        return cast(Self, adapt(self, self._roots(self._prepare(values))))
 
     def telling_features(self, values: Matrix, winners: Array, rivals: Array) -> Array:
         """The classes stand at their means, and the genes have the weights that mark classes."""
@@ -240,7 +213,7 @@ class CellModel(LabelModel):
             self, sketch=rest, head=self.head.take(kept), positions=self.positions[kept]
         )
         if self.chosen.space == "ridge":
-            model = model._with_ridge(rest, self._ridge_of(rest), np.arange(len(sketch.noise)))
+            model = model.with_ridge(self.ridge_of(rest))
         return model, values
 
     def _assess(self, values: Matrix) -> tuple[Evidence, Array]:
@@ -248,20 +221,21 @@ class CellModel(LabelModel):
         if not isinstance(step, Adaptation):
             return super()._assess(values)
         placed, signs = step.assess(self._roots(self._prepare(values)))
-        oddness = weighed(BESIDE_PEERS, CELL_SIGNS, signs)
-        # In a foreign query, cells that match better than the rest may still be of a known type.
-        foreign = weighed(FOREIGN, QUERY_SIGNS, step.overall) + (oddness - BESIDE_PEERS[""]) / 4
-        oddness = np.maximum(oddness, foreign)
-        reasons = np.column_stack([oddness, np.full(len(oddness), -np.log(min(step.contrast, 1)))])
-        doubt = np.exp(weighed(DOUBT, ("oddness", "fading"), reasons).clip(0, 20))
-        return self.voters.evidence(placed)._replace(doubt=doubt), novelty_of(oddness)
+        own, foreign = (
+            weighed(BESIDE_PEERS, CELL_SIGNS, signs),
+            weighed(FOREIGN, QUERY_SIGNS, step.overall),
+        )
+        oddness = with_foreign(own, foreign)
+        evidence = self.voters.evidence(placed)._replace(ceiling=ceiling_of(oddness, SUSPECT))
+        return evidence, novelty_of(oddness)
 
     def _strangeness(self, values: Matrix, rows: Matrix, placed: Matrix, winners: Array) -> Array:
         if self.head.codes is None:
             winners = self.sketch.classes[self.voters.index.nearest(placed, 1)[1][:, 0]]
-        return novelty_of(weighed(ALONE, SIGNS, self._signs(self._roots(rows), winners)))
+        return novelty_of(weighed(ALONE, SIGNS, self.signs(self._roots(rows), winners)))
 
-    def _signs(self, cells: Matrix, classes: Array) -> Array:
+    def signs(self, cells: Matrix, classes: Array) -> Array:
+        """Each cell's `SIGNS` of being of its class, beside those of held-out cells of it."""
         return np.asarray(self._markers.signs(cells, classes) - self.usual[classes])
 
     def _derive(self, shared: Array) -> Self:
@@ -271,22 +245,20 @@ class CellModel(LabelModel):
         if self.chosen.space != "ridge":
             positions = self.positions if projection.steps else self.positions[:, shared]
             return replace(self, sketch=sketch, projection=projection, positions=positions)
-        ridge = self._ridge_of(sketch)
-        model = replace(self._with_ridge(sketch, ridge, shared, with_folds=True), sketch=sketch)
+        ridge = self.ridge_of(sketch)
+        model = replace(self.with_ridge(ridge, shared), sketch=sketch)
         return replace(model, projection=replace(projection, steps=(ridge,)))._validated()
 
-    def _with_ridge(
-        self, sketch: CellSketch, ridge: CellRidge, genes: Array, with_folds: bool = False
-    ) -> Self:
-        """With the voters where another ridge, on `genes` as `sketch` has them, would place them.
+    def with_ridge(self, ridge: CellRidge, genes: Array | None = None) -> Self:
+        """With the voters where another ridge, on all the genes or on `genes`, would place them.
 
         The sketch gives each cell's smooth part. What its noise added to its old scores predicts
         part of what it adds to the new. A held-out cell also needs the rest, so that is drawn.
         """
-        old, noise = self._ridge, self.sketch.noise
-        scales, smooth, pulls = zip(
-            _through(self.sketch, old), _through(sketch, ridge), strict=True
-        )
+        old, noise, is_whole = self.ridge, self.sketch.noise, genes is None
+        sketch = self.sketch if genes is None else self.sketch.for_genes(genes)
+        genes = np.arange(len(noise)) if genes is None else genes
+        scales, smooth, pulls = zip(self._through_own, _through(sketch, ridge), strict=True)
         shared = (pulls[0][genes].T * noise[genes]) @ pulls[1]
         carry = np.linalg.pinv((pulls[0].T * noise) @ pulls[0], 1e-6, hermitian=True) @ shared
 
@@ -299,7 +271,7 @@ class CellModel(LabelModel):
             return ridge.positions(smooth[1][rows] + (own @ carry + extra) * scales[1][rows, None])
 
         held = self.held_positions
-        if with_folds and held is not None:
+        if not is_whole and held is not None:
             values, vectors = np.linalg.eigh(
                 (pulls[1].T * noise[genes]) @ pulls[1] - shared.T @ carry
             )
@@ -319,9 +291,9 @@ class CellModel(LabelModel):
             placed = self.positions[asked] if held is None else held[start:end].astype(np.float32)
             yield Trial(voters, asked, self.positions[voters], placed)
 
-    def _ridge_of(self, sketch: CellSketch, likelihood: float = 0) -> CellRidge:
+    def ridge_of(self, sketch: CellSketch, likelihood: float = 0) -> CellRidge:
         targets, penalty = self.head.stratum_targets, self.chosen.penalty or 1
-        return sketch.ridge(targets, penalty, self._ridge.is_unit, likelihood)
+        return sketch.ridge(targets, penalty, self.ridge.is_unit, likelihood)
 
     def _roots(self, rows: Matrix) -> Matrix:
         return self._kind.roots(rows)
@@ -332,16 +304,20 @@ class CellModel(LabelModel):
         return self.projection.preparation
 
     @property
-    def _ridge(self) -> CellRidge:
+    def ridge(self) -> CellRidge:
         (step,) = self.projection.steps
         assert isinstance(step, CellRidge | Adaptation)
         return step if isinstance(step, CellRidge) else step.ridge
 
     @cached_property
-    def _centres(self) -> Array:
+    def centres(self) -> Array:
         """Each class's mean scores."""
         scores = self.positions * reciprocal(row_sums(self.positions))[:, None]
         return group_means(scores, self.head.answers)
+
+    @cached_property
+    def _through_own(self) -> tuple[Array, Array, Array]:
+        return _through(self.sketch, self.ridge)
 
     @cached_property
     def _markers(self) -> Markers:
@@ -352,5 +328,3 @@ def _through(sketch: CellSketch, ridge: CellRidge) -> tuple[Array, Array, Array]
     """Each cell's scale and its scores without noise; and each gene's pull on the scores."""
     scales, pulls = sketch.shrinkage(ridge.weights), ridge.axes.astype(np.float64)
     return scales, sketch.design @ (sketch.factors @ pulls) * scales[:, None] + ridge.offset, pulls
-
-

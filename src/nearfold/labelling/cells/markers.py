@@ -8,7 +8,7 @@ so the markers are judged beside the cell's likeness as a whole and its depth.
 import numpy as np
 
 from nearfold.kernels import profile_sums
-from nearfold.labelling.cell_sketch import CellSketch
+from nearfold.labelling.cells.sketch import CellSketch
 from nearfold.linalg import reciprocal
 from nearfold.prepare import csr_parts
 from nearfold.runtime import Array, Matrix, frozen
@@ -22,7 +22,9 @@ class Markers:
 
     def __init__(self, sketch: CellSketch) -> None:
         means, squares, tiny = sketch.means, sketch.mean_squares, np.float32(1e-12)
-        rivals = (means.sum(axis=0) - means) / np.float32(max(1, np.count_nonzero(sketch.sizes) - 1))
+        rivals = (means.sum(axis=0) - means) / np.float32(
+            max(1, np.count_nonzero(sketch.sizes) - 1)
+        )
         excess = np.maximum(means - rivals, 0)
         specificity = excess / (np.abs(means) + np.abs(rivals) + tiny)
         focus = specificity**2
@@ -33,7 +35,9 @@ class Markers:
         focused = reciprocal(np.sqrt(np.einsum("cg,cg->c", squares, focus)))
         # Were a gene either there at one level or not, this is the share of cells that have it.
         depth = (means**2 / (squares + tiny)).sum(axis=1) if means.min() >= 0 else 0 * whole
-        self._expected = np.transpose([strength * whole, pattern * focused, likeness * whole, depth])
+        self._expected = np.transpose(
+            [strength * whole, pattern * focused, likeness * whole, depth]
+        )
 
     def signs(self, cells: Matrix, classes: Array) -> Array:
         """For each cell, the logarithm of each of `SIGNS` over what its class's sketch expects."""

@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from nearfold.kernels import gene_moments, moved_columns, weighted_unit_product
+from nearfold.kernels import dense_columns, gene_moments, weighted_unit_product
 from nearfold.linalg import reciprocal, unit_rows
 from nearfold.prepare import csr_parts
 from nearfold.runtime import (
@@ -31,6 +31,7 @@ SINGLES, HALVES = floats(np.float32), floats(np.float16)
 _COMPONENTS, _CELLS_PER_COMPONENT = 30, 3
 # The part that all cells' profile has in each class's, for its likelihood.
 _SMOOTHING = 0.1
+_ENTRIES_PER_THREAD = 500_000
 # The components are found in a sample of the cells, on the genes that mark classes best.
 _CELLS_SAMPLED, _GENES_SAMPLED, _SPARE_COMPONENTS = 4_000, 1_500, 10
 
@@ -46,7 +47,9 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, cells: Matrix, rows: Array, classes: Array, n_classes: int, scores: Array) -> Self:
         n_genes = cells.shape[1]
-        moments = cls(*np.zeros((2, n_classes, n_genes)), np.zeros((n_genes, scores.shape[1])))
+        moments = cls(
+            *np.zeros((2, n_classes, n_genes)), np.zeros((n_genes, scores.shape[1]), np.float32)
+        )
         facts = frozen(rows, np.intp), frozen(classes, np.intp), frozen(scores, np.float32)
         gene_moments(*csr_parts(cells), *facts, *moments)
         return moments
@@ -67,8 +70,18 @@ class CellRidge(Frozen):
     def scores(self, cells: Matrix) -> Array:
         if cells.shape[1] != len(self.weights):
             raise ValueError("its steps do not fit together")
-        parts = *csr_parts(cells), frozen(self.weights), frozen(self.axes)
-        return np.asarray(weighted_unit_product(*parts) + self.offset)
+        (entries, columns, starts), space = (
+            csr_parts(cells),
+            (frozen(self.weights), frozen(self.axes)),
+        )
+
+        def product(rows: slice) -> Array:
+            return weighted_unit_product(
+                entries, columns, starts[rows.start : rows.stop + 1], *space
+            )
+
+        size = max(1, _ENTRIES_PER_THREAD * cells.shape[0] // max(1, cells.nnz))
+        return np.asarray(np.vstack(map_blocks(product, cells.shape[0], size)) + self.offset)
 
     def positions(self, scores: Array) -> Array:
         return np.asarray(unit_rows(scores) if self.is_unit else scores, np.float32)
@@ -182,7 +195,9 @@ class CellSketch(Frozen):
         smooth = np.einsum("rf,rf->r", self.design @ (factors @ factors.T), self.design)
         return reciprocal(np.sqrt(np.maximum(smooth, 0) + self.noise @ weights**2))
 
-    def ridge(self, targets: Array, penalty: float, is_unit: bool, likelihood: float = 0) -> CellRidge:
+    def ridge(
+        self, targets: Array, penalty: float, is_unit: bool, likelihood: float = 0
+    ) -> CellRidge:
         """The regression of each class's row of `targets` on its cells, as expected over the noise.
 
         The cells' covariance is a diagonal plus a matrix of low rank, so Woodbury's identity
@@ -197,7 +212,8 @@ class CellSketch(Frozen):
         centre, level = (importance @ each / len(scales) for each in (design, answers))
         design -= centre
         weighted, factors = design.T * importance, self.factors * weights
-        pulled = factors / (penalty + self.noise * weights**2 * (importance @ scales**2))
+        diagonal = penalty + self.noise * weights**2 * (importance @ scales**2)
+        pulled = factors / diagonal
         system = np.eye(len(factors)) + (weighted @ design) @ (factors @ pulled.T)
         axes = pulled.T @ np.linalg.solve(system, weighted @ (answers - level))
         pulls, offset = axes * weights[:, None], level - centre @ factors @ axes
@@ -216,8 +232,12 @@ class CellSketch(Frozen):
         shares = means * reciprocal(means.sum(axis=1))[:, None].astype(np.float32)
         logs = np.log(shares + (_SMOOTHING * shares.mean(axis=0) + np.float32(1e-7))).T
         logs -= logs.mean(axis=1, keepdims=True)
-        cells = means * reciprocal(np.sqrt(self.mean_squares[present] @ self.gene_weights**2))[:, None]
-        theirs, ours = (np.einsum("cg,gc", cells - cells.mean(axis=0), x) for x in (pulls[:, present], logs))
+        cells = (
+            means * reciprocal(np.sqrt(self.mean_squares[present] @ self.gene_weights**2))[:, None]
+        )
+        theirs, ours = (
+            np.einsum("cg,gc", cells - cells.mean(axis=0), x) for x in (pulls[:, present], logs)
+        )
         profiles = np.zeros(pulls.shape)
         profiles[:, present] = logs * (theirs / ours if ours > 0 else 0)
         return profiles
@@ -231,7 +251,9 @@ class CellSketch(Frozen):
 
         def residuals(rows: slice) -> Array:
             picked = columns_of(cells, np.arange(rows.start, rows.stop), genes)
-            return np.asarray((picked - means[self.classes[rows]]) * weights)
+            picked -= means[self.classes[rows]]
+            picked *= weights
+            return picked
 
         n_cells = len(self.classes)
         sample = residuals(slice(0, min(n_cells, _CELLS_SAMPLED)))
@@ -239,7 +261,9 @@ class CellSketch(Frozen):
         count = min(_COMPONENTS, freedom // _CELLS_PER_COMPONENT)
         axes, spreads = leading_axes(sample, count)
         axes /= spreads
-        blocks = map_blocks(lambda rows: residuals(rows) @ axes, n_cells, _CELLS_SAMPLED)
+        blocks = map_blocks(
+            lambda at: (residuals(at) if at.start else sample) @ axes, n_cells, _CELLS_SAMPLED
+        )
         return np.vstack(blocks).clip(-1e4, 1e4).astype(np.float16)
 
 
@@ -258,10 +282,9 @@ def leading_axes(rows: Array, count: int) -> tuple[Array, Array]:
 
 def columns_of(cells: Matrix, rows: Array, genes: Array) -> Array:
     """`cells[rows][:, genes]`, dense."""
-    places = np.full(cells.shape[1], -1)
+    places = np.full(cells.shape[1], len(genes), np.int32)
     places[genes] = np.arange(len(genes))
-    parts = moved_columns(*csr_parts(cells), frozen(rows, np.intp), frozen(places, np.intp))
-    return np.asarray(sparse.csr_matrix(parts, (len(rows), len(genes))).toarray())
+    return dense_columns(*csr_parts(cells), frozen(rows, np.intp), frozen(places), len(genes))
 
 
 def _indicators(classes: Array, n_classes: int) -> Matrix:
