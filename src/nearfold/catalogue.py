@@ -4,6 +4,9 @@ Flags, Python arguments, `compare`, the report and the model file all derive fro
 heavy is imported here, because `nearfold --help` reads it.
 """
 
+# `option` makes a dataclass's field, as `field` does.
+# ruff: noqa: RUF009
+
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields

@@ -199,7 +199,8 @@ def test_counts_are_log_normalised():
     counts = rng.poisson(rng.gamma(0.5, 4, 80), (40, 80)).astype(np.float64)
     anndata.AnnData(sparse.csr_matrix(counts)).write_h5ad("c.h5ad")
     logs = np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1e4)
-    assert_same_axes(embed("c.h5ad")[1], decomposition.PCA(2).fit_transform(logs))
+    # Cells are prepared in float32, whose step at the largest coordinate is 1e-6.
+    assert_same_axes(embed("c.h5ad")[1], decomposition.PCA(2).fit_transform(logs), 1e-5)
 
 
 @pytest.mark.parametrize("method", ["pca", "lda --pcs 10", "mds --metric cosine --pcs 10"])

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from nearfold import Reference
 from nearfold.cli.main import app
+from nearfold.errors import naming
 
 COLUMNS = ["id", "label", "best_label", "confidence", "runner_up", "novelty", "status"]
 PLAIN = "--space none --prepare none --weights uniform --no-balance"
@@ -94,7 +95,7 @@ def test_the_way_a_query_is_saved_does_not_change_the_result(flowers):
         ("r.csv q.csv --label kinds", "r.csv has no column 'kinds'. Did you mean 'kind'?"),
         ("r.csv q.csv --label [bold]", "no column '[bold]'"),
         ("r.csv q.csv --target kind", "r.csv, row 52, column 'kind'"),
-        ("r.csv q.csv --label kind --coverage 0.8", "--coverage sets the interval"),
+        ("r.csv q.csv --label kind --coverage 0.8", "--coverage goes with numbers"),
         ("r.csv q.csv --label kind --ambiguous-below 70", "--ambiguous-below must be"),
         ("r.csv q.csv --label kind --clusters leiden", "no column 'leiden'"),
         ("r.csv q.csv --label kind --group donor", "no column 'donor'"),
@@ -151,7 +152,8 @@ def test_the_trust_flags_give_what_the_class_gives(flowers):
     expected = model.predict("q.csv", **options).join(chances)
     assert list(expected)[7:] == ["cluster_label", "p_007", "p_1.10", "p_[red]x[/blue]"]
     assert result.stdout == expected.to_csv(index=False, lineterminator="\n")
-    assert model.summary("q.csv", **options) in result.stderr
+    with naming(flags=True):
+        assert model.summary("q.csv", **options) in result.stderr
     why = model.explain("q.csv", adapt=True).to_csv(index=False, lineterminator="\n")
     assert Path("why.csv").read_text() == why
 

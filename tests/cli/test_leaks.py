@@ -55,6 +55,13 @@ def test_pages_and_models_hold_no_folder_and_nothing_that_was_left_out(run, comm
         assert word.encode() not in held.replace(b"\0", b"")
 
 
+@pytest.mark.parametrize("command", ["embed --method cmds --seed 1", "compare"])
+def test_a_first_column_that_was_left_out_does_not_name_a_pages_rows(run, command):
+    pd.read_csv("hideout/t.csv")[["email", "x0", "x1"]].to_csv("t.csv", index=False)
+    run(f"{command} t.csv --features x0,x1 --report r.html")
+    assert "secret0" not in Path("r.html").read_text(encoding="utf-8")
+
+
 def test_the_names_beside_a_matrix_are_inputs_too(run):
     io.mmwrite("hideout/matrix.mtx", sparse.eye(5))
     Path("hideout/barcodes.tsv.gz").write_bytes(gzip.compress(b"a\nb\nc\nd\ne\n"))

@@ -19,7 +19,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from nearfold.cli.console import reporting
 from nearfold.cli.main import app, main
-from nearfold.tables.replace import replacing
+from nearfold.tables import replacing
 
 def in_python():
     while True:
@@ -165,7 +165,7 @@ def embed(folder: Path, limit, n_rows=20):
 def test_an_address_limit_too_tight_to_start_is_refused(tmp_path):
     result = embed(tmp_path, limited("AS", 300 * 10**6))
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert "allows 300 MB. Raise the limit." in result.stderr
+    assert "not enough memory" in result.stderr
 
 
 @on_linux

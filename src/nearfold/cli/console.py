@@ -40,7 +40,12 @@ def reporting() -> Iterator[None]:
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants.
         _drop_pending_output()
-    except (InputError, MemoryError, OSError) as error:
+    except (InputError, MemoryError, OSError, ImportError) as error:
+        if isinstance(error, ImportError):
+            # The loader's words for a library that does not fit under a limit on memory.
+            if "failed to map segment" not in str(error):
+                raise
+            error = MemoryError("to load the libraries")
         say(f"Error: {_explain(error)}")
         _drop_pending_output()
         raise typer.Exit(UNUSABLE) from None

@@ -60,7 +60,7 @@ def describe_data(table: Table, prepared: Prepared, holds: str, prepare: str) ->
         return
     yield f"Data: {table.source}, {size}, {counted(projection.features.count, 'feature')}."
     yield from table.notes
-    words, name = scale and scale.words, projection.preparation.name
+    words, name = scale.words if scale else None, projection.preparation.name
     yield from describe_values(projection, table.source, words, n_missing, "the columns' means")
     yield describe_choice("prepare", name, prepare)
     if reason is not None:

@@ -39,7 +39,7 @@ from nearfold.report import (
 from nearfold.runtime import Array, Matrix, progress, quietly
 from nearfold.tables import ReadOptions, Table, read_data
 from nearfold.workflows.layout import coordinates_of, prepare_features
-from nearfold.workflows.outputs import Outputs, files_among, without_folders
+from nearfold.workflows.outputs import Outputs, files_among, for_page, without_folders
 
 # The data's diagnostics are quick, and depend on the number of rows, so they get more of them.
 _ROWS_DIAGNOSED, _FEWEST_ROWS, _ROWS_TO_WARM_UP, _NEIGHBORS = 20_000, 5, 250, 10
@@ -124,7 +124,8 @@ def compare_source(
     table = read_data(data, "features", label, options.ignoring(columns.group))
     result = _compared(_in_own_order(table), columns, scoring)
     if outputs.report is not None:
-        shown = replace(result, summary=list(without_folders(result.summary, inputs)))
+        ids = for_page(table, label, options).ids[result.rows]
+        shown = replace(result, ids=ids, summary=list(without_folders(result.summary, inputs)))
         compare_page(shown, table.source, label, outputs.origin(inputs, table)).save(outputs.report)
     return result
 
@@ -176,9 +177,9 @@ def _compared(whole: Table, columns: Columns, scoring: Scoring) -> Comparison:
     ]
     diagnosed, start = starting_rows(_GRAPHS, broad, 1)
     findings = describe_diagnostics(diagnosed, bool(start), _diagnose(diagnosed), worked)
-    verdict = recommend(worked, bench.accuracy("none") if folds else None, rows.classes)
+    best, advice = recommend(worked, bench.accuracy("none") if folds else None, rows.classes)
     shown = kept[chosen], table.ids[chosen], labels, bench.maps
-    return Comparison(results, *verdict, summary, list(findings), *shown)
+    return Comparison(results, best, advice, summary, list(findings), *shown)
 
 
 def _folds(

@@ -30,13 +30,12 @@ from nearfold.tables import (
     numbered,
     read_data,
     read_table,
-    split_lists,
     spooling,
     tidy,
     write_table,
 )
 from nearfold.workflows.layout import check_layout, lay_out
-from nearfold.workflows.outputs import Outputs, files_among, without_folders
+from nearfold.workflows.outputs import Outputs, files_among, for_page, without_folders
 from nearfold.workflows.placing import Placing, TableEmbedding, coordinates_frame, holds_of
 from nearfold.workflows.reference import Reference
 from nearfold.workflows.saving import load
@@ -150,28 +149,22 @@ def _fitted(
     outputs.check(inputs := files_among(data, *options.files))
     table = read_data(data, layout.holds, label, options)
     check_length(outputs.result, len(table.ids))
-    projection, fit, placed, dims, summary, measure, doubts = lay_out(table, label, layout, given)
+    embedded = lay_out(table, label, layout, given)
+    projection, fit, order, placed, dims, summary, measure, doubts = embedded
     outputs.tell("\n".join(summary))
     if outputs.save is not None:
         completion = Completion.fit(fit.features) if layout.holds == "features" else None
         write_model(TableEmbedding(replace(projection, completion=completion), dims), outputs.save)
         outputs.tell(f"Saved {outputs.save}.")
     if outputs.report is not None:
-        drawn = _shown(table, label, options), placed, label, METHODS[layout.name], fit
+        shown = for_page(table, label, options)
+        fit = fit._replace(ids=shown.ids[order])
+        drawn = shown, placed, label, METHODS[layout.name], fit
         lines, origin = without_folders(summary, inputs), outputs.origin(inputs, table)
         embed_page(*drawn, spectrum(fit), lines, origin, measure, doubts).save(outputs.report)
     frame = coordinates_frame(table, placed, dims, label)
     frame.attrs["summary"] = "\n".join(summary)
     return frame, table
-
-
-def _shown(table: Table, label: str | None, options: ReadOptions) -> Table:
-    """Without the columns that the user left out. Of cells, `features` leaves out only genes."""
-    names = list(table.annotations)
-    ignored = {table.column(name).name for name in split_lists(options.ignore, [*map(str, names)])}
-    left_out = set(names) if options.features and not table.holds_cells else ignored
-    left_out -= set() if label is None else {table.column(label).name}
-    return replace(table, annotations=table.annotations.drop(columns=list(left_out)))
 
 
 def _placing(

@@ -39,6 +39,8 @@ class Embedded(NamedTuple):
 
     projection: Projection
     fit: Fit
+    # For each of the fit's rows, its position in the table.
+    order: Array
     coordinates: Array
     dims: int
     summary: list[str]
@@ -132,7 +134,7 @@ def lay_out(table: Table, label: str | None, layout: Layout, given: Hyperparamet
     turn = [Reordering(order)] if layout.holds != "features" and given.seed is not None else []
     projection = replace(projection, steps=(*turn, *start, estimator))
     placed = placed[np.argsort(order)]
-    return Embedded(projection, fit, placed, dims.n_dims, summary, measures[0], doubts)
+    return Embedded(projection, fit, order, placed, dims.n_dims, summary, measures[0], doubts)
 
 
 def coordinates_of(estimator: Any, rows: Rows) -> Array:

@@ -4,15 +4,18 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from nearfold.catalogue import given_in
 from nearfold.errors import InputError, argument
 from nearfold.models import check_model_path
 from nearfold.report import Origin, of_table
-from nearfold.tables import Table, check_destination, check_output
+from nearfold.tables import ReadOptions, Table, check_destination, check_output, fold, split_lists
 
 _STANDARD_OUTPUT = Path("-")
 
@@ -76,6 +79,19 @@ class Outputs(NamedTuple):
 
 def files_among(*sources: object) -> list[Path]:
     return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+
+
+def for_page(table: Table, label: str | None, options: ReadOptions) -> Table:
+    """Without the columns that the user left out. Of cells, `features` leaves out only genes."""
+    names = list(table.annotations)
+    ignored = {table.column(name).name for name in split_lists(options.ignore, [*map(str, names)])}
+    left_out = set(names) if options.features and not table.holds_cells else ignored
+    left_out -= set() if label is None else {table.column(label).name}
+    # Such a column may have been taken for the ids, as one of email addresses is.
+    columns = (table.annotations[name] for name in left_out if fold(name) != "id")
+    if options.id is None and any(cells.tolist() == table.ids.tolist() for cells in columns):
+        table = replace(table, ids=np.arange(1, len(table.ids) + 1))
+    return replace(table, annotations=table.annotations.drop(columns=list(left_out)))
 
 
 def without_folders(lines: Sequence[str], inputs: Sequence[Path]) -> tuple[str, ...]:

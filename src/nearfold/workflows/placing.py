@@ -127,7 +127,11 @@ class Placing:
         yield from (*describe_match(self._match, features.source, first.source), *first.notes)
         yield from describe_unseen(self._unseen, features.source, first.source)
         if self._model.projection.completion is not None:
-            values = self._scale and self._scale.words, self._n_missing, "the model's means"
+            values = (
+                self._scale.words if self._scale else None,
+                self._n_missing,
+                "the model's means",
+            )
             yield from describe_values(self._projection, first.source, *values)
 
     def _prepared(self, values: Any) -> Any:
