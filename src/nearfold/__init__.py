@@ -63,10 +63,10 @@ if TYPE_CHECKING:
     from nearfold.workflows import AutoNeighborsRegressor as AutoNeighborsRegressor
     from nearfold.workflows import Reference as Reference
     from nearfold.workflows import Report as Report
-    from nearfold.workflows import compare as compare
-    from nearfold.workflows import embed as embed
     from nearfold.workflows import load as load
     from nearfold.workflows import save as save
+    from nearfold.workflows.compare import compare as compare
+    from nearfold.workflows.embed import embed as embed
 
 
 def __getattr__(name: str) -> Any:
