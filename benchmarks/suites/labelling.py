@@ -1,27 +1,18 @@
 """Label transfer between studies, beside a linear SVM. NEARFOLD_DATA names the data folder."""
 
-import os
-from functools import cache
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import OURS, Case, Verdict
+from benchmarks import studies
+from benchmarks.harness import OURS, Case, Verdict, faster
+from benchmarks.studies import FOLDER, LABEL, read
 
-FOLDER = os.environ.get("NEARFOLD_DATA")
 SVM = "scikit-learn LinearSVC"
-LABEL = "cell_type"
 
 
 def cell_pairs(small):
-    import anndata
-
-    cells = Path(FOLDER, "cells")
-    read = cache(lambda name: anndata.read_h5ad(cells / name))
-    pairs = pd.read_csv(cells / "pairs.csv")
-    pairs = pairs.tail(2) if small else pairs
-    return ({row.name: (read(row.reference), read(row.query)) for row in pairs.itertuples()},)
+    listed = list(studies.pairs("pairs").items())[-3 if small else 0 :]
+    return ({name: tuple(map(read, files)) for name, files in listed},)
 
 
 def scores(pairs, transfer):
@@ -82,6 +73,6 @@ CELLS = Case(
         SVM: lambda pairs: scores(pairs, by_svm),
     },
     agreement=side_by_side,
-    targets=[at_least_the_svm("accuracy"), at_least_the_svm("macro-F1")],
+    targets=[at_least_the_svm("accuracy"), at_least_the_svm("macro-F1"), faster(1)],
 )
 CASES = [CELLS] if FOLDER else []

@@ -2,24 +2,17 @@
 
 import tempfile
 import warnings
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness import OURS, Case, Verdict
-from benchmarks.suites.labelling import FOLDER, LABEL, by_nearfold, cell_pairs, scores
+from benchmarks.studies import FOLDER, LABEL, read
+from benchmarks.suites.labelling import by_nearfold, cell_pairs, scores
 
 # A query of one type needs this many cells for a point of accuracy to mean anything.
 FEWEST_OF_A_TYPE = 30
-
-
-@cache
-def cells(name):
-    import anndata
-
-    return anndata.read_h5ad(Path(FOLDER, "cells", name))
 
 
 def fitted(data, **column):
@@ -39,10 +32,10 @@ def calibration_error(confidence, is_right, n_bins=15):
 
 
 def adapting(pairs):
-    def adapted(reference, query):
-        return fitted(reference).predict(query, adapt=True)["best_label"]
+    def alone(reference, query):
+        return fitted(reference).predict(query, adapt=False)["best_label"]
 
-    plain, after = (scores(pairs, transfer)["accuracy"] for transfer in (by_nearfold, adapted))
+    plain, after = (scores(pairs, transfer)["accuracy"] for transfer in (alone, by_nearfold))
     return pd.DataFrame({"plain": plain, "adapted": after, "gain": after - plain})
 
 
@@ -71,7 +64,7 @@ def spotting(cases):
 
     table = {}
     for case in cases.itertuples():
-        reference, query = cells(case.reference), cells(case.query)
+        reference, query = read(case.reference), read(case.query)
         scored = np.isin(types(query), types(reference))
         result = fitted(reference[types(reference) != case.left_out_type].copy()).predict(query)
         result, is_new = result[scored], types(query)[scored] == case.left_out_type
@@ -181,9 +174,9 @@ def every_figure(runs):
     return Verdict(text, bool(figures.notna().all(axis=None)))
 
 
-def case(name, title, data, work, *targets):
+def case(name, title, data, work, *targets, prefix="trust"):
     """With no peer there is nothing to agree with: the figures are judged against the truth."""
-    return Case(f"trust-{name}", title, data, {OURS: work}, None, [every_figure, *targets])
+    return Case(f"{prefix}-{name}", title, data, {OURS: work}, None, [every_figure, *targets])
 
 
 TRUST = [
@@ -213,7 +206,7 @@ TRUST = [
     case(
         "wrong-tissue",
         "A pancreas reference and a blood query",
-        lambda small: (cells("pancreas_baron.h5ad"), cells("pbmc3k.h5ad")),
+        lambda small: (read("pancreas_baron.h5ad"), read("pbmc3k.h5ad")),
         wrong_tissue,
         bounded("min", "warned", least=1),
         bounded("min", "not ok", least=0.8),
