@@ -1,7 +1,7 @@
-"""Fits the weights in `labelling/cells/novelty.py`, and scores each study by weights fitted without it.
+"""Fits the weights in `labelling/cells/novelty.py`, and scores each study without its own cells.
 
 Usage: python -m benchmarks.novelty_weights [SIGNS.pkl]. The file keeps the signs between runs.
-With the word `adaptation` in its place, it compares the settings of `labelling/cells/adaptation.py`.
+With the word `adaptation` in its place, it compares the settings for adapting.
 """
 
 import sys
@@ -22,8 +22,7 @@ from nearfold.labelling.cells import adaptation
 from nearfold.labelling.cells import novelty as rules
 from nearfold.labelling.cells.markers import SIGNS
 
-# Thresholds are set so that this share of the known cells of the hard pairs is called novel, and this
-# share suspected.
+# Thresholds are set so that these shares of the hard pairs' known cells are novel, and suspect.
 KNOWN_CALLED_NOVEL, KNOWN_SUSPECTED = 0.03, 0.15
 KIND_WEIGHTS = {
     "whole": 3,

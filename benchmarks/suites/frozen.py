@@ -14,7 +14,7 @@ from benchmarks.studies import FOLDER, LABEL, read
 from benchmarks.suites.labelling import cell_pairs, scores
 from benchmarks.suites.trust import bounded, case, fitted
 
-ATLAS, QUERY = "pbmc_zheng_sorted", "pbmc3k"
+ATLAS, QUERY, PRICE = "pbmc_zheng_sorted", "pbmc3k", "Sale_Price"
 
 
 def fastest(work, repeats=5):
@@ -44,7 +44,7 @@ def references(small):
     """By name: the reference, the argument that names its answers, and one row to ask about."""
     atlas, ames = read(ATLAS), table("ames.csv.gz")
     found = {"3,774 cells": (atlas, {"label": LABEL}, atlas[:1].copy())}
-    found["ames"] = ames, {"target": "target"}, ames[:1]
+    found["ames"] = ames, {"target": PRICE}, ames[:1]
     if not small:
         large, letter = resampled(ATLAS, 50_000), table("letter.csv")
         found["50,000 cells"] = large, {"label": LABEL}, atlas[:1].copy()
@@ -137,9 +137,9 @@ def ames_models(small):
 
     ames = table("ames.csv.gz")
     ames = ames.astype(dict.fromkeys(ames.select_dtypes(exclude="number"), "category"))
-    train, rows = ames[:-200], ames[-200:].drop(columns="target")
-    trees = LGBMRegressor(verbose=-1).fit(train.drop(columns="target"), train["target"])
-    return fitted(train, target="target"), trees, [rows[at : at + 1] for at in range(len(rows))]
+    train, rows = ames[:-200], ames[-200:].drop(columns=PRICE)
+    trees = LGBMRegressor(verbose=-1).fit(train.drop(columns=PRICE), train[PRICE])
+    return fitted(train, target=PRICE), trees, [rows[at : at + 1] for at in range(len(rows))]
 
 
 def alike(ours, theirs):
