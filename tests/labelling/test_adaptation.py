@@ -75,3 +75,19 @@ def test_sparse_rows_with_no_space_cannot_be_moved_and_say_so():
     model = Reference(space="none").fit(study([20] * 2, 0), label="kind")
     with pytest.warns(NearfoldWarning, match="space='pca'"):
         model.predict(study([10] * 2, 1), adapt=True)
+
+
+def test_a_shifted_table_with_categories_and_gaps_is_adapted_in_any_order():
+    def table(rows, kinds):
+        soil = np.where(np.arange(len(kinds)) % 2, "clay", "sand")
+        return pd.DataFrame(rows, columns=list("xyz")).assign(soil=soil, kind=kinds)
+
+    model = Reference(space="lda").fit(table(*blobs([80] * 3, 0)), label="kind")
+    query = table(*blobs([50, 70, 40], 1, [6, 0, 8]))
+    query.loc[:9, "z"] = np.nan
+    result = model.predict(query, adapt=True)
+    assert np.mean(result["label"] == query["kind"]) > 0.93
+    pd.testing.assert_frame_equal(
+        model.predict(query[::-1], adapt=True)[::-1].iloc[:, 1:], result.iloc[:, 1:]
+    )
+    assert accuracy(model, query, query["kind"], False) < 0.7

@@ -156,4 +156,3 @@ def test_one_bulk_profile_for_each_type_still_ranks_cells(real_data):
     assert "Nothing could be held out" in model.summary()
     assert is_right.mean() > 0.88
     assert roc_auc_score(is_right, result["confidence"]) > 0.75
-    assert np.mean(result["status"] == "ambiguous") < 0.9

@@ -87,7 +87,7 @@ def test_embed_weighs_features_by_the_standardised_diagonal(tmp_path):
     nca = NeighborhoodComponentsAnalysis(8, random_state=0).fit(values, table["y"])
     diagonal = nca.get_mahalanobis_matrix().diagonal() * values.var()
     expected = (100 * diagonal / diagonal.sum()).nlargest(5).to_dict()
-    found = weights(embed(table, tmp_path, "--method nca --label y --dims 8"))
+    found = weights(embed(table, tmp_path, "--method nca --label y --dims 8 --prepare none"))
     assert found == pytest.approx(expected, abs=0.1)
 
 

@@ -1,6 +1,6 @@
 """`LabelModel`: heads, calibration, novelty and automatic choices."""
 
-from nearfold.labelling.answers import class_codes, spelling, target_numbers
+from nearfold.labelling.answers import blanks_of, class_codes, spelling, target_numbers
 from nearfold.labelling.cell_model import CellModel
 from nearfold.labelling.cell_sketch import CellRidge, CellSketch
 from nearfold.labelling.examples import FOLDS, Examples
@@ -51,6 +51,7 @@ __all__ = [
     "Tally",
     "Trial",
     "Voters",
+    "blanks_of",
     "check_choices",
     "check_columns",
     "class_codes",

@@ -24,6 +24,7 @@ from nearfold.runtime import (
     floats,
     frozen,
     map_blocks,
+    require,
 )
 
 SINGLES, HALVES = floats(np.float32), floats(np.float16)
@@ -84,6 +85,9 @@ class CellSketch(Frozen):
     mean_squares: Annotated[Array, Quantity(SINGLES, "strata features")]
     loadings: Annotated[Array, Quantity(SINGLES, "components features")]
     noise: Annotated[Array, Quantity(SINGLES, "features")]
+
+    def check(self) -> None:
+        require((self.noise >= 0).all(), "a gene's variance is negative")
 
     @classmethod
     def fit(cls, cells: Matrix, classes: Array, n_classes: int) -> tuple[Self, Moments]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearfold.catalogue import METHODS, SPACES, USUAL_PCS, Choices, given_in
 from nearfold.errors import InputError, argument, argument_name
-from nearfold.labelling.examples import Examples
+from nearfold.labelling.examples import FOLDS, Examples
 from nearfold.labelling.heads import Head
 from nearfold.labelling.spaces import fit_space
 from nearfold.labelling.validation import K_VALUES, Trial, trial_of
@@ -120,17 +120,20 @@ def choose(
     if len(candidates) == len(rules) == 1 or not np.ptp(sample.units) or sample.rows.n_classes == 1:
         return _with_rule(candidates[0], rules[0])
     deals = range(1, 1 + int(np.clip(_STEADY_ROWS // len(sample), 1, _MOST_DEALS)))
+    # Each row that is asked about has a vote for every class, under every rule.
+    n_asked = max(_FEWEST_ROWS, _MOST_ENTRIES // examples.head.question.n_columns)
 
     def trials(candidate: Choices) -> Iterator[Trial]:
         rows = prepared(sample, candidate.prepare)
         for voters, asked in (split for seed in deals for split in rows.folds(seed)):
-            yield trial_of(rows.values, fit_space(rows.take(voters), candidate), voters, asked)
+            steps = fit_space(rows.take(voters), candidate)
+            yield trial_of(rows.values, steps, voters, asked[: n_asked // FOLDS])
 
     winner = best_of([(each, trials(each)) for each in candidates], sample.head, rules)[1]
     if is_quick and len(rules) > 1 and len(examples) >= 2 * size:
         # The best k grows with the rows, so more of them vote, in a space fitted to the sample.
         voters, asked = next(examples.folds(1))
-        voters, asked = voters[: _VOTERS_A_ROW * size], asked[:size]
+        voters, asked = voters[: _VOTERS_A_ROW * size], asked[: min(size, n_asked)]
         known, held = (prepared(examples.take(rows), winner.prepare) for rows in (voters, asked))
         steps = fit_space(known.sample(size), winner)
         trial = Trial(voters, asked, place(steps, known.values), place(steps, held.values))

@@ -54,6 +54,8 @@ from nearfold.runtime import (
 from nearfold.search import Index, build_index
 
 _ROWS_SAMPLED, _ROWS_WITHOUT_A_CLASS = 10_000, 3_000
+# This many held-out rows put the share that is called novel within half a point of its aim.
+_ROWS_FOR_A_LIMIT = 1_500
 
 
 class TableModel(LabelModel):
@@ -255,23 +257,28 @@ class TableModel(LabelModel):
 
     def _judged(self, rows: Matrix, spaces: list[Steps]) -> Self:
         """With its confidence and its novelty calibrated, in the folds that have these spaces."""
-        strangeness = []
+        strangeness: list[Array] = []
 
         def trials() -> Iterator[Trial]:
             for steps, (voters, asked) in zip(spaces, self.splits(), strict=True):
                 trial = trial_of(rows, steps, voters, asked)
-                parts = {"values": self.values[voters], "head": self.head.take(voters)}
-                projection = replace(self.projection, steps=steps)
-                fold = replace(self, projection=projection, positions=trial.known, **parts)
-                ratios = fold._with_gaps()._strangeness(
-                    self.values[asked], rows[asked], trial.placed, asked
-                )
-                strangeness.append(ratios[self.head.could_answer(asked, voters)])
+                # Groups differ in how strange they are, so there every fold has its say.
+                if self.provenance.group or sum(map(len, strangeness)) < _ROWS_FOR_A_LIMIT:
+                    strangeness.append(self._strangeness_in(trial, steps, rows[asked]))
                 yield trial
 
         head, held_out = validate(trials(), self.head, self.chosen)
         limit = novelty_limit(strangeness)
         return replace(self._with_gaps(), head=head, held_out=held_out, novelty_limit=limit)
+
+    def _strangeness_in(self, trial: Trial, steps: Steps, rows: Matrix) -> Array:
+        """That of a fold's held-out `rows`, if it has their class."""
+        voters, asked, known, placed = trial
+        parts: dict[str, Any] = {"values": self.values[voters], "head": self.head.take(voters)}
+        projection = replace(self.projection, steps=steps)
+        fold = replace(self, projection=projection, positions=known, **parts)._with_gaps()
+        ratios = fold._strangeness(self.values[asked], rows, placed, asked)
+        return np.asarray(ratios[self.head.could_answer(asked, voters)])
 
     def _with_gaps(self) -> Self:
         sample = sample_rows(self.head, rows_to_search(self.projection.prepare(self.values[:100])))

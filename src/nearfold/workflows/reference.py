@@ -1,9 +1,7 @@
 """`Reference`: rows with known answers, ready to answer for new rows."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -28,13 +26,10 @@ from nearfold.report import describe_labelled, describe_model
 from nearfold.runtime import Matrix
 from nearfold.tables import ReadOptions, RowSource, Table, check_inputs, read_table
 from nearfold.workflows.cluster import connected
+from nearfold.workflows.inputs import refuse_several, without_guessed_ids
 from nearfold.workflows.label import Results
 
 _NEIGHBORS = 10
-# A column that is called an id or an index, or had no name and so is called by its number.
-_CALLED_ID = re.compile(
-    r"(?i:(.*[ _.-])?id|id[ _.-].*|index|row[ _.]?(names?)?)|.*[a-z](Id|ID)|(Unnamed: |\.\.\.)?\d+"
-)
 
 
 class Reference(Choices):
@@ -110,9 +105,9 @@ class Reference(Choices):
         check_choices(given, label is not None)
         options = ReadOptions.of(**reading).ignoring(group)
         annotations = [] if column is None else [column]
-        _refuse_several(data, "reference")
+        refuse_several(data, "reference")
         table = read_table(data, annotations=annotations, name="the reference", options=options)
-        table = _without_guessed_ids(table, options.id)
+        table = without_guessed_ids(table, options.id)
         model = fit_model(table, columns, given)
         self._model = replace(model, provenance=replace(model.provenance, id_column=options.id))
         self._notes, self._spare = table.notes, replace(table, values=np.empty((0, 0)))
@@ -280,7 +275,7 @@ class Reference(Choices):
 
     def _source(self, query: Any, options: ReadOptions, clusters: str | None = None) -> RowSource:
         facts = self.model.provenance
-        _refuse_several(query, "query")
+        refuse_several(query, "query")
         check_inputs([query], options)
         options = replace(options, id=options.id or facts.id_column).ignoring(facts.group, clusters)
         # The one input is the query, so a table of labels is its own.
@@ -320,36 +315,6 @@ def choices_of(holder: Choices) -> Choices:
 def _non_defaults(choices: Choices) -> Iterator[tuple[str, Any]]:
     values = ((name, getattr(choices, name)) for name in options_of(Choices))
     return ((name, value) for name, value in values if value != getattr(Choices, name))
-
-
-def _refuse_several(data: Any, role: str) -> None:
-    """NumPy would try to make an array of them, which for an AnnData never ends."""
-    if isinstance(data, list | tuple | dict):
-        parts = data.values() if isinstance(data, dict) else data
-        if any(hasattr(part, "obs") or hasattr(part, "columns") for part in islice(parts, 100)):
-            raise InputError(
-                f"The {role} is a {type(data).__name__} of tables, and must be one table. Join "
-                "them first, with anndata.concat or pandas.concat."
-            )
-
-
-def _without_guessed_ids(table: Table, named: str | None) -> Table:
-    """A model is passed on, so it keeps no column, such as emails, that only looked like ids."""
-    is_index = table.index is not None and np.array_equal(table.index, table.ids)
-    if named or table.holds_cells or is_index:
-        return table
-    columns = [str(name) for name, cells in table.annotations.items() if _are_ids(cells, table)]
-    if not columns or any(map(_CALLED_ID.fullmatch, columns)):
-        return table
-    note = (
-        f"{table.source}: the model keeps its rows' numbers in place of {columns[0]!r}. To name "
-        f"voters by that, pass {argument('id', columns[0])}."
-    )
-    return replace(table, ids=np.arange(1, len(table.ids) + 1), notes=(*table.notes, note))
-
-
-def _are_ids(cells: pd.Series, table: Table) -> bool:
-    return bool(cells[:100].astype(object).equals(pd.Series(table.ids[:100], dtype=object)))
 
 
 def _placed(query: Query, source: RowSource) -> Matrix:
