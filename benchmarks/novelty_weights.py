@@ -115,7 +115,7 @@ def oddness(table, fitted):
         log_odds(table, fitted["BESIDE_PEERS"]),
         log_odds(table, fitted["FOREIGN"], "query "),
     )
-    alone = log_odds(table, fitted["ALONE"], "alone ")
+    alone = rules.by_itself(table.filter(like="alone ").to_numpy(), fitted["ALONE"])
     return np.where(own.isna(), alone, rules.with_foreign(own.to_numpy(), foreign.to_numpy()))
 
 
@@ -176,7 +176,7 @@ def choose_adaptation():
 
 def scored(table, fitted):
     table = table.assign(oddness=oddness(table, fitted))
-    table["alone"] = log_odds(table, fitted["ALONE"], "alone ")
+    table["alone"] = rules.by_itself(table.filter(like="alone ").to_numpy(), fitted["ALONE"])
     return table.assign(confidence=confidence(table, fitted["SUSPECT"][""]))
 
 

@@ -14,7 +14,7 @@ from importlib import import_module
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nearfold.errors import InputError, argument
+from nearfold.errors import InputError, argument, argument_name
 
 if TYPE_CHECKING:
     from nearfold.prepare import Rows
@@ -275,16 +275,16 @@ class Option:
     def check(self, name: str, value: object) -> None:
         """Refuse a value that no data could make right."""
         if self.kind is bool and value not in (True, False):
-            raise InputError(f"{argument(name)} must be True or False, not {value!r}.")
+            raise InputError(f"{argument_name(name)} must be True or False, not {value!r}.")
         if (not self.span and not self.words) or (isinstance(value, str) and value in self.words):
             return
         if self.span is None:
             words = ", ".join(self.words)
-            raise InputError(f"{argument(name)} cannot be {value!r}. Choose from {words}.")
+            raise InputError(f"{argument_name(name)} cannot be {value!r}. Choose from {words}.")
         is_number = isinstance(value, Integral if self.span.kind is int else Real)
         if isinstance(value, bool) or not is_number or not self.span.has(value):
             allowed = ", or ".join(filter(None, [self.span.words, " or ".join(self.words)]))
-            raise InputError(f"{argument(name)} must be {allowed}, not {value!r}.")
+            raise InputError(f"{argument_name(name)} must be {allowed}, not {value!r}.")
 
 
 def option(help: str, metavar: str | None = None, default: Any = None, **rest: Any) -> Any:
@@ -359,7 +359,9 @@ class Columns:
         "Donors or batches, each kept within a fold in cross-validation.", "COLUMN"
     )
     unlabelled: Any = option(
-        "An answer that means 'not known'. Repeat it for others.", "TEXT", kind=list[str]
+        "An answer that means 'not known'. Repeat it for others.  [default: NA, unknown, …]",
+        "TEXT",
+        kind=list[str],
     )
 
 

@@ -68,8 +68,10 @@ def test_an_unknown_cell_type_is_novel_and_another_studys_known_ones_are_not(spa
     assert roc_auc_score(is_new, result["novelty"]) > 0.99
     assert np.mean(result["status"][~is_new] == "novel") < 0.1
     assert np.mean(result["status"][is_new] == "novel") > 0.7
-    alone = model.predict(query[-3:].copy())
-    np.testing.assert_allclose(alone["novelty"], result["novelty"][-3:])
+    alone, unadapted = model.predict(query[-3:].copy()), model.predict(query, adapt=False)
+    np.testing.assert_allclose(alone["novelty"], unadapted["novelty"][-3:])
+    assert np.mean(unadapted["status"][~is_new] == "novel") < 0.1
+    assert np.mean(unadapted["status"][is_new] == "novel") > 0.7
 
 
 def test_a_type_of_three_cells_is_held_to_the_same_standard_as_the_rest():

@@ -224,7 +224,7 @@ def test_a_number_is_learned_from_cells():
 def test_sparse_cells_are_never_dense_whole():
     n_cells, n_genes, per_cell = 9_000, 10_000, 20
     types = np.arange(n_cells) % 4
-    genes = np.random.default_rng(0).integers(n_genes, size=(n_cells, per_cell))
+    genes = np.random.default_rng(0).integers(4, n_genes, size=(n_cells, per_cell))
     genes[:, 0] = types
     starts = np.arange(n_cells + 1) * per_cell
     counts = sparse.csr_matrix((np.ones(genes.size), genes.ravel(), starts), (n_cells, n_genes))

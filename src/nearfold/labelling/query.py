@@ -25,7 +25,7 @@ from nearfold.labelling.tallies import (
     Oddities,
     spelled_codes,
 )
-from nearfold.linalg import count_missing
+from nearfold.linalg import count_missing, unit_rows, with_entries
 from nearfold.prepare import SAMPLE_ROWS, Excerpt, Match, Matched, Scale, fingerprints
 from nearfold.runtime import Array, Matrix
 from nearfold.tables import Table
@@ -170,9 +170,16 @@ class Query:
         values, model = reduce(add, parts).values, self.model
         if values.shape[0] >= FEWEST_TO_ADAPT and np.ptp(model.head.answers) > 0:
             # In an order of their own, so that the query's changes nothing.
-            order = np.argsort(fingerprints(values), kind="stable")
+            order = np.lexsort(_order_keys(values))
             model = model.adapted(values[order[np.random.default_rng(0).permutation(len(order))]])
         return replace(self, model=model, plain=self.model)
+
+
+def _order_keys(values: Matrix) -> list[Array]:
+    """Sparse rows go by which entries they have, so that normalising cells moves none."""
+    if not sparse.issparse(values):
+        return [fingerprints(values)]
+    return [fingerprints(unit_rows(values)), fingerprints(with_entries(values, values.data**0))]
 
 
 class Labelled(NamedTuple):

@@ -73,7 +73,7 @@ def fit_method(method: Method, rows: Rows, dims: int, given: Hyperparameters = _
 
 
 def _method_space(method: Method, rows: Rows, dims: int) -> Steps:
-    """With its default options, in up to `dims` dimensions. No steps if there is nothing to learn."""
+    """With its default options, in up to `dims` dimensions. Empty with nothing to learn."""
     # With one class, or one row to each, there is no spread within classes to learn from.
     if method.needs_classes and not 1 < rows.n_classes < rows.n_rows:
         return ()

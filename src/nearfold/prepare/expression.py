@@ -22,11 +22,12 @@ class Expression(Frozen):
     """The preparation of cells, which looks at nothing but the cell itself.
 
     The `view` "logs" is log1p of counts per 10,000. "roots" is cube roots of counts at unit length,
-    whose proportions do not depend on the depth or on which other genes were measured. "scaled"
-    is for values that have been centred, and can only stay as they are.
+    whose proportions do not depend on the depth or on which other genes were measured. "unit logs"
+    is for bulk profiles, whose faint genes would count for too much as roots. "scaled" is for
+    values that have been centred, and can only stay as they are.
     """
 
-    view: Annotated[str, Quantity(one_of("logs", "roots", "scaled"))]
+    view: Annotated[str, Quantity(one_of("logs", "roots", "unit logs", "scaled"))]
     # Each gene's part of a typical cell's counts. Absent genes would have had theirs.
     shares: Annotated[Array, Quantity(DOUBLES, "features")]
 
@@ -45,7 +46,7 @@ class Expression(Frozen):
         return cls("scaled" if scale == SCALED else view, shares)
 
     def fit(self, counts: Matrix) -> Self:
-        if self.view != "logs":
+        if not self.view.endswith("logs"):
             return self
         totals = counts.T @ reciprocal(row_sums(counts))
         return replace(self, shares=totals / (totals.sum() or 1))
@@ -81,10 +82,12 @@ class Expression(Frozen):
     def transform(self, counts: Matrix) -> Matrix:
         if self.view == "roots":
             return _roots(counts)
-        if self.view == "logs":
+        if self.view.endswith("logs"):
             factors = TOTAL * self.shares.sum() * reciprocal(row_sums(counts))
             counts = scale_rows(counts, factors.astype(np.float32))
             np.log1p(counts.data, out=counts.data)
+        if self.view == "unit logs":
+            return _at_unit_length(counts)
         # Estimators want each row's columns in order, and this is the quick way there.
         return counts.tocsc().tocsr()
 
@@ -93,7 +96,7 @@ class Expression(Frozen):
         if self.view == "logs":
             return _roots(with_entries(prepared, np.expm1(prepared.data)))
         if self.view == "scaled":
-            return with_entries(prepared, unit_rows(prepared).data.astype(np.float32))
+            return _at_unit_length(prepared)
         return prepared
 
 
@@ -104,6 +107,10 @@ def csr_parts(rows: Matrix) -> tuple[Array, Array, Array]:
         frozen(rows.indices, np.int32),
         frozen(rows.indptr, np.int64),
     )
+
+
+def _at_unit_length(rows: Matrix) -> Matrix:
+    return with_entries(rows, unit_rows(rows).data.astype(np.float32))
 
 
 def _roots(counts: Matrix) -> Matrix:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import PurePath
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -266,13 +267,11 @@ def _pair_rest(
     for column in np.flatnonzero(found < 0).tolist() if free else ():
         columns[theirs[column]].append(column)
     # Most names have no counterpart however they are spelled, which is quicker to see in bulk.
-    rough = [_rough_keys(names) for names in (free, columns)]
-    shared, paired = {*rough[0]} & {*rough[1]}, []
-    hopeful = (
-        [n for n, key in zip(*each, strict=False) if key in shared]
-        for each in zip((free, columns), rough, strict=True)
-    )
-    for our, their in _pair_names(next(hopeful), next(hopeful), keys):
+    our_keys, their_keys = _rough_keys(free), _rough_keys(columns)
+    shared, paired = {*our_keys} & {*their_keys}, []
+    ours = list(compress(free, map(shared.__contains__, our_keys)))
+    theirs = list(compress(columns, map(shared.__contains__, their_keys)))
+    for our, their in _pair_names(ours, theirs, keys):
         # An empty identifier matches nothing.
         if our:
             found[columns[their]] = free[our]

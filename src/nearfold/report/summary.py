@@ -29,6 +29,7 @@ _PREPARATIONS = {
 _VIEWS = {
     "logs": "brought to log1p(counts per 10,000)",
     "roots": "brought to cube roots of counts, at unit length",
+    "unit logs": "brought to log1p(counts per 10,000), at unit length",
     "scaled": "left as they are",
 }
 

@@ -16,12 +16,12 @@ from nearfold.errors import InputError, argument
 from nearfold.labelling import (
     Examples,
     Voters,
+    blanks_of,
     check_columns,
     class_codes,
     fit_method,
     fit_space,
     read_examples,
-    spelling,
     starting_rows,
 )
 from nearfold.linalg import column_spreads, gaps_as_zeros, observed_means
@@ -153,8 +153,7 @@ def _compared(whole: Table, columns: Columns, scoring: Scoring) -> Comparison:
             f"needs {_FEWEST_ROWS} or more. Use `embed`."
         )
     if columns.label is not None:
-        blanks = () if columns.unlabelled is None else np.ravel(columns.unlabelled)
-        codes, classes = class_codes(table.column(columns.label), [*map(spelling, blanks)])
+        codes, classes = class_codes(table.column(columns.label), blanks_of(columns))
         broad = replace(broad, classes=codes)
         labels = np.array([*map(str, classes), ""], object)[codes[chosen]]
         folds = _folds(table.take(chosen), broad.take(chosen), columns, prepare)

@@ -296,7 +296,9 @@ class Reference(Choices):
             results.warn(stacklevel=3)
         return results
 
-    def _query(self, query: Any, adapt: bool | None, reading: dict[str, Any]) -> tuple[Query, RowSource]:
+    def _query(
+        self, query: Any, adapt: bool | None, reading: dict[str, Any]
+    ) -> tuple[Query, RowSource]:
         source, (trust,) = (
             self._source(query, ReadOptions.of(**reading)),
             sort_arguments({"adapt": adapt}, Trust),

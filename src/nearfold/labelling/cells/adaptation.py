@@ -21,6 +21,8 @@ SAME_PLATFORM, LIKELIHOOD = 0.008, 0.6
 # The offset is found in this many steps, and is shrunk as if this many more cells had none.
 _STEPS, _UNSHIFTED_CELLS = 8, 5
 _LEAST_CONTRAST, _MOST_CONTRAST = 0.2, 1.2
+# Diversity is the chance that two cells are of different classes.
+_LEAST_DIVERSITY, _MOST_EVENING = 0.45, 0.07
 # A teacher has this share of the vote at least.
 _SURE_VOTE, _MOST_TEACHERS = 0.8, 2_000
 
@@ -53,8 +55,13 @@ def adapt(plain: "CellModel", cells: Matrix) -> "CellModel":
     level = whole.sums[0] / n_cells
     variances = (whole.squares[0] / n_cells - level**2).clip(0)
     model, ridge, placed = plain, plain.ridge, scores
+    shifted = scores - _background(scores, plain.centres)[0]
+    before, after = (_nearest_centres(each, plain.centres) for each in (scores, shifted))
     # A query from the reference's own platform has no shift to learn, and is spared the noise.
-    if _platform_gap(sketch, level, variances, scores.argmax(axis=1)) > SAME_PLATFORM:
+    if (
+        _shows_its_shift(before, after)
+        and _platform_gap(sketch, level, variances, before) > SAME_PLATFORM
+    ):
         model, ridge, placed = _without_background(plain, sketch, cells)
         # Each type also shifts in its own way, so the surest cells teach the space.
         taught = _with_teachers(
@@ -62,12 +69,11 @@ def adapt(plain: "CellModel", cells: Matrix) -> "CellModel":
         )
         model, ridge, placed = _without_background(plain, taught, cells)
 
-    peers = Peers.of(cells, variances, plain.ridge.weights, np.count_nonzero(sketch.sizes))
+    peers = Peers.of(cells, variances, plain.ridge.weights, int(np.count_nonzero(sketch.sizes)))
     found = peers.find()
     positions = ridge.positions(peers.drawn(placed, found, placed))
     classes = model.voters.decisions(positions, [model.voters.rule])[0]
     groups = small_groups(peers.index.points, classes)
-    shifted = scores - _background(scores, plain.centres)[0]
     signs = np.column_stack(
         [
             plain.signs(cells, classes),
@@ -79,6 +85,20 @@ def adapt(plain: "CellModel", cells: Matrix) -> "CellModel":
     overall = np.append(typical, _coherence(plain.ridge, cells, scores))
     step = Adaptation(ridge, peers, placed, signs, overall)
     return replace(model, projection=replace(model.projection, steps=(step,)))
+
+
+def _shows_its_shift(before: Array, after: Array) -> bool:
+    """Whether an offset that changes the cells' classes so can be told from the query's mix.
+
+    One type alone could as well be a shifted blend of several, and the offset would make it one.
+    """
+    diversity, evened = (1 - np.sum((np.bincount(x) / len(x)) ** 2) for x in (before, after))
+    return bool(diversity >= _LEAST_DIVERSITY and evened - diversity <= _MOST_EVENING)
+
+
+def _nearest_centres(scores: Array, centres: Array) -> Array:
+    directions = unit_rows(centres - centres.mean(axis=1, keepdims=True))
+    return np.asarray((scores @ directions.T).argmax(axis=1))
 
 
 def _platform_gap(sketch: CellSketch, level: Array, variances: Array, classes: Array) -> float:
@@ -96,13 +116,13 @@ def _platform_gap(sketch: CellSketch, level: Array, variances: Array, classes: A
 def _without_background(
     plain: "CellModel", sketch: CellSketch, cells: Matrix
 ) -> tuple["CellModel", CellRidge, Array]:
-    """The voters in the space of `sketch`; and the query's ridge and scores, less its background."""
+    """The voters in the space of `sketch`; and the query's ridge and scores, corrected."""
     model = plain.with_ridge(plain.ridge_of(sketch, LIKELIHOOD))
     scores, ridge = model.ridge.scores(cells), model.ridge
     (offset, contrast), even = _background(scores, model.centres), 1 / scores.shape[1]
 
     def corrected(values: Array) -> Array:
-        return (values - offset - even) / contrast + even
+        return np.asarray((values - offset - even) / contrast + even)
 
     ridge = replace(ridge, axes=ridge.axes / np.float32(contrast), offset=corrected(ridge.offset))
     return model, ridge, corrected(scores)
@@ -115,9 +135,9 @@ def _background(scores: Array, centres: Array) -> tuple[Array, float]:
     is estimated in turn, so nothing assumes that the query has the reference's mix of types.
     """
     scores, centres = (each - each.mean(axis=1, keepdims=True) for each in (scores, centres))
-    directions, offset, contrast = unit_rows(centres), np.zeros(scores.shape[1]), 1.0
+    offset, contrast = np.zeros(scores.shape[1]), 1.0
     for _ in range(_STEPS):
-        expected = centres[((scores - offset) @ directions.T).argmax(axis=1)]
+        expected = centres[_nearest_centres(scores - offset, centres)]
         slope = np.vdot(scores - offset, expected) / (np.vdot(expected, expected) or 1)
         contrast = float(np.clip(slope, _LEAST_CONTRAST, _MOST_CONTRAST))
         offset = (scores - contrast * expected).sum(axis=0) / (len(scores) + _UNSHIFTED_CELLS)

@@ -23,7 +23,7 @@ class Markers:
     def __init__(self, sketch: CellSketch) -> None:
         means, squares, tiny = sketch.means, sketch.mean_squares, np.float32(1e-12)
         rivals = (means.sum(axis=0) - means) / np.float32(
-            max(1, np.count_nonzero(sketch.sizes) - 1)
+            max(1, int(np.count_nonzero(sketch.sizes)) - 1)
         )
         excess = np.maximum(means - rivals, 0)
         specificity = excess / (np.abs(means) + np.abs(rivals) + tiny)

@@ -13,12 +13,12 @@ from nearfold.labelling.attribution import in_words
 from nearfold.labelling.cells.adaptation import Adaptation, adapt
 from nearfold.labelling.cells.markers import SIGNS, Markers, usual_signs
 from nearfold.labelling.cells.novelty import (
-    ALONE,
     BESIDE_PEERS,
     CELL_SIGNS,
     FOREIGN,
     QUERY_SIGNS,
     SUSPECT,
+    by_itself,
     ceiling_of,
     novelty_of,
     weighed,
@@ -40,6 +40,8 @@ from nearfold.runtime import DOUBLES, Array, Matrix, Quantity, map_blocks, quiet
 _ENTRIES_FITTED, _ROWS_FITTED = 10_000_000, 10_000
 # An explanation looks among this many genes, those that part the two classes best.
 _GENES_COMPARED = 100
+# With fewer rows than this to a class, they are taken to be bulk profiles.
+_ROWS_OF_BULK = 8
 # A smaller query says too little of itself to be adapted to.
 _FEWEST_TO_SURVEY = 30
 
@@ -66,7 +68,8 @@ class CellModel(LabelModel):
         chosen, kind = chosen or fixed_choices(examples, given), projection.preparation
         assert isinstance(kind, Expression)
         if chosen.space == "ridge" and kind.view == "logs":
-            kind = replace(kind, view="roots")
+            is_bulk = len(examples) < _ROWS_OF_BULK * len(head.stratum_targets)
+            kind = replace(kind, view="unit logs" if is_bulk else "roots")
         projection = fit_preparation(replace(projection, preparation=kind), examples.values, False)
         examples = replace(examples, values=projection.prepare(examples.values))
         cells, strata = kind.roots(examples.values), head.strata
@@ -114,7 +117,7 @@ class CellModel(LabelModel):
         classes = np.concatenate([strata[:0], *(each[1] for each in tried)])
         signs = np.vstack([np.empty((0, len(SIGNS))), *(each[2] for each in tried)])
         usual = usual_signs(signs, classes, sketch.sizes)
-        limit = novelty_limit([novelty_of(weighed(ALONE, SIGNS, signs - usual[classes]))])
+        limit = novelty_limit([novelty_of(by_itself(signs - usual[classes]))])
         head, held_out = validate(trials, head, chosen)
         kept = (
             np.vstack([x.placed for x in trials]).astype(np.float16)
@@ -142,7 +145,7 @@ class CellModel(LabelModel):
         require(n_asked == n_held, "its folds are amiss")
 
     def is_blank(self, values: Matrix) -> Array:
-        return np.diff(values.indptr) == 0
+        return np.asarray(np.diff(values.indptr) == 0)
 
     @property
     def adapts(self) -> bool:
@@ -176,7 +179,7 @@ class CellModel(LabelModel):
             count = min(_GENES_COMPARED, len(pulls))
             genes = np.sort(np.argpartition(pulls * (theirs - ours), count - 1)[:count])
             offsets = columns_of(cells, rows, genes) - (ours[genes] + theirs[genes]) / 2
-            words[rows] = in_words(offsets, pulls[genes], titles[genes])
+            words[rows] = in_words(offsets, pulls[genes], titles[genes].tolist())
         return words
 
     def class_moments(self) -> tuple[Array, Array]:
@@ -205,8 +208,7 @@ class CellModel(LabelModel):
         rows, drawn = np.nonzero(
             np.random.default_rng(0).random(chances.shape, np.float32) < chances
         )
-        is_scaled = self._kind.view == "scaled"
-        entries = levels[drawn] if is_scaled else levels[drawn] ** 3
+        entries = levels[drawn] ** 3 if self._kind.view in ("roots", "logs") else levels[drawn]
         values = sparse.csr_matrix((entries, (rows, genes[drawn])), (len(lost), len(sketch.noise)))
         rest = sketch.for_cells(kept)
         model = replace(
@@ -232,7 +234,7 @@ class CellModel(LabelModel):
     def _strangeness(self, values: Matrix, rows: Matrix, placed: Matrix, winners: Array) -> Array:
         if self.head.codes is None:
             winners = self.sketch.classes[self.voters.index.nearest(placed, 1)[1][:, 0]]
-        return novelty_of(weighed(ALONE, SIGNS, self.signs(self._roots(rows), winners)))
+        return novelty_of(by_itself(self.signs(self._roots(rows), winners)))
 
     def signs(self, cells: Matrix, classes: Array) -> Array:
         """Each cell's `SIGNS` of being of its class, beside those of held-out cells of it."""

@@ -20,19 +20,20 @@ QUERY_SIGNS = (*CELL_SIGNS, "coherence")
 # Each gives log-odds, which are 0 at the threshold.
 ALONE = {"strength": -1.64, "pattern": -1.54, "likeness": 0.97, "depth": 0.24, "": -1.69}
 BESIDE_PEERS = {
-    "contrast": -1.7,
-    "residue": 0.41,
-    "own markers": 1.64,
-    "lost markers": 1.57,
-    "strength": -1.69,
-    "": -2.37,
+    "contrast": -1.65,
+    "residue": 0.4,
+    "own markers": 1.6,
+    "lost markers": 1.55,
+    "strength": -1.73,
+    "": -2.38,
 }
-FOREIGN = {"resemblance": -13.02, "shortfall": 6.9, "coherence": -5.31, "likeness": 2.85, "": -1.71}
+FOREIGN = {"resemblance": -13.3, "shortfall": 6.42, "coherence": -5.0, "likeness": 2.52, "": -1.27}
 # From about these log-odds a cell is too like a new type for its label to be sure.
-SUSPECT = -1.2
+SUSPECT = -1.1
 
 # Novelty grows e-fold with this much of log-odds.
 _ODDS_PER_FOLD = 4.0
+_LEAST_MATCH = 0.82
 # Of a class's cells, this share is taken to be truly of that class, whatever joins them.
 _TRUE_SHARE = 0.15
 
@@ -40,6 +41,14 @@ _TRUE_SHARE = 0.15
 def weighed(weights: dict[str, float], names: tuple[str, ...], signs: Array) -> Array:
     """The weighted sum of `signs`, whose last axis goes by `names`. The weight of "" is added."""
     return np.asarray((signs * [weights.get(name, 0) for name in names]).sum(axis=-1) + weights[""])
+
+
+def by_itself(signs: Array, weights: dict[str, float] = ALONE) -> Array:
+    """The log-odds of cells with these `SIGNS`, each judged without the others."""
+    strength, pattern, likeness, _ = signs.T
+    # Whatever the platform, a known type's markers fade little more than its other genes do.
+    fading = np.minimum(likeness, 0) - (strength + pattern) / 2 + np.log(_LEAST_MATCH)
+    return np.maximum(weighed(weights, SIGNS, signs), _ODDS_PER_FOLD * fading)
 
 
 def novelty_of(log_odds: Array) -> Array:

@@ -48,9 +48,8 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, cells: Matrix, rows: Array, classes: Array, n_classes: int, scores: Array) -> Self:
         n_genes = cells.shape[1]
-        moments = cls(
-            *np.zeros((2, n_classes, n_genes)), np.zeros((n_genes, scores.shape[1]), np.float32)
-        )
+        sums, squares = np.zeros((2, n_classes, n_genes))
+        moments = cls(sums, squares, np.zeros((n_genes, scores.shape[1]), np.float32))
         facts = frozen(rows, np.intp), frozen(classes, np.intp), frozen(scores, np.float32)
         gene_moments(*csr_parts(cells), *facts, *moments)
         return moments
@@ -133,7 +132,7 @@ class CellSketch(Frozen):
 
     @cached_property
     def gene_weights(self) -> Array:
-        """Weigh up the genes that mark classes, which carry over to other studies as noise does not.
+        """Weigh up the genes that mark classes: they carry over to other studies.
 
         A weight is the root of the share of the gene's variance that the classes explain, over the
         root of its spread so that a few abundant genes do not decide everything.
@@ -176,7 +175,7 @@ class CellSketch(Frozen):
         return replace(self, classes=self.classes[rows], scores=self.scores[rows], **moments)
 
     def __add__(self, other: Self) -> Self:
-        """The sketch of both sets of cells. How a class differs between them is one more component."""
+        """The sketch of both sets of cells. How a class differs between them is a component."""
         ours = (self.sizes * reciprocal(self.sizes + other.sizes)).astype(np.float32)
         sides = [
             _indicators(sketch.classes, len(ours)).toarray() * part
@@ -261,7 +260,7 @@ class CellSketch(Frozen):
 
         n_cells = len(self.classes)
         sample = residuals(slice(0, min(n_cells, _CELLS_SAMPLED)))
-        freedom = min(n_cells - np.count_nonzero(self.sizes), len(genes))
+        freedom = min(n_cells - int(np.count_nonzero(self.sizes)), len(genes))
         count = min(_COMPONENTS, freedom // _CELLS_PER_COMPONENT)
         axes, spreads = leading_axes(sample, count)
         axes /= spreads
@@ -280,7 +279,7 @@ def leading_axes(rows: Array, count: int) -> tuple[Array, Array]:
     basis = _orthonormal(rows.T @ start.astype(np.float32))
     basis = _orthonormal(rows.T @ _orthonormal(rows @ basis))
     _, sizes, turns = np.linalg.svd(rows @ basis, full_matrices=False)
-    count = min(count, np.count_nonzero(sizes > 1e-3 * sizes[0]))
+    count = min(count, int(np.count_nonzero(sizes > 1e-3 * sizes[0])))
     return basis @ turns[:count].T, sizes[:count] / len(rows) ** 0.5
 
 
