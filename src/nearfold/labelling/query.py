@@ -25,7 +25,7 @@ from nearfold.labelling.tallies import (
     Oddities,
     spelled_codes,
 )
-from nearfold.linalg import count_missing, unit_rows, with_entries
+from nearfold.linalg import count_missing, row_sums, scale_columns, unit_rows, with_entries
 from nearfold.prepare import SAMPLE_ROWS, Excerpt, Match, Matched, Scale, fingerprints
 from nearfold.runtime import Array, Matrix
 from nearfold.tables import Table
@@ -166,7 +166,13 @@ class Query:
         return pd.DataFrame({"id": table.ids[rows], **columns}, index=index)
 
     def _adapted(self, chunks: Iterable[Table]) -> Self:
-        parts = (Excerpt.of(self.gather(each).values, each.ids, ROWS_TO_ADAPT) for each in chunks)
+        def excerpt(table: Table) -> Excerpt:
+            values = self.gather(table).values
+            # Ids may be mere row numbers, so a row draws its lot from its values alone.
+            waves = np.sin(1 + np.arange(values.shape[1]))
+            return Excerpt.of(values, row_sums(scale_columns(values, waves)), ROWS_TO_ADAPT)
+
+        parts = map(excerpt, chunks)
         values, model = reduce(add, parts).values, self.model
         if values.shape[0] >= FEWEST_TO_ADAPT and np.ptp(model.head.answers) > 0:
             # In an order of their own, so that the query's changes nothing.

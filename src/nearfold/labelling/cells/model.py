@@ -241,7 +241,7 @@ class CellModel(LabelModel):
         return np.asarray(self._markers.signs(cells, classes) - self.usual[classes])
 
     def _derive(self, shared: Array) -> Self:
-        """The ridge space is solved again on the shared genes. Any other estimates the absent ones."""
+        """The ridge space is solved again on the shared genes. Any other estimates the rest."""
         sketch = self.sketch.for_genes(shared)
         projection = self.projection.for_features(shared)
         if self.chosen.space != "ridge":
