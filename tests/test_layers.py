@@ -21,6 +21,8 @@ def test_a_folder_imports_another_only_through_its_init():
         (str(path), ".".join(parts))
         for path, parts in imports()
         if parts[0] == "nearfold" and len(parts) > 3 and parts[1] != path.parts[0]
+        # The package's two entry points load one module each, to start quickly.
+        and str(path) not in ("__init__.py", "__main__.py")
     ]
     assert not found
 
