@@ -460,7 +460,10 @@ class Reading:
     use: Any = option(
         ".h5ad: .raw, or an embedding, in place of X.", "raw|obsm/KEY", kind=list[str]
     )
-    genome: Any = option("10x .h5: one of its genomes.", "NAME", kind=list[str])
+    genome: Any = option("10x or .h5ad: one of its genomes.", "NAME", kind=list[str])
+    gene_names: Any = option(
+        ".h5ad: the column of var that names the genes.", "COLUMN", kind=list[str]
+    )
     encoding: Any = option("The encoding of text files.  [default: utf-8]", "NAME", kind=list[str])
     decimal: Any = option("The decimal mark, where a file does not show it.", ".|,", kind=list[str])
 

@@ -106,8 +106,9 @@ def test_labels_and_ids_stay_as_typed(read):
 
 
 def test_missing_cells_and_truth_values(read):
-    table = read("a,b,c\n,NA,TRUE\n?,#N/A,false\n1,NaN,\n")
-    assert_array_equal(table.values, [[np.nan, np.nan, 1], [np.nan, np.nan, 0], [1, *[np.nan] * 2]])
+    table = read("a,b,c\n,NA,TRUE\n?,#N/A,false\n1,NaN,\n#DIV/0!,2,#VALUE!\n")
+    gap = np.nan
+    assert_array_equal(table.values, [[gap, gap, 1], [gap, gap, 0], [1, gap, gap], [gap, 2, gap]])
 
 
 @pytest.mark.parametrize("column", ["3", "label"])

@@ -216,12 +216,12 @@ def test_two_genomes_need_a_choice(real_data):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("version", "use"), [("0.5", None), ("0.5", "raw"), ("0.7.8", None)])
+@pytest.mark.parametrize(("version", "use"), [("0.5", "X"), ("0.5", "raw"), ("0.7.8", None)])
 def test_old_layouts(real_data, version, use):
     path = real_data / f"user_files/legacy_anndata_{version}.h5ad"
     table, expected = read(path, use=use), anndata.read_h5ad(path)
     assert_array_equal(
-        dense(table), sparse.csr_matrix((expected.raw if use else expected).X).toarray()
+        dense(table), sparse.csr_matrix((expected.raw if use == "raw" else expected).X).toarray()
     )
     assert list(table.ids) == list(expected.obs_names)
     assert_array_equal(table.annotations.astype(str), expected.obs.astype(str))

@@ -49,10 +49,10 @@ def test_numbers_among_words_need_the_flag(read):
     assert texts(read(text, categorical=("Doors",)), 1) == ["2", "5more", "2"]
 
 
-def test_remarks_and_dates_are_left_out(read):
+def test_remarks_are_left_out_and_dates_are_not(read):
     rows = "".join(f"{at % 3},2024-01-0{1 + at % 2},note {at},ok\n" for at in range(6))
     table = read("x,day,remark,state\n" + rows)
-    assert (table.feature_names, len(table.notes)) == (("x",), 3)
+    assert (table.feature_names, len(table.notes)) == (("x", "day"), 3)
 
 
 def test_names_give_the_ids_from_any_column(read):
@@ -131,9 +131,9 @@ def test_a_matrix_may_have_remarks_and_respaced_names(save):
     assert "'note'" in table.notes[0]
 
 
-def test_lists_and_durations_are_no_features():
+def test_durations_are_features_and_one_list_of_words_is_not():
     columns = {"x": [0.5, 2], "tags": [["a"], ["a"]], "wait": pd.to_timedelta([1, 2], "D")}
-    assert read_table(pd.DataFrame(columns)).feature_names == ("x",)
+    assert read_table(pd.DataFrame(columns)).feature_names == ("x", "wait")
 
 
 def test_a_frame_declares_its_categories():

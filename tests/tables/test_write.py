@@ -93,7 +93,9 @@ def test_excel_has_a_last_row(tmp_path):
 
 @pytest.mark.parametrize("is_file", [True, False])
 def test_h5ad_is_the_query_with_the_result(tmp_path, is_file):
-    obs = pd.DataFrame({"label": "mine", "nearfold_old": 1}, index=list("abc"))
+    ours = ["status", "lower", "p_B", "label_fine", "confidence_fine"]
+    columns = {"label": "mine"} | {f"nearfold_{name}": 1 for name in ["label_curated", *ours]}
+    obs = pd.DataFrame(columns, index=list("abc"))
     cells = anndata.AnnData(sparse.csr_matrix(np.eye(3)), obs, uns={"kept": 1})
     cells.write_h5ad(tmp_path / "q.h5ad")
     before, path = (tmp_path / "q.h5ad").read_bytes(), tmp_path / "r.h5ad"
@@ -102,7 +104,13 @@ def test_h5ad_is_the_query_with_the_result(tmp_path, is_file):
     write_table([points[:1], points[1:]], tmp_path / "both.h5ad", read_table(path))
 
     copy = anndata.read_h5ad(tmp_path / "both.h5ad")
-    assert list(copy.obs) == ["label", "nearfold_label", "nearfold_score", "nearfold_next"]
+    assert list(copy.obs) == [
+        "label",
+        "nearfold_label_curated",
+        "nearfold_label",
+        "nearfold_score",
+        "nearfold_next",
+    ]
     assert list(copy.obs["label"]) == ["mine"] * 3
     assert list(copy.obs["nearfold_label"]) == ["7", "8", "unassigned"]
     assert list(copy.obs["nearfold_next"].isna()) == [True, True, False]

@@ -13,7 +13,7 @@ import pandas as pd
 
 from nearfold.errors import InputError, argument
 from nearfold.runtime import COUNT, MAPPING, NAMES, Array, Frozen, Quantity, remembered, require
-from nearfold.tables import Table, feature_key, fold, listing, numbered
+from nearfold.tables import Table, category_name, feature_key, fold, listing, numbered
 
 _ENSEMBL = re.compile(r"(ens[a-z]*g\d{11})(\.\d+)?", re.IGNORECASE)
 UNSEEN = -1
@@ -50,6 +50,10 @@ class Features(Frozen):
     categories: Annotated[dict[str, list[str]], Quantity(MAPPING)]
     holds_cells: bool = False
     is_embedding: bool = False
+    # As in `Table`: what a reader must know to read a query alike.
+    axes: str = ""
+    is_signed: bool = False
+    times: Annotated[dict[str, str] | None, Quantity(MAPPING)] = None
 
     @classmethod
     def of(cls, table: Table, in_order: bool = False) -> Self:
@@ -68,9 +72,14 @@ class Features(Frozen):
                 used = [texts[int(code)] for code in np.unique(codes[~np.isnan(codes)])]
                 categories[str(at)] = list(texts) if in_order else sorted(used or texts[:1])
         source, kinds = PurePath(table.source).name, (table.holds_cells, table.is_embedding)
-        return cls(source or table.source, len(columns), names, aliases, categories, *kinds)
+        reading = table.axes, table.has_negatives(), table.times or None
+        return cls(
+            source or table.source, len(columns), names, aliases, categories, *kinds, *reading
+        )
 
     def check(self) -> None:
+        kinds = (self.times or {}).values()
+        require(all(kind in ("dates", "durations") for kind in kinds), "its times are of no kind")
         for at, texts in self.categories.items():
             is_list = isinstance(texts, list) and all(isinstance(text, str) for text in texts)
             require(
@@ -97,6 +106,9 @@ class Features(Frozen):
             categories={int(at): tuple(texts) for at, texts in self.categories.items()},
             feature_aliases=aliases,
             is_embedding=self.is_embedding,
+            axes=self.axes,
+            is_signed=self.is_signed,
+            times=self.times or {},
         )
 
     @cached_property
@@ -155,7 +167,11 @@ class Features(Frozen):
     def _codes(self) -> dict[int, dict[str, int]]:
         """Case and spacing count only among categories that differ in nothing else."""
         return {
-            int(at): {spell(text): code for spell in (fold, str) for code, text in enumerate(texts)}
+            int(at): {
+                spell(text): code
+                for spell in (category_name, fold, str)
+                for code, text in enumerate(texts)
+            }
             for at, texts in self.categories.items()
         }
 

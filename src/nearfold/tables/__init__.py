@@ -1,6 +1,7 @@
 """Readers, writers and the table type that they share."""
 
 from nearfold.tables.names import (
+    category_name,
     feature_key,
     find_column,
     fold,
@@ -10,7 +11,7 @@ from nearfold.tables.names import (
     tidy,
 )
 from nearfold.tables.numbers import parse_numbers
-from nearfold.tables.options import ReadOptions
+from nearfold.tables.options import ReadOptions, is_no_group
 from nearfold.tables.read import (
     RowSource,
     check_inputs,
@@ -38,6 +39,7 @@ __all__ = [
     "RowSource",
     "Spool",
     "Table",
+    "category_name",
     "check_destination",
     "check_inputs",
     "check_length",
@@ -47,6 +49,7 @@ __all__ = [
     "find_column",
     "first_pair",
     "fold",
+    "is_no_group",
     "listing",
     "name_pair",
     "numbered",

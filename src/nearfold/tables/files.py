@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,9 +18,12 @@ import pyarrow as pa
 from nearfold.errors import InputError, argument, names_flags
 from nearfold.runtime import require_memory
 from nearfold.tables.options import ReadOptions
+from nearfold.tables.sizes import LONGEST_ROW, check_unpacked
 
 # A double quote that no other follows within this many lines is taken for a stray one.
 _LONGEST_CELL_LINES = 1000
+# Enough text to show how tightly a file is packed.
+_CHARACTERS_ASKED = 2**24
 
 
 def source_name(path: Path) -> str:
@@ -41,20 +45,26 @@ def reading_as(kind: str, source: object) -> Iterator[None]:
 class Text:
     """A file's text, in blocks of whole rows."""
 
-    def __init__(self, file: IO[str], source: str, encoding: str) -> None:
+    def __init__(self, file: IO[str], source: str, encoding: str, packed: IO[bytes] | None) -> None:
         self._file, self._encoding, self.source = file, encoding, source
+        self._packed, self._n_read = packed, 0
 
     def block(self, n_characters: int, n_more_lines: int = 1) -> str:
         """The next rows, or "" at the end."""
         try:
             parts = [self._file.read(n_characters)]
-            parts += [self._file.readline() for _ in range(n_more_lines)]
-            n_quotes = sum(part.count('"') for part in parts if '"' in part)
-            for _ in range(_LONGEST_CELL_LINES):
-                if n_quotes % 2 == 0:
+            n_quotes, n_more = parts[0].count('"'), 0
+            for at in range(n_more_lines + _LONGEST_CELL_LINES):
+                if n_quotes % 2 == 0 and at and (at >= n_more_lines or n_more > LONGEST_ROW):
                     break
-                parts.append(self._file.readline())
-                n_quotes += parts[-1].count('"')
+                parts.append(line := self._file.readline(LONGEST_ROW + 1))
+                n_more = len(line) + n_more
+                if len(line) > LONGEST_ROW or (n_quotes % 2 and n_more > 2 * LONGEST_ROW):
+                    raise InputError(
+                        f"{self.source} has a row of over {LONGEST_ROW:,} characters, which is the "
+                        "limit for a row and for a cell. Remove the row, or shorten its long cell."
+                    )
+                n_quotes += line.count('"')
         except UnicodeError:
             is_twice = names_flags() and self._encoding != "utf-8"
             raise InputError(
@@ -64,6 +74,10 @@ class Text:
             ) from None
         except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile) as error:
             raise _damaged(self.source, error) from None
+        self._n_read += sum(map(len, parts))
+        if self._packed is not None and self._n_read > _CHARACTERS_ASKED:
+            size = os.fstat(self._packed.fileno()).st_size
+            check_unpacked(self._n_read * size / max(1, self._packed.tell()), size, self.source)
         return "".join(parts).removeprefix("\ufeff")
 
     def rest(self) -> str:
@@ -83,11 +97,14 @@ def read_text(path: Path, options: ReadOptions) -> str:
 def open_text(path: Path, options: ReadOptions) -> Iterator[Text]:
     source, suffix = source_name(path), path.suffix.lower()
     with ExitStack() as stack:
+        packed = None
         if str(path) == "-":
             binary: Any = sys.stdin.buffer
         else:
             binary = stack.enter_context(path.open("rb"))
-            binary = stack.enter_context(_UNPACK[suffix](binary)) if suffix in _UNPACK else binary
+            if suffix in _UNPACK:
+                packed = binary if path.is_file() else None
+                binary = stack.enter_context(_UNPACK[suffix](binary))
         try:
             file = TextIOWrapper(binary, options.encoding, newline="")
         except LookupError:
@@ -96,7 +113,7 @@ def open_text(path: Path, options: ReadOptions) -> Iterator[Text]:
             ) from None
         # Left attached, it would close standard input.
         stack.callback(file.detach)
-        yield Text(file, source, options.encoding)
+        yield Text(file, source, options.encoding, packed)
 
 
 def _only_member(file: IO[bytes]) -> IO[bytes]:

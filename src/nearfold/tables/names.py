@@ -13,11 +13,14 @@ from typing import Any
 import pandas as pd
 
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.runtime import Array
 
 _SEPARATORS, _IDLE_POINTS = re.compile(r"[ _.]+"), re.compile(r"\.(?!\d)|(?<=\D)\.")
 _ENSEMBL = re.compile(r"ENS[A-Z]*G\d{11}(\.\d+)?")
 _NAMES_ASKED = 200
+# HTSeq's lines for the reads that it gave to no gene, which once had no underscores; and STAR's.
+_HTSEQ = ("no_feature", "ambiguous", "too_low_aqual", "not_aligned", "alignment_not_unique")
+_SUMMARY = re.compile(rf"(x?__|n_)({'|'.join(_HTSEQ)}|unmapped|multimapping|nofeature)")
+_WHOLE = re.compile(r"(-?\d+)[.,](?!000$)0+")
 
 
 def tidy(name: object) -> str:
@@ -65,11 +68,29 @@ def numbered(width: int) -> list[str]:
     return [str(number) for number in range(1, width + 1)]
 
 
-def are_ensembl_ids(names: Sequence[object] | Array) -> bool:
+def are_ensembl_ids(names: Any) -> bool:
     """Whether nearly all are: files of symbols use the id for a gene that has no symbol."""
-    asked = names[:: max(1, len(names) // _NAMES_ASKED)]
+    asked = list(names[:: max(1, len(names) // _NAMES_ASKED)])
     likely = [name for name in asked if isinstance(name, str) and name.startswith("ENS")]
     return sum(map(bool, map(_ENSEMBL.fullmatch, likely))) > 0.8 * len(asked)
+
+
+@lru_cache(maxsize=8)
+def counter_summaries(names: tuple[str, ...]) -> tuple[int, ...]:
+    """The positions of a read counter's summaries, which it lists among the genes."""
+    bare = _HTSEQ if "no_feature" in names else ()
+    found = [
+        at
+        for at, name in enumerate(map(str.lower, names))
+        if name in bare or _SUMMARY.fullmatch(name)
+    ]
+    # They come in sets, and one such name alone may be a measurement's.
+    return tuple(at for at in found if len(found) > 1 or "__" in names[at] or names[at][0] == "N")
+
+
+def category_name(text: str) -> str:
+    """A gap in a column of codes makes pandas and R write 1 as 1.0."""
+    return whole[1] if text.endswith("0") and (whole := _WHOLE.fullmatch(text)) else text
 
 
 def split_lists(lists: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:

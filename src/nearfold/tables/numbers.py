@@ -16,7 +16,12 @@ from nearfold.runtime import Array
 
 # A Series, or a file's cells in a pyarrow ChunkedArray: text, or the numbers of a workbook.
 Column: TypeAlias = Any
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?")
+MISSING = (
+    *("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?"),
+    # A spreadsheet's errors.
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!"),
+    *("#nv", "#wert!", "#zahl!", "#bezug!", "#valeur!", "#¡div/0!", "#¡valor!", "#n/d"),
+)
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _SPACES = " \u00a0\u202f'’"
 _SIGNS = "$€£¥%"

@@ -11,7 +11,7 @@ from nearfold.errors import InputError, argument
 from nearfold.tables.names import listing
 
 # These can be given for each of two inputs.
-_PER_INPUT = ("labels", "sheet", "layer", "use", "genome", "encoding", "decimal")
+_PER_INPUT = ("labels", "sheet", "layer", "use", "genome", "gene_names", "encoding", "decimal")
 _LISTS = ("features", "ignore", "categorical")
 
 
@@ -35,8 +35,14 @@ class ReadOptions:
     # Which matrix of an AnnData: X, raw, layers/NAME or obsm/KEY.
     use: str | None = None
     genome: str | None = None
+    # The column of an AnnData's `var` that names its genes.
+    gene_names: str | None = None
     # More columns for the same rows: a Path, or a frame, Series or array.
     labels: Any = None
+    # Those among `ignore` that the work asked for, such as the group, and the user did not.
+    kept: tuple[str, ...] = ()
+    # Whether the user has said which column is the group, or that none is.
+    has_group: bool = False
     # The query's options, where a flag was given once for each input.
     query: "ReadOptions | None" = None
 
@@ -90,7 +96,18 @@ class ReadOptions:
         """These options, with more columns kept as annotations. None stands for no column."""
         more = [str(name) for name in names if name is not None]
         ignore = tuple(dict.fromkeys((*self.ignore, *more)))
-        return replace(self, ignore=ignore, query=self.query and self.query.ignoring(*names))
+        query = self.query and self.query.ignoring(*names)
+        return replace(self, ignore=ignore, kept=(*self.kept, *more), query=query)
+
+    def grouped_by(self, group: object) -> "ReadOptions":
+        """With `group` kept as an annotation. None leaves it to an id that repeats."""
+        if group is None:
+            return self
+        return replace(self if is_no_group(group) else self.ignoring(group), has_group=True)
+
+
+def is_no_group(group: object) -> bool:
+    return group is False or (isinstance(group, str) and group.lower() == "none")
 
 
 def is_path(source: object) -> TypeGuard[str | os.PathLike[str]]:

@@ -1,8 +1,9 @@
 """The one table type that readers, writers and the pipeline share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,14 +41,32 @@ class Table:
     feature_aliases: tuple[str, ...] | None = None
     # Whether the values are an existing embedding, whose axes are already on one scale.
     is_embedding: bool = False
+    # A digest of what fixes an embedding's axes, or "" if its source does not show that.
+    axes: str = ""
     # The first two coordinates of each stored embedding, under names such as "obsm/X_umap".
     maps: dict[str, Array] = field(default_factory=dict)
     # The .h5ad file that these rows are from.
     h5ad: Path | None = None
+    # For a 10x or Parse matrix: reads it again, with all its features.
+    read_counts: Callable[[], Any] | None = None
     # The source and notation of each annotation that was joined from a second file.
     joined: dict[str, tuple[str, Notation]] = field(default_factory=dict)
     # The source's own index, on which a result for each row belongs. None if it has none.
     index: pd.Index | None = None
+    # The names of the features that count days, and whether they hold "dates" or "durations".
+    times: dict[str, str] = field(default_factory=dict)
+    # The annotation that is named as an id and repeats, so that its rows belong together.
+    group: str | None = None
+    # What only a copy of the source should have: the columns that the user left out, and times.
+    rest: pd.DataFrame | None = None
+    # The columns of a transposed source that are no samples.
+    skipped: tuple[str, ...] = ()
+    # For a table that stands in for a reference: whether that has negative values.
+    is_signed: bool = False
+
+    def has_negatives(self) -> bool:
+        entries = self.values.data if sparse.issparse(self.values) else self.values
+        return self.is_signed or bool(np.fmin.reduce(entries, None, initial=0) < 0)
 
     def take(self, rows: Array) -> "Table":
         """A copy of the rows at these positions."""
@@ -60,7 +79,16 @@ class Table:
             maps={name: points[rows] for name, points in self.maps.items()},
             joined={name: (file, how.take(rows)) for name, (file, how) in self.joined.items()},
             index=None if self.index is None else self.index[rows],
+            rest=None if self.rest is None else self.rest.iloc[rows],
         )
+
+    def withholding(self, names: Collection[str]) -> "Table":
+        """With these annotations where only a copy of the source, or their name, finds them."""
+        if not (found := [name for name in names if name in self.annotations]):
+            return self
+        parts = [] if self.rest is None else [self.rest.reset_index(drop=True)]
+        rest = pd.concat([*parts, self.annotations[found]], axis=1)
+        return replace(self, annotations=self.annotations.drop(columns=found), rest=rest)
 
     def texts(self, at: int) -> pd.Categorical:
         """The categorical feature at this position."""
@@ -77,11 +105,14 @@ class Table:
         raise InputError(f"{self.source} has no coordinates {name!r}. {others}")
 
     def column(self, name: str) -> pd.Series:
-        """An annotation, found ignoring case and surrounding spaces."""
+        """An annotation or a column that was left out, whatever its case and spacing."""
         name, names = str(name), [str(other) for other in self.annotations.columns]
         at = find_column(name, names, self.source)
         if at is not None:
             return self.annotations.iloc[:, at]
+        rest = [] if self.rest is None else list(self.rest)
+        if self.rest is not None and (at := find_column(name, rest, self.source)) is not None:
+            return self.rest.iloc[:, at].reset_index(drop=True)
         if self.holds_cells or self.is_embedding:
             raise no_such_column(name, names, self.source)
         if self.feature_names is None:
@@ -120,6 +151,7 @@ def concatenate(chunks: Sequence[Table]) -> Table:
         annotations=pd.concat([chunk.annotations for chunk in chunks], ignore_index=True),
         notation=replace(first.notation, rows=np.concatenate([np.asarray(part) for part in rows])),
         categories=categories,
+        rest=None if first.rest is None else pd.concat([chunk.rest for chunk in chunks]),
         maps={name: np.vstack([chunk.maps[name] for chunk in chunks]) for name in first.maps},
         index=None if first.index is None else first.index.append([c.index for c in chunks[1:]]),
     )

@@ -1,5 +1,6 @@
 """What a source does not say of itself: its layout, and the role of each column."""
 
+from nearfold.tables.infer.expected import ExpectedColumns, choose_features
 from nearfold.tables.infer.layout import (
     SAMPLE_ROWS,
     Layout,
@@ -8,10 +9,10 @@ from nearfold.tables.infer.layout import (
     layout_of_text,
     split_lines,
 )
-from nearfold.tables.infer.schema import ExpectedColumns, choose_features
 from nearfold.tables.infer.sheet import Sheet, as_typed, is_padding
 from nearfold.tables.infer.square import Square, square_of_frame
-from nearfold.tables.infer.tabulate import is_upright, tabulate, transpose
+from nearfold.tables.infer.tabulate import tabulate
+from nearfold.tables.infer.transposing import is_upright, transpose
 from nearfold.tables.infer.triangles import square_of_rows
 
 __all__ = [

@@ -10,11 +10,21 @@ from itertools import islice, pairwise
 from nearfold.tables.infer.sheet import Sheet
 from nearfold.tables.names import feature_key, fold, numbered, tidy
 from nearfold.tables.numbers import MISSING, looks_numeric
+from nearfold.tables.sizes import LONGEST_ROW
 
 # In order of preference: names and numbers often hold commas and spaces, and seldom the others.
 DELIMITERS = "\t;|, "
 SAMPLE_ROWS, _SAMPLE_CHARACTERS = 60, 200_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+# What Orange and QIIME write under the names: each column's type, and then Orange's roles.
+_NUMERIC = re.compile(
+    r"c|continuous|numeric|real|float\d*|int(eger|\d*)|double|number", re.IGNORECASE
+)
+_TYPE = re.compile(
+    rf"{_NUMERIC.pattern}|[dst]|discrete|categorical|nominal|str(ing)?|text|time|date|#q2:types",
+    re.IGNORECASE,
+)
+_ROLE = re.compile(r"((class|meta|ignore|weight|[cmiw]|\w+=\S+) ?)+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,14 +39,25 @@ class Layout:
     rows_above: int
     offset: int
     titles: int
+    # `Sheet.declared`, if further rows of the header were skipped.
+    declared: dict[str, str] | None = None
 
     def sheet(self, source: str, notes: Iterable[str] = ()) -> Sheet:
         """A sheet with these names, and no cells yet."""
         notes = [*notes, *[f"{source}: skipped the text above the table."] * bool(self.titles)]
         if self.names is None:
             notes.append(f"{source} has no header: its first row is read as data.")
+        if self.declared is not None:
+            notes.append(f"{source}: the rows under its header are read as types and roles.")
         names = self.names or numbered(self.width)
-        return Sheet(source, names, [], self.names is not None, notes=tuple(notes))
+        return Sheet(
+            source,
+            names,
+            [],
+            self.names is not None,
+            notes=tuple(notes),
+            declared=self.declared or {},
+        )
 
 
 @dataclass(frozen=True)
@@ -89,6 +110,7 @@ def split_lines(text: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
             end = line.end()
             yield line[0].strip() if delimiter == " " else line[0]
 
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
     for cells in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True):
         yield list(map(str.strip, cells)), end
 
@@ -117,7 +139,42 @@ def _layout(
         # Either each row ends with a delimiter, or R has left its row names without a heading.
         is_trailing = not any(row.cells[-1] for row in body)
         names.insert(len(names) if is_trailing else 0, "")
-    return Layout(delimiter, len(names), names, first.number, first.end, titles)
+    further = _further_headers(body)
+    last, declared = [first, *further][-1], _declared(names, further) if further else None
+    return Layout(delimiter, len(names), names, last.number, last.end, titles, declared)
+
+
+def _further_headers(body: list[_Row]) -> list[_Row]:
+    """A row of types, and one of roles. Letters such as "c" and "d" could as well be data."""
+    if len(body) < 2 or not (types := body[0]).filled:
+        return []
+    roles = [row for row in body[1:2] if all(map(_ROLE.fullmatch, row.filled))]
+    roles = roles if roles and (len(roles[0].filled) < len(types.filled)) else []
+    below = [row for row in body[1 + len(roles) :] if len(row.cells) == len(types.cells)]
+    # Orange may list a column's values in place of its type.
+    if not all(_TYPE.fullmatch(cell) or " " in cell for cell in types.filled):
+        return []
+    known = {at: cell for at, cell in enumerate(types.cells) if _TYPE.fullmatch(cell)}
+    is_shown = any(
+        all(row.cells[at] != cell for row in below)
+        and (len(cell) > 4 or (below and all(not is_word(row.cells[at]) for row in below)))
+        for at, cell in known.items()
+    )
+    has_class = any(len(cell) > 1 for row in roles for cell in row.filled)
+    return (
+        [types, *roles] if has_class or (is_shown and 2 * len(known) >= len(types.filled)) else []
+    )
+
+
+def _declared(names: list[str], rows: list[_Row]) -> dict[str, str]:
+    declared = {}
+    for name, kind in zip(names, rows[0].cells, strict=False):
+        if kind.lower() in ("d", "discrete", "categorical", "nominal") or " " in kind:
+            declared[name] = "categories"
+    for name, role in zip(names, rows[1].cells if len(rows) > 1 else (), strict=False):
+        if {"m", "meta", "i", "ignore", "w", "weight"}.intersection(role.lower().split()):
+            declared[name] = "no feature"
+    return declared
 
 
 def _sample(text: str, delimiter: str) -> list[_Row]:

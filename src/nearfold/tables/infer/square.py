@@ -8,7 +8,7 @@ import pandas as pd
 
 from nearfold.errors import InputError, argument
 from nearfold.runtime import Array, require_memory
-from nearfold.tables.infer.schema import ExpectedColumns
+from nearfold.tables.infer.expected import ExpectedColumns
 from nearfold.tables.infer.sheet import Sheet, as_typed, is_text
 from nearfold.tables.names import (
     as_r_writes,

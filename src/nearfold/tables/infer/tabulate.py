@@ -1,38 +1,38 @@
 """Sheets to Tables: turned if need be, the features as numbers, and the rest as they are."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from nearfold.errors import InputError, argument
 from nearfold.runtime import Array, block_rows, progress, require_memory
-from nearfold.tables.infer.schema import ExpectedColumns, Schema, infer_schema
-from nearfold.tables.infer.sheet import Sheet, as_typed, is_padding, is_text
+from nearfold.tables.infer.expected import ExpectedColumns
+from nearfold.tables.infer.lists import spread_lists
+from nearfold.tables.infer.schema import Schema, infer_schema
+from nearfold.tables.infer.sheet import Sheet, as_typed
 from nearfold.tables.names import (
     are_ensembl_ids,
-    feature_key,
+    category_name,
     fold,
     no_such_column,
     numbered,
-    tidy,
     warn_of_lookalikes,
 )
-from nearfold.tables.numbers import MISSING, Column, Notation, joined, require_numbers
+from nearfold.tables.numbers import MISSING, require_numbers
 from nearfold.tables.sizes import TOO_LARGE
 from nearfold.tables.table import Table
+from nearfold.tables.times import DATES, parse_times
 
 TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "итого", "合计", "合計")
 _MEANS = ("mean", "average", "avg", "mittelwert", "среднее", "平均", "平均值")
 # Columns are copied a few at a time, so that each pass over the rows fills whole cache lines.
 _COLUMNS_AT_ONCE = 16
-# "None" is as likely to be one of the categories.
-_NO_CATEGORY = set(MISSING) - {"none"}
-_CELLS_AT_ONCE = 2**23
+# "None" and "NAT" are as likely to be among the categories.
+_NO_CATEGORY = set(MISSING) - {"none", "nat"}
 # Up to here it is quicker to go through a frame's cells than to take out its columns.
 _FEW_ROWS = 100
 _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_, type(None))
@@ -40,10 +40,14 @@ _NUMBER_TYPES = (int, float, np.integer, np.floating, np.bool_, type(None))
 
 def tabulate(sheets: Callable[[], Iterable[Sheet]], expected: ExpectedColumns) -> Iterator[Table]:
     """A Table for each chunk of one source. Each call of `sheets` starts from the top."""
+
+    def spread() -> Iterator[Sheet]:
+        return map(partial(spread_lists, expected=expected), sheets())
+
     sums = np.zeros(1)
-    for sheet in sheets():
+    for sheet in spread():
         if expected.schema is None:
-            later = tuple if sheet.is_last else lambda: islice(sheets(), 1, None)
+            later = tuple if sheet.is_last else lambda: islice(spread(), 1, None)
             expected.schema = infer_schema(sheet, later, expected)
         table = _table(expected.schema.applied_to(sheet), expected.schema, expected)
         n_rows, is_last = sheet.start + sheet.n_rows, sheet.is_last
@@ -65,6 +69,9 @@ def _table(sheet: Sheet, schema: Schema, expected: ExpectedColumns) -> Table:
     }
     names = tuple(sheet.names[at] for at in schema.features) if sheet.has_header else None
     aliases = sheet.aliases and tuple(sheet.aliases[at] for at in schema.features)
+    called = names or numbered(len(schema.features))
+    pairs = zip(called, schema.features, strict=True) if schema.times else ()
+    rest = [*schema.omitted, *schema.times]
     return Table(
         source=sheet.source,
         values=values,
@@ -77,6 +84,10 @@ def _table(sheet: Sheet, schema: Schema, expected: ExpectedColumns) -> Table:
         categories=categories,
         feature_aliases=aliases or None,
         index=sheet.index,
+        times={name: schema.times[at] for name, at in pairs if at in schema.times},
+        group=None if schema.group_at is None else sheet.names[schema.group_at],
+        rest=sheet.part(rest) if rest else None,
+        skipped=sheet.skipped,
     )
 
 
@@ -90,6 +101,9 @@ def _values(
     require_memory(sheet.n_rows * len(features) * dtype.itemsize, sheet.source, TOO_LARGE)
     values = np.empty((sheet.n_rows, len(features)), dtype=dtype)
     numeric = [place for place, at in enumerate(features) if at not in schema.categorical]
+    for place in [place for place in numeric if features[place] in schema.times]:
+        values[:, place] = _days(sheet, features[place], schema)
+        numeric.remove(place)
 
     cells = None
     if sheet.is_typed and sheet.n_rows <= _FEW_ROWS:
@@ -158,9 +172,22 @@ def _numbers(sheet: Sheet, at: int, schema: Schema, expected: ExpectedColumns) -
         raise InputError(f"{error}\n{lack}") from None
 
 
+def _days(sheet: Sheet, at: int, schema: Schema) -> Array:
+    kind, name = schema.times[at], sheet.names[at]
+    days, strays = parse_times(sheet.series(at), kind, at in schema.day_first)
+    if len(strays):
+        place, cell = sheet.notation.place(sheet.source, strays[0], name), sheet.cell(at, strays[0])
+        example = "2024-01-31" if kind == DATES else "13:05:00"
+        raise InputError(
+            f"{place}: the column holds {kind}, and {cell[:60]!r} is not one, or is not written "
+            f"like the others. Write them as in {example}, or pass {argument('ignore', name)}."
+        )
+    return days
+
+
 def _codes(cells: Iterable[object]) -> tuple[list[float], tuple[str, ...]]:
     """Each cell's position among the sorted categories, or NaN; and the categories."""
-    texts = list(map(as_typed, cells))
+    texts = [category_name(as_typed(cell)) for cell in cells]
     categories = sorted({text for text in texts if text.lower() not in _NO_CATEGORY})
     places = {text: place for place, text in enumerate(categories)}
     return [places.get(text, np.nan) for text in texts], tuple(categories)
@@ -200,94 +227,3 @@ def _ids(sheet: Sheet, at: int | None) -> Array:
         return np.asarray(cells.to_numpy(object, na_value=None) if has_gaps else cells)
     names = sheet.row_names
     return sheet.start + np.arange(1, sheet.n_rows + 1) if names is None else names
-
-
-def is_upright(sheet: Sheet, expected: ExpectedColumns, labelled: Collection[str]) -> bool:
-    """Whether transposing must be meant for the other input. `labelled` ids have labels."""
-    if not expected.is_paired:
-        return False
-    sheet = sheet.with_row_names()
-    down = [str(cell) for at in range(min(2, len(sheet.names))) for cell in sheet.series(at)]
-    if expected.reference is not None and not expected.wanted:
-        width = expected.reference.values.shape[1]
-        return bool(abs(len(sheet.names) - width) < abs(sheet.n_rows - width))
-    if expected.reference is not None:
-        across, beside = (
-            expected.wanted & set(map(feature_key, side)) for side in (sheet.names, down)
-        )
-        return len(across) > len(beside)
-    if labelled:
-        return len(set(down).intersection(labelled)) > len(set(sheet.names).intersection(labelled))
-    # Labels along the header would repeat, and the corner would name them.
-    names = set(map(fold, sheet.names))
-    has_label = sheet.has_header and not names.isdisjoint(map(fold, expected.annotations))
-    return has_label and len(names) == len(sheet.names)
-
-
-def transpose(sheet: Sheet, named: Collection[str]) -> Sheet:
-    """The header becomes the ids, or a column if it repeats or its corner is `named`."""
-    has_names, sheet = sheet.row_names is not None, sheet.with_row_names()
-    used = [at for at in range(len(sheet.names)) if not is_padding(sheet, at)]
-    n_margins = max(has_names, _count_margins(sheet, used))
-    margins, samples = used[:n_margins], used[n_margins:]
-    if not samples:
-        raise InputError(f"{sheet.source} has one column, so there is nothing to transpose.")
-    texts = [[tidy(cell) for cell in sheet.text(at).to_pylist()] for at in margins[:2]]
-    names = texts[0] if texts else numbered(sheet.n_rows)
-    aliases = texts[1] if len(texts) > 1 and 2 * len(set(texts[1])) > len(names) else None
-    cells, frame = [], None
-    if sheet.is_typed:
-        frame = sheet.frame.iloc[:, samples].T.infer_objects()
-    elif len({sheet.cells[at].type for at in samples}) == 1:
-        cells = _turned([sheet.cells[at] for at in samples], sheet.source)
-    else:
-        cells = _turned([sheet.text(at) for at in samples], sheet.source)
-
-    row_names = None
-    if sheet.has_header:
-        header = [sheet.names[at] for at in samples]
-        corner = sheet.names[margins[0]] if margins else ""
-        if corner and (fold(corner) in map(fold, named) or len(set(header)) < len(header)):
-            names, aliases = [corner, *names], aliases and ["", *aliases]
-            if frame is None:
-                cells.insert(0, pa.chunked_array([header], pa.string()))
-            else:
-                frame.insert(0, corner, header, allow_duplicates=True)
-        else:
-            row_names = np.array(header, dtype=object)
-    return replace(
-        sheet,
-        names=names,
-        cells=cells,
-        has_header=bool(margins),
-        frame=frame,
-        index=None if frame is None or sheet.index is None else frame.index.infer_objects(),
-        row_names=row_names,
-        aliases=aliases,
-        notation=Notation(sheet.notation.decimal, np.array(samples) + 1, is_transposed=True),
-        notes=(*sheet.notes, f"{sheet.source}: read with its features in rows."),
-    )
-
-
-def _count_margins(sheet: Sheet, used: list[int]) -> int:
-    """How many columns name or describe the features. Names may be numbers, as Entrez ids are."""
-    count = next((n for n, at in enumerate(used) if not is_text(sheet, at)), 1)
-    if count or not used:
-        return count
-    numbers, text_rows = sheet.numbers(used[0])
-    is_distinct = len(np.unique(numbers, equal_nan=False)) == len(numbers)
-    is_unnamed = sheet.has_header and not sheet.names[used[0]]
-    may_be_names = sheet.has_header and is_distinct and not sheet.is_typed
-    is_whole = may_be_names and bool((numbers % 1 == 0).all())
-    return int(is_unnamed or is_whole or 2 * len(text_rows) > len(numbers))
-
-
-def _turned(columns: list[Column], source: str) -> list[Column]:
-    require_memory(sum(column.nbytes for column in columns), source, TOO_LARGE)
-    width, turned = len(columns), []
-    step = max(1, _CELLS_AT_ONCE // width)
-    for start in range(0, len(columns[0]), step):
-        band = joined([column[start : start + step] for column in columns])
-        by_row = band.take(np.arange(len(band), dtype=np.int32).reshape(width, -1).T.ravel())
-        turned += [by_row[at : at + width] for at in range(0, len(band), width)]
-    return turned

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from nearfold.errors import InputError
 from nearfold.runtime import Array, require_memory
+from nearfold.tables.infer.expected import ExpectedColumns
 from nearfold.tables.infer.layout import is_word
-from nearfold.tables.infer.schema import ExpectedColumns
 from nearfold.tables.infer.square import (
     Square,
     advice_for_features,

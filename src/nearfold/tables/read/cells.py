@@ -1,10 +1,10 @@
 """Cells by genes, from an AnnData or an .h5ad file, with only the matrix that is asked for."""
 
+import hashlib
 import math
 import re
 import warnings
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,28 +13,32 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearfold.errors import InputError, argument
+from nearfold.errors import InputError, NearfoldWarning, argument
 from nearfold.runtime import Array, Matrix, require_memory
-from nearfold.tables.files import reading_as
-from nearfold.tables.infer import ExpectedColumns, choose_features
-from nearfold.tables.names import (
-    are_ensembl_ids,
-    feature_key,
-    find_column,
-    listing,
-    numbered,
-    tidy_all,
-)
+from nearfold.tables.infer import ExpectedColumns
+from nearfold.tables.names import find_column, listing
 from nearfold.tables.numbers import Notation
 from nearfold.tables.read.frames import as_floats, refuse_infinity
+from nearfold.tables.read.genes import choose_genes, filtered_genes
+from nearfold.tables.read.h5ad import (
+    is_old_layout,
+    members,
+    open_h5ad,
+    read_frame,
+    read_old_layout,
+    stored_matrix,
+)
 from nearfold.tables.sizes import CHUNK_VALUES, TOO_LARGE, rows_in_chunk
 from nearfold.tables.table import Table
 
-_KIND = "an .h5ad file"
-_SYMBOLS = re.compile(
-    r"(gene|hgnc|mgi)?symbols?|(gene|feature|externalgene|geneshort)names?|genes?|names?"
+# Where counts or their logarithms are kept, the best first: `raw` has the most genes.
+_UNSCALED = tuple(
+    re.compile(name, re.IGNORECASE)
+    for name in ("raw", "layers/.*(count|umi|raw).*", "layers/(.*(log|norm|cpm|tpm).*|data)")
 )
-_IDS = re.compile(r"(gene|feature)?ids?|accession")
+_VALUES_ASKED, _FEWEST_GENES = 2**17, 20
+# These are laid out afresh for each set of cells, from its own principal components.
+_LAYOUT = re.compile(r"umap|tsne|diffmap|draw_graph|phate", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,9 @@ class Cells:
     obs: pd.DataFrame
     var: pd.DataFrame | None
     maps: dict[str, Array] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    # The matrix's name, and `Table.axes`.
+    name: str = "X"
+    axes: str = ""
     # How many of the file's rows come before these.
     start: int = 0
 
@@ -60,11 +66,38 @@ def find_matrix(use: str | None, offered: Collection[str]) -> str | None:
     return None
 
 
-def _choose_matrix(use: str | None, offered: Collection[str], source: str) -> str:
+def _choose_matrix(
+    offered: Collection[str],
+    get: Callable[[str], Any],
+    var: pd.DataFrame,
+    expected: ExpectedColumns,
+    source: str,
+) -> str:
+    """Unless told, counts or logarithms stand in for an X that is scaled or has lost genes."""
+    use, reference = expected.options.use, expected.reference
     if (found := find_matrix(use, offered)) is None:
         others = f" {argument('use')} can name {listing(list(offered))}." if offered else ""
         raise InputError(f"{source} has no matrix {use or 'X'!r}.{others}")
+    spares = [name for kind in _UNSCALED for name in offered if kind.fullmatch(name)]
+    if use or not spares or (reference is not None and reference.has_negatives()):
+        return found
+    if not (_first_values(get("X"))[0] < 0).any():
+        spares = ["raw"] if "raw" in spares and filtered_genes(var) else []
+    for name in spares:
+        values, is_sparse = _first_values(matrix := get(name))
+        # Other measurements, such as a cytometer's, are neither whole nor often zero.
+        is_counted = is_sparse or not (values % 1).any() or np.mean(values == 0) > 0.05
+        if is_counted and matrix.shape[1] >= _FEWEST_GENES and not (values < 0).any():
+            return name
     return found
+
+
+def _first_values(matrix: Any) -> tuple[Array, bool]:
+    """Some entries of a matrix in memory or in a file, and whether it leaves out its zeros."""
+    if sparse.issparse(matrix) or hasattr(matrix, "group"):
+        stored = matrix.tocsr().data if sparse.issparse(matrix) else matrix.group["data"]
+        return np.asarray(stored[:_VALUES_ASKED], float), True
+    return np.asarray(matrix[: 1 + _VALUES_ASKED // max(1, matrix.shape[1])], float), False
 
 
 def is_anndata(source: object) -> bool:
@@ -81,59 +114,61 @@ def matrices_in(source: Any) -> list[str]:
             for key in getattr(source, part)
             if key is not None
         ]
-    with _open(source) as file:
+    with open_h5ad(source) as file:
         names = ["X"] * ("X" in file and file["X"].attrs.get("encoding-type") != "null")
-        names += ["raw"] * ("raw.X" in file or "X" in _members(file.get("raw")))
+        names += ["raw"] * ("raw.X" in file or "X" in members(file.get("raw")))
         return names + [
-            f"{part}/{key}" for part in ("layers", "obsm") for key in _members(file.get(part))
+            f"{part}/{key}" for part in ("layers", "obsm") for key in members(file.get(part))
         ]
 
 
-def _members(element: Any) -> list[str]:
-    """Before anndata 0.7, an array of records stood in for a group."""
-    return list((element.dtype.names if hasattr(element, "dtype") else element) or ())
+def has_var_column(source: Any, name: str) -> bool:
+    if is_anndata(source):
+        names = list(map(str, source.var.columns))
+    else:
+        with open_h5ad(source) as file:
+            names = members(file.get("var"))
+    return find_column(name, names, "var") is not None
 
 
-def cells_of_anndata(data: Any, source: str, use: str | None) -> Cells:
-    offered = matrices_in(data) if use else ["X"]
-    name = _choose_matrix(use, offered, source)
-    part, _, key = name.partition("/")
-    owner = data.raw if name == "raw" else data
-    matrix = getattr(data, part)[key] if key else owner.X
-    if matrix is None:
-        _choose_matrix(use, [other for other in matrices_in(data) if other != name], source)
-    if hasattr(matrix, "to_memory"):
-        matrix = matrix.to_memory()
+def cells_of_anndata(data: Any, source: str, expected: ExpectedColumns) -> Cells:
+    def get(name: str) -> Any:
+        part, _, key = name.partition("/")
+        return getattr(data, part)[key] if key else data.raw.X if name == "raw" else matrix
+
+    matrix = data.X
+    offered = matrices_in(data)[matrix is None :]
+    name = _choose_matrix(offered, get, data.var, expected, source)
+    if hasattr(chosen := get(name), "to_memory"):
+        chosen = chosen.to_memory()
     stored = {key: np.asarray(at) for key, at in data.obsm.items() if not sparse.issparse(at)}
-    var = None if part == "obsm" else owner.var
-    return Cells(source, matrix, data.obs, var, _maps(stored, slice(None)), _notes(name, source))
+    var = None if name.startswith("obsm/") else (data.raw if name == "raw" else data).var
+    axes = "" if var is not None else _axes(name, stored, data.varm)
+    return Cells(source, chosen, data.obs, var, _maps(stored, slice(None)), name, axes)
 
 
-def h5ad_cells(path: Path, use: str | None, is_whole: bool) -> Iterator[Cells]:
+def h5ad_cells(path: Path, expected: ExpectedColumns, is_whole: bool) -> Iterator[Cells]:
     """All the rows at once or, where the layout allows it, some at a time."""
-    from anndata.io import read_elem, sparse_dataset
-
     source = str(path)
-    with _open(path) as file:
-        if hasattr(file["obs"], "dtype"):
-            yield cells_of_anndata(read_old_layout(path), source, use)
+    with open_h5ad(path) as file:
+        if is_old_layout(file):
+            yield cells_of_anndata(read_old_layout(path), source, expected)
             return
-        name = _choose_matrix(use, matrices_in(path), source)
-        element, var = file["raw/X" if name == "raw" else name], None
-        # Its warnings are about older layouts, which do no harm here.
-        with warnings.catch_warnings(action="ignore"):
-            obs = read_elem(file["obs"])
-            if not name.startswith("obsm/"):
-                var = read_elem(file["raw/var" if name == "raw" else "var"])
-            if hasattr(element, "dtype"):
-                matrix, ends = element, np.arange(len(obs) + 1) * math.prod(element.shape[1:])
-            elif element.attrs.get("encoding-type") == "dataframe":
-                matrix, ends = read_elem(element).to_numpy(), np.zeros(len(obs) + 1)
-            else:
-                matrix, ends = sparse_dataset(element), element["indptr"][:].astype(np.int64)
+
+        def get(name: str) -> Any:
+            return stored_matrix(file["raw/X" if name == "raw" else name])
+
+        obs, genes, obsm = read_frame(file["obs"]), read_frame(file["var"]), file.get("obsm", {})
+        name = _choose_matrix(matrices_in(path), get, genes, expected, source)
+        matrix, genes = get(name), read_frame(file["raw/var"]) if name == "raw" else genes
+        var = None if name.startswith("obsm/") else genes
+        axes = "" if var is not None else _axes(name, obsm, file.get("varm", {}))
         if matrix.shape[0] != len(obs):
             raise ValueError(f"its names do not fit its matrix, {matrix.shape}.")
-        is_sparse = hasattr(matrix, "to_memory")
+        if is_sparse := hasattr(matrix, "to_memory"):
+            ends = matrix.group["indptr"][:].astype(np.int64)
+        else:
+            ends = np.arange(len(obs) + 1) * math.prod(matrix.shape[1:])
         is_whole = is_whole or not len(obs) or (is_sparse and matrix.format == "csc")
         for rows in [slice(None)] if is_whole else _chunks(ends):
             n_values = ends[-1] if is_whole else ends[rows.stop] - ends[rows.start]
@@ -143,27 +178,8 @@ def h5ad_cells(path: Path, use: str | None, is_whole: bool) -> Iterator[Cells]:
                 # Compiled code trusts these indices.
                 values.check_format()
                 values.sum_duplicates()
-            maps, notes = _maps(file.get("obsm", {}), rows), _notes(name, source)
-            yield Cells(source, values, obs.iloc[rows], var, maps, notes, rows.start or 0)
-
-
-@contextmanager
-def _open(path: Path) -> Iterator[Any]:
-    # HDF5 and anndata are slow to import, and of no use to those who bring tables.
-    import h5py
-
-    with reading_as(_KIND, path), h5py.File(path, "r") as file:
-        yield file
-
-
-def read_old_layout(path: Path) -> Any:
-    """A file from before anndata 0.8, which can only be read whole."""
-    import anndata
-
-    require_memory(4 * path.stat().st_size, str(path), "Save it again with a newer anndata.")
-    # Its warnings are about the layout and repeated names, which do no harm here.
-    with warnings.catch_warnings(action="ignore"):
-        return anndata.read_h5ad(path)
+            maps = _maps(obsm, rows)
+            yield Cells(source, values, obs.iloc[rows], var, maps, name, axes, rows.start or 0)
 
 
 def _chunks(ends: Array) -> Iterator[slice]:
@@ -182,20 +198,53 @@ def _maps(obsm: Mapping[str, Any], rows: slice) -> dict[str, Array]:
     }
 
 
-def _notes(matrix: str, source: str) -> tuple[str, ...]:
-    return () if matrix == "X" else (f"{source}: used {matrix} in place of X.",)
+def _axes(name: str, obsm: Mapping[str, Any], varm: Mapping[str, Any]) -> str:
+    """A digest of an embedding's loadings or, if it is a PCA of just these rows, of itself."""
+    key = name.removeprefix("obsm/")
+    bare = key.lower().removeprefix("x_")
+    wanted = (bare, f"x_{bare}", f"{bare}_loadings", *["pcs"] * (bare == "pca"))
+    stored = {other: varm[other] for other in varm if other.lower() in wanted}
+    if _LAYOUT.search(key) and "PCs" in varm:
+        stored = {"PCs": varm["PCs"]}
+    found = list(_maps(stored, slice(None)).values())
+    for points in () if found else _maps({key: obsm.get(key)}, slice(None)).values():
+        # Part of a joint PCA, or rows projected into another's, are not centred and uncorrelated.
+        x, y = (points / np.fmax(points.std(axis=0), 1e-300)).T
+        if len(x) > 10 and np.abs([x.mean(), y.mean(), (x * y).mean()]).max() < 1e-4:
+            found = [points]
+    if not found:
+        return ""
+    # Genes may have been sorted since, or the unused ones dropped.
+    entries = np.nan_to_num(found[0]).astype("<f4").ravel()
+    return hashlib.sha256(np.sort(entries[entries != 0]).tobytes()).hexdigest()[:16]
+
+
+def _check_axes(cells: Cells, reference: Table) -> None:
+    remedy = (
+        f"Drop {argument('use')} to compare the genes, or embed both sets of cells together and "
+        "name that embedding."
+    )
+    pair = f"{cells.name} of {reference.source} and of {cells.source}"
+    if cells.axes and reference.axes and cells.axes != reference.axes:
+        raise InputError(f"{pair} were computed separately, so their axes differ. {remedy}")
+    if cells.axes != reference.axes or (not cells.axes and _LAYOUT.search(cells.name)):
+        doubt = f"Nothing shows that {pair} have the same axes. If not, the answers mean nothing."
+        warnings.warn(f"{doubt} {remedy}", NearfoldWarning, stacklevel=2)
 
 
 def table_of_cells(cells: Cells, expected: ExpectedColumns) -> Table:
     """The matrix holds the features, and all of `obs` is annotations."""
-    source, values = cells.source, as_floats(cells.matrix, cells.source)
-    if values.shape != (len(cells.obs), values.shape[1] if cells.var is None else len(cells.var)):
+    source, values, var = cells.source, as_floats(cells.matrix, cells.source), cells.var
+    if values.shape != (len(cells.obs), values.shape[1] if var is None else len(var)):
         raise InputError(f"{source} is damaged: its names do not fit its matrix, {values.shape}.")
-    genes = () if cells.var is None else tidy_all(tuple(cells.var.index.tolist()))
-    # AnnData numbers the genes of a bare matrix, and such numbers match nothing by name.
-    is_named = any(name != str(at) for at, name in enumerate(genes))
-    genes = genes or tuple(numbered(values.shape[1]))
-    aliases = _other_names(cells.var, genes) if is_named else None
+    if var is None and expected.reference is not None and not cells.start:
+        _check_axes(cells, expected.reference)
+    if var is not None and cells.name == "raw":
+        var = var.drop(columns="feature_is_filtered", errors="ignore")
+    genes, aliases, kept, notes, is_named = choose_genes(var, values.shape[1], expected, source)
+    if cells.name != "X":
+        why = "" if expected.options.use else ", which is scaled or filtered"
+        notes.insert(0, f"{source}: used {cells.name} in place of X{why}.")
     notation = Notation(rows=cells.start + np.arange(1, len(cells.obs) + 1))
 
     obs = cells.obs.reset_index(drop=True)
@@ -208,15 +257,13 @@ def table_of_cells(cells: Cells, expected: ExpectedColumns) -> Table:
         obs.columns = names
     ids = np.asarray(obs[expected.options.id] if expected.options.id in names else cells.obs.index)
 
-    chosen, notes = choose_features(genes, aliases, expected, source)
-    kept = range(len(genes)) if chosen is None else chosen
     for name in expected.options.ignore:
         if name not in names and (at := find_column(name, genes, source)) is not None:
             obs[name] = sparse.csr_matrix(values[:, [at]]).toarray().ravel()
-            kept = [other for other in kept if other != at]
+            kept = kept[kept != at]
     if len(kept) < len(genes):
-        values, genes = as_floats(values[:, kept], source), tuple(genes[at] for at in kept)
-        aliases = aliases and tuple(aliases[at] for at in kept)
+        values, genes = as_floats(values[:, kept], source), tuple(np.array(genes, object)[kept])
+        aliases = aliases and tuple(np.array(aliases, object)[kept])
     refuse_infinity(values, genes, source, notation)
     return Table(
         source,
@@ -225,23 +272,11 @@ def table_of_cells(cells: Cells, expected: ExpectedColumns) -> Table:
         ids,
         obs,
         holds_cells=cells.var is not None,
-        notes=(*cells.notes, *notes),
+        notes=tuple(notes),
         notation=notation,
-        feature_aliases=aliases,
+        feature_aliases=aliases if is_named else None,
         is_embedding=cells.var is None,
+        axes=cells.axes,
         maps=cells.maps,
         index=cells.obs.index,
     )
-
-
-def _other_names(var: pd.DataFrame, genes: tuple[str, ...]) -> tuple[str, ...] | None:
-    """The column of `var` that names the genes in the way that its index does not."""
-    keys = {name: feature_key(str(name)) for name in var.columns}
-    if are_ensembl_ids(genes):
-        found = [name for name, key in keys.items() if _SYMBOLS.fullmatch(key)]
-    else:
-        texts = [name for name, cells in var.items() if cells.dtype.kind == "O"]
-        found = [name for name in texts if are_ensembl_ids(var[name].to_numpy())]
-        found += [n for n, key in keys.items() if _IDS.fullmatch(key) or _SYMBOLS.fullmatch(key)]
-    candidates = (tidy_all(tuple(var[name].to_numpy(object).tolist())) for name in found)
-    return next((names for names in candidates if names != genes), None)

@@ -19,11 +19,16 @@ from nearfold.tables.infer import SAMPLE_ROWS, Layout, Sheet, layout_of_text
 from nearfold.tables.names import fold, numbered
 from nearfold.tables.numbers import Column, Notation, decimal_mark, joined
 from nearfold.tables.options import ReadOptions
-from nearfold.tables.sizes import TOO_LARGE, rows_in_chunk
+from nearfold.tables.sizes import MOST_COLUMNS, TOO_LARGE, check_width, rows_in_chunk
 
 # Small blocks stay in the cache, but the parser pays for each column of each block.
 _BLOCK_BYTES_PER_COLUMN, _BLOCK_BYTES_RANGE = 2**13, (2**20, 2**24)
 _ROWS_ASKED = 200
+# GEO puts its table between these lines, below any number of others that start with "!".
+_GEO_ABOVE = re.compile(
+    r'"?[!^](series|dataset|database|sample)\b|"?!(series|sample)_', re.IGNORECASE
+)
+_GEO_MARK = re.compile(r'^"?!\w+_table_(?:begin|end)\b.*\n?', re.MULTILINE)
 
 
 def text_sheets(
@@ -72,17 +77,18 @@ def _blocks(
     text: Text, named: Collection[str], features: Set[str], shown: str | None
 ) -> Iterator[Sheet]:
     """`shown` is the decimal mark, once it is known."""
-    source, block = text.source, text.block(_BLOCK_BYTES_RANGE[0], SAMPLE_ROWS)
+    source, (block, n_skipped) = text.source, _first_block(text)
     layout = layout_of_text(block, named, features)
     if layout is None:
         raise InputError(f"{source} holds no table.")
+    check_width(layout.width, source)
     sheet, is_doubtful = layout.sheet(source), False
     # Labels and ids such as 1.10 are asked last, since they need not be numbers at all.
     asked = set(map(fold, named))
     others = [at for at, name in enumerate(sheet.names) if fold(name) not in asked]
     size = int(np.clip(layout.width * _BLOCK_BYTES_PER_COLUMN, *_BLOCK_BYTES_RANGE))
 
-    block, rows_above = block[layout.offset :], layout.rows_above
+    block, rows_above = block[layout.offset :], n_skipped + layout.rows_above
     decimal: str | None = shown or "."
     while block:
         body = _body(block, layout)
@@ -101,6 +107,7 @@ def _blocks(
             yield replace(sheet, cells=columns, notation=notation, is_mark_shown=shown is not None)
             sheet = replace(sheet, start=sheet.start + len(rows))
         block, rows_above = text.block(size), rows_above + n_lines
+        block = _GEO_MARK.sub("", block) if n_skipped else block
     if is_doubtful and shown is None:
         warnings.warn(
             f"{source}: nothing shows whether points mark decimals or thousands, so they were "
@@ -108,6 +115,26 @@ def _blocks(
             NearfoldWarning,
             stacklevel=2,
         )
+
+
+def _first_block(text: Text) -> tuple[str, int]:
+    """Enough rows to show the layout, and how many lines of GEO's were above them."""
+    block, n_skipped = text.block(_BLOCK_BYTES_RANGE[0], SAMPLE_ROWS), 0
+    if _GEO_ABOVE.match(block):
+        while not (mark := _GEO_MARK.search(block)) and (more := text.block(2**20)):
+            n_skipped, block = n_skipped + block.count("\n"), more
+        if mark is None:
+            raise InputError(f"{text.source} is from GEO, and has no line that begins a table.")
+        n_skipped += block.count("\n", 0, mark.end())
+        block = _GEO_MARK.sub("", block[mark.end() :] + text.block(0, SAMPLE_ROWS))
+    # Splitting such lines to find their layout would take long, only to refuse them.
+    if (
+        len(block) > 2 * MOST_COLUMNS
+        and len(line := max(block.splitlines(), key=len)) > MOST_COLUMNS
+    ):
+        bare = re.sub(r'"[^"]*"', "", line)
+        check_width(1 + max(map(bare.count, "\t;|,")), text.source)
+    return block, n_skipped
 
 
 def _body(text: str, layout: Layout) -> bytes:
@@ -170,7 +197,10 @@ def _split(
     rows += rows_above + 1
     is_filled = _filled_rows(cells)
     if is_filled[-1]:
-        raise InputError(f"{source}, row {rows[-1]}: a double quote opens and is never closed.")
+        raise InputError(
+            f"{source}, row {rows[-1]}: a double quote opens, and is not closed within the 1,000 "
+            "lines that a cell may have."
+        )
     n_filled = int(is_filled.sum())
     cells = cells[:n_filled] if is_filled[:n_filled].all() else cells.filter(is_filled)
     return cells.columns, rows[is_filled], n_lines - 1

@@ -1,7 +1,7 @@
 """Sources that have types: frames of any library, records, Parquet files and arrays."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,9 @@ from nearfold.errors import InputError
 from nearfold.runtime import Array, Matrix, require_memory
 from nearfold.tables.files import reading_as
 from nearfold.tables.infer import Sheet
-from nearfold.tables.names import tidy
+from nearfold.tables.names import feature_key, tidy
 from nearfold.tables.numbers import Notation, infinite_value
-from nearfold.tables.sizes import TOO_LARGE, rows_in_chunk
+from nearfold.tables.sizes import TOO_LARGE, check_width, rows_in_chunk
 from nearfold.tables.table import Table
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -76,7 +76,27 @@ def _sheet(frame: pd.DataFrame, source: str, has_index: bool, start: int = 0) ->
     )
 
 
+def with_index_columns(sheet: Sheet, keys: Set[str]) -> Sheet:
+    """A level of the index that is asked for by name is a column, and names no rows."""
+    index = sheet.frame.index
+    names = ["" if name is None else tidy(name) for name in index.names]
+    levels = [
+        at
+        for at, name in enumerate(names)
+        if name and name not in sheet.names and feature_key(name) in keys
+    ]
+    if not levels:
+        return sheet
+    frame = pd.concat([sheet.frame, index.to_frame(allow_duplicates=True).iloc[:, levels]], axis=1)
+    others = None if len(levels) == len(names) else index.droplevel(levels).to_numpy()
+    return replace(
+        sheet, names=sheet.names + [names[at] for at in levels], frame=frame, row_names=others
+    )
+
+
 def _from_arrow(table: Any) -> pd.DataFrame:
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = pa.table(table).flatten()
     # Whole numbers with a gap would turn into floats, and label 7 into 7.0.
     return table.to_pandas(integer_object_nulls=True, use_threads=False)
 
@@ -98,6 +118,7 @@ def parquet_sheets(path: Path, is_whole: bool) -> Iterator[Sheet]:
         n_rows, width = file.metadata.num_rows, file.metadata.num_columns
         if n_rows == 0:
             raise InputError(f"{path} has no rows of data.")
+        check_width(width, str(path))
         if is_whole:
             require_memory(24 * n_rows * width, str(path), TOO_LARGE)
         stored, span, start = _index_columns(file.schema_arrow), None, 0

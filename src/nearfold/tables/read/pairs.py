@@ -72,7 +72,7 @@ def read_pairs(given: object, source: str, holds: str, expected: ExpectedColumns
 
 def _square_of_file(path: Path, source: str, expected: ExpectedColumns) -> Square:
     if path.suffix.lower() in EXCEL_SUFFIXES:
-        rows, notes = excel_rows(path, expected.options.sheet)
+        rows, notes = excel_rows(path, expected.options)
         square = square_of_rows((list(map(as_typed, row)) for row in rows), source, "", expected)
         return square._replace(notes=notes + square.notes)
     text = read_text(path, expected.options)

@@ -11,7 +11,16 @@ import pyarrow as pa
 from nearfold.errors import InputError, argument
 from nearfold.runtime import Array
 from nearfold.tables.infer import ExpectedColumns, Sheet, is_padding
-from nearfold.tables.names import as_r_writes, find_column, listing, no_such_column, numbered, tidy
+from nearfold.tables.names import (
+    as_r_writes,
+    feature_key,
+    find_column,
+    listing,
+    no_such_column,
+    numbered,
+    split_lists,
+    tidy,
+)
 from nearfold.tables.options import is_path
 from nearfold.tables.read.delimited import text_sheets
 from nearfold.tables.read.excel import EXCEL_SUFFIXES, excel_sheet
@@ -21,6 +30,7 @@ from nearfold.tables.read.frames import (
     is_frame,
     load_npy,
     parquet_sheets,
+    with_index_columns,
 )
 from nearfold.tables.table import Table
 
@@ -41,6 +51,10 @@ def read_sheets(
         for sheet in (
             parquet_sheets(Path(str(source)), is_whole) if is_file else [frame_sheet(source, name)]
         ):
+            if any(name is not None for name in sheet.frame.index.names) and not options.transpose:
+                listed = split_lists((*named, *options.features, *options.categorical), ())
+                keys = features | set(map(feature_key, listed))
+                sheet = with_index_columns(sheet, keys)
             if options.decimal:
                 sheet = replace(sheet, notation=replace(sheet.notation, decimal=options.decimal))
             # The numbers 0, 1, … are names after all if the reference has them.

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,13 @@ from scipy import sparse
 from nearfold.errors import InputError, argument
 from nearfold.tables.files import source_name
 from nearfold.tables.infer import ExpectedColumns, Sheet, is_upright, tabulate, transpose
-from nearfold.tables.names import numbered, split_lists, warn_of_lookalikes
+from nearfold.tables.names import fold, numbered, split_lists, warn_of_lookalikes
 from nearfold.tables.options import ReadOptions, is_path
 from nearfold.tables.read.cells import (
-    Cells,
     cells_of_anndata,
     find_matrix,
     h5ad_cells,
+    has_var_column,
     is_anndata,
     matrices_in,
     table_of_cells,
@@ -28,7 +29,7 @@ from nearfold.tables.read.excel import EXCEL_SUFFIXES, has_sheet
 from nearfold.tables.read.frames import frame_sheet, is_frame, load_npy, table_of_matrix
 from nearfold.tables.read.pairs import read_pairs
 from nearfold.tables.read.sheets import ids_in, join_labels, read_labels, read_sheets
-from nearfold.tables.read.tenx import read_10x_folder, read_10x_h5
+from nearfold.tables.read.tenx import read_counts
 from nearfold.tables.table import Table, concatenate
 
 _DEFAULTS = ReadOptions()
@@ -147,7 +148,12 @@ def _check_options(sources: Sequence[object], options: ReadOptions) -> None:
             options.use and ".h5ad" not in formats,
             "AnnData and .h5ad files",
         ),
-        ("genome", options.genome and ".h5" not in formats, "10x .h5 files"),
+        (
+            "genome",
+            options.genome and not any(map(_holds_cells, sources)),
+            "10x and AnnData inputs",
+        ),
+        ("gene_names", options.gene_names and ".h5ad" not in formats, "AnnData and .h5ad files"),
         ("encoding", options.encoding != "utf-8" and not has_text, "text files"),
         ("decimal", options.decimal and not has_text and not any(map(is_frame, sources)), "text"),
         ("categorical", options.categorical and all(map(_holds_cells, sources)), "tables"),
@@ -157,9 +163,9 @@ def _check_options(sources: Sequence[object], options: ReadOptions) -> None:
 
 
 def _share_options(reference: object, query: object, options: ReadOptions) -> ReadOptions:
-    """A sheet or a layer that is named once, and that only one input has, is for that one."""
+    """A sheet, layer or column that is named once, and that only one input has, is for that one."""
     both = [options, options.for_query()]
-    for name, has in (("sheet", _has_sheet), ("use", _has_counts)):
+    for name, has in (("sheet", _has_sheet), ("use", _has_counts), ("gene_names", _has_names)):
         value = getattr(options, name)
         if value is not None and value == getattr(both[1], name):
             found = [has(_located(source, "")[0], value) for source in (reference, query)]
@@ -171,6 +177,10 @@ def _share_options(reference: object, query: object, options: ReadOptions) -> Re
 
 def _has_sheet(source: Any, name: str) -> bool:
     return _format(source) in EXCEL_SUFFIXES and has_sheet(source, name)
+
+
+def _has_names(source: Any, column: str) -> bool:
+    return _format(source) == ".h5ad" and has_var_column(source, column)
 
 
 def _has_counts(source: Any, use: str) -> bool:
@@ -224,16 +234,17 @@ def _read(source: object, name: str, expected: ExpectedColumns) -> Table:
 
 def _for_query(reference: Table, column: str | None, options: ReadOptions) -> ExpectedColumns:
     annotations = () if column is None else (str(column),)
-    return ExpectedColumns(
-        replace(options.for_query(), query=None), annotations, reference, is_paired=True
-    )
+    options = replace(options.for_query(), query=None)
+    options = options if reference.group is None else options.ignoring(reference.group)
+    return ExpectedColumns(options, annotations, reference, is_paired=True)
 
 
 def _require_columns(names: Sequence[str], *tables: Table) -> None:
     """A column may be absent from one file, but absent from all it is a slip of the finger."""
-    known = [str(name) for table in tables for name in table.annotations.columns]
+    parts = [part for table in tables for part in (table.annotations, table.rest, table.skipped)]
+    known = [str(name) for part in parts if part is not None for name in part]
     for name in split_lists(names, known):
-        if name not in known:
+        if fold(name) not in map(fold, known):
             tables[-1].column(name)
 
 
@@ -253,30 +264,37 @@ def _chunks(given: object, name: str, expected: ExpectedColumns) -> Generator[Ta
         if options.transpose and not expected.is_paired:
             remedy = f"Drop {argument('transpose', True)}."
             raise InputError(f"{name} says which are its cells and its genes. {remedy}")
-        tables = (table_of_cells(c, expected) for c in _cells(source, name, options, can_stream))
-        if is_file and _format(source) == ".h5ad":
-            tables = (replace(table, h5ad=source) for table in tables)
+        tables = _cells(source, name, expected, can_stream)
     elif _format(source) == ".npy" or not (is_file or is_frame(source)):
         tables = _matrix(load_npy(source) if is_file else source, name, expected, labels)
     elif options.transpose:
         (sheet,) = read_sheets(source, name, expected, True)
         if not is_upright(sheet, expected, () if labels is None else ids_in(labels)):
-            sheet = transpose(sheet, expected.columns)
+            sheet = transpose(sheet, expected)
         tables = tabulate(lambda: [sheet], expected)
     else:
         tables = tabulate(lambda: read_sheets(source, name, expected, not can_stream), expected)
     for table in tables:
-        yield table if labels is None else join_labels(table, labels, expected)
+        table = table if labels is None else join_labels(table, labels, expected)
+        if options.ignore:
+            asked = set(map(fold, (*options.kept, *expected.annotations, options.id or "")))
+            names = split_lists(options.ignore, list(map(str, table.annotations)))
+            table = table.withholding(
+                [name for name in dict.fromkeys(names) if fold(name) not in asked]
+            )
+        is_private = expected.schema is not None and expected.schema.hides_ids
+        yield replace(table, ids=np.arange(len(table.ids)) + 1) if is_private else table
 
 
-def _cells(source: Any, name: str, options: ReadOptions, can_stream: bool) -> Iterable[Cells]:
+def _cells(source: Any, name: str, expected: ExpectedColumns, can_stream: bool) -> Iterator[Table]:
     if is_anndata(source):
-        return [cells_of_anndata(source, name, options.use)]
-    if _format(source) == ".h5ad":
-        return h5ad_cells(source, options.use, not can_stream)
-    if _format(source) == ".h5":
-        return [read_10x_h5(source, options.genome)]
-    return [read_10x_folder(source, options)]
+        yield table_of_cells(cells_of_anndata(source, name, expected), expected)
+    elif _format(source) == ".h5ad":
+        for cells in h5ad_cells(source, expected, not can_stream):
+            yield replace(table_of_cells(cells, expected), h5ad=source)
+    else:
+        read = partial(read_counts, source, replace(expected.options, labels=None, query=None))
+        yield replace(table_of_cells(read(), expected), read_counts=read)
 
 
 def _matrix(

@@ -1,8 +1,10 @@
-"""Counts as 10x Genomics' Cell Ranger writes them: a folder, or one .h5 file."""
+"""Counts as Cell Ranger writes them, in a folder or one .h5 file, and as Parse's pipeline does."""
 
 import gzip
+import os
 import re
 import warnings
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -19,33 +21,54 @@ from nearfold.tables.read.cells import Cells
 
 # Archives put a sample's name before each file's.
 MATRIX_NAME = re.compile(r"(.*?)(?:matrix)?\.mtx(?:\.gz)?")
-_GENES = "Gene Expression"
+# The files that may name a matrix's cells, and its genes. Parse's are the tables with a header.
+_BESIDE = (("barcodes.tsv", "cell_metadata.csv"), ("features.tsv", "genes.tsv", "all_genes.csv"))
 
 
-def read_10x_folder(path: Path, options: ReadOptions) -> Cells:
-    """`path` is the folder, or the matrix in it."""
+def read_counts(path: Path, options: ReadOptions) -> Cells:
+    """Every feature of an .h5 file, of a folder, or of the matrix in one."""
+    if path.suffix.lower() == ".h5" and not path.is_dir():
+        return _read_h5(path, options.genome)
     matrix = _only_matrix(path) if path.is_dir() else path
-    barcodes, genes = (
-        _lines_beside(matrix, names, options) for names in (["barcodes"], ["features", "genes"])
-    )
+    obs, var = (_table_beside(matrix, names, options) for names in _BESIDE)
     with reading_as("a Matrix Market file", matrix):
         from scipy import io
 
-        require_memory(32 * io.mminfo(matrix)[2], str(path), "Use fewer cells, or more memory.")
+        *shape, n_values = io.mminfo(matrix)[:3]
+        # Parse has its cells in rows.
+        step = 1 if "gene_name" in var else -1
+        n_cells, n_genes = shape[::step]
+        if (n_cells, n_genes) != (len(obs), len(var)):
+            raise InputError(
+                f"{matrix} holds {n_genes:,} genes by {n_cells:,} cells, but the files beside it "
+                f"name {len(var):,} and {len(obs):,}. Use the three files of one run."
+            )
+        require_memory(32 * n_values, str(path), "Use fewer cells, or more memory.")
         opener = gzip.open if matrix.suffix == ".gz" else open
         with opener(matrix, "rb") as file, warnings.catch_warnings():
             # Either sparse type serves, and SciPy before 1.15 has no argument to choose one.
             warnings.filterwarnings("ignore", "The default value for `spmatrix`")
-            counts = sparse.csr_matrix(io.mmread(file).T)
-    if counts.shape != (len(barcodes), len(genes)):
-        raise InputError(
-            f"{matrix} holds {counts.shape[1]:,} genes by {counts.shape[0]:,} cells, but the files "
-            f"beside it name {len(genes):,} and {len(barcodes):,}. Use the three files of one run."
-        )
-    fields = pd.DataFrame(genes).to_numpy().T
-    kinds = fields[2] if len(fields) > 2 else None
-    names = np.array([line[0] for line in barcodes], dtype=object)
-    return _cells(path, counts, names, fields[0], fields[min(1, len(fields) - 1)], kinds)
+            counts = io.mmread(file)
+    obs = obs.set_index("bc_wells" if "bc_wells" in obs else obs.columns[0]).rename_axis(None)
+    if "gene_name" in var:
+        var = var.rename(columns={"gene_id": "gene_ids"})
+        symbols = var.pop("gene_name")
+    else:
+        symbols = var.pop(1) if 1 in var else var[0]
+        known = {0: "gene_ids", 2: "feature_types", 3: "chromosome", 4: "start", 5: "end"}
+        var = var.rename(columns=known).rename(columns=str)
+    var.index = pd.Index(symbols.fillna(var.iloc[:, 0]).to_numpy())
+    counts = sparse.csr_matrix(counts if step == 1 else counts.T)
+    return Cells(str(path), _compact(counts), obs.rename(columns=str), var)
+
+
+def files_of(source: Path) -> list[Path]:
+    """Every file that reading `source` may open."""
+    # Unlike Path's, this test does not raise for a name that is too long.
+    inside = list(source.iterdir()) if os.path.isdir(source) else [source]  # noqa: PTH112
+    matrices = [file for file in inside if MATRIX_NAME.fullmatch(file.name)]
+    beside = (file for matrix in matrices for names in _BESIDE for file in _beside(matrix, names))
+    return [source, *matrices, *beside]
 
 
 def _only_matrix(folder: Path) -> Path:
@@ -62,42 +85,49 @@ def _only_matrix(folder: Path) -> Path:
     return found[0]
 
 
-def _lines_beside(matrix: Path, names: list[str], options: ReadOptions) -> list[list[str]]:
-    prefix = MATRIX_NAME.sub(r"\1", matrix.name)
-    endings = [f"{name}.tsv{packed}" for name in names for packed in ("", ".gz")]
-    for file in (matrix.with_name(start + end) for start in (prefix, "") for end in endings):
-        if file.exists():
-            return [line.split("\t") for line in read_text(file, options).splitlines() if line]
-    raise InputError(f"{matrix} needs {prefix}{endings[0]} beside it, as Cell Ranger writes it.")
+def _beside(matrix: Path, names: tuple[str, ...]) -> list[Path]:
+    starts = (MATRIX_NAME.sub(r"\1", matrix.name), re.sub(r"(count_matrix|DGE).*", "", matrix.name))
+    endings = [name + packed for name in names for packed in ("", ".gz")]
+    return [matrix.with_name(start + end) for start in (*starts, "") for end in endings]
 
 
-def read_10x_h5(path: Path, genome: str | None) -> Cells:
+def _table_beside(matrix: Path, names: tuple[str, ...], options: ReadOptions) -> pd.DataFrame:
+    files = _beside(matrix, names)
+    if (file := next(filter(Path.exists, files), None)) is None:
+        raise InputError(
+            f"{matrix} needs {files[0].name} beside it, as Cell Ranger writes it, or Parse's "
+            f"{names[-1]}."
+        )
+    text = read_text(file, options)
+    if ".tsv" in file.suffixes:
+        return pd.DataFrame([line.split("\t") for line in text.splitlines() if line])
+    with reading_as("a CSV file", file):
+        return pd.read_csv(StringIO(text), dtype=object, keep_default_na=False, na_values=[""])
+
+
+def _read_h5(path: Path, genome: str | None) -> Cells:
     import h5py
 
     with reading_as("a 10x .h5 file", path), h5py.File(path, "r") as file:
-        is_new = "matrix/features" in file
-        if is_new:
+        if "matrix/features" in file:
             group = file["matrix"]
-            ids, symbols, kinds, genomes = (
-                _texts(group["features"][name]) for name in ("id", "name", "feature_type", "genome")
-            )
-            if genome is not None:
-                chosen = _choose_genome(genome, sorted(set(genomes) - {""}), path)
-                kinds = np.where(genomes == chosen, kinds, "of another genome")
+            about, symbols = group["features"], _texts(group["features/name"])
+            keys = {"gene_ids": "id", "feature_types": "feature_type", "genome": "genome"}
+            fields = {name: _texts(about[key]) for name, key in keys.items() if key in about}
         else:
-            # Before version 3, each genome had a matrix of its own.
-            group = file[
-                _choose_genome(genome, [key for key in file if f"{key}/genes" in file], path)
-            ]
-            ids, symbols, kinds = _texts(group["genes"]), _texts(group["gene_names"]), None
+            # Before version 3, each genome had a matrix and cells of its own.
+            genome = _choose_genome(genome, [key for key in file if f"{key}/genes" in file], path)
+            group, symbols = file[genome], _texts(file[genome]["gene_names"])
+            fields = {"gene_ids": _texts(group["genes"]), "genome": np.full(len(symbols), genome)}
         barcodes = _texts(group["barcodes"])
         require_memory(12 * len(group["data"]), str(path), "Use fewer cells, or more memory.")
         parts = tuple(group[name][:] for name in ("data", "indices", "indptr"))
-        counts = sparse.csr_matrix(parts, shape=(len(barcodes), len(ids)))
+        counts = sparse.csr_matrix(parts, shape=(len(barcodes), len(symbols)))
         # Compiled code trusts these indices.
         counts.check_format()
         counts.sum_duplicates()
-    return _cells(path, counts, barcodes, ids, symbols, kinds)
+    obs, var = pd.DataFrame(index=barcodes), pd.DataFrame(fields, symbols)
+    return Cells(str(path), _compact(counts), obs, var)
 
 
 def _texts(dataset: Any) -> Array:
@@ -114,20 +144,8 @@ def _choose_genome(name: str | None, genomes: list[str], path: Path) -> str:
     return genomes[at or 0]
 
 
-def _cells(
-    path: Path, counts: Matrix, barcodes: Array, ids: Array, symbols: Array, kinds: Array | None
-) -> Cells:
-    """Antibodies, guides and peaks are counted on other scales, and would swamp the genes."""
-    var, notes = pd.DataFrame({"gene_ids": ids}, index=symbols), []
-    if kinds is not None and 0 < (is_gene := kinds == _GENES).sum() < len(kinds):
-        counts, var = counts[:, is_gene], var[is_gene]
-        others = listing(sorted(set(map(str, kinds[~is_gene]))))
-        notes.append(f"{path}: left out {(~is_gene).sum():,} features that are {others}.")
-    if (
-        counts.nnz
-        and counts.dtype.kind in "iuf"
-        and 0 <= counts.data.min() <= counts.data.max() < 2**24
-    ):
-        is_whole = not (counts.data % 1).any()
-        counts = counts.astype(np.float32, copy=False) if is_whole else counts
-    return Cells(str(path), counts, pd.DataFrame(index=barcodes), var, notes=tuple(notes))
+def _compact(counts: Matrix) -> Matrix:
+    """In single precision, where that is exact."""
+    data = counts.data
+    is_small = len(data) and data.dtype.kind in "iuf" and 0 <= data.min() <= data.max() < 2**24
+    return counts.astype(np.float32, copy=False) if is_small and not (data % 1).any() else counts

@@ -12,6 +12,7 @@ from typing import IO, Any, Generic, TypeVar
 from uuid import uuid4
 
 from nearfold.errors import InputError
+from nearfold.tables.read import files_of
 
 Item = TypeVar("Item")
 _BYTES_IN_MEMORY = 2**24
@@ -43,12 +44,7 @@ def _is_part_of(path: Path, source: Path) -> bool:
     if source.name.lower().endswith((".mtx", ".mtx.gz")) and not os.path.isdir(source):  # noqa: PTH112
         # A matrix is read with the names that lie beside it.
         source = source.parent
-    if os.path.isdir(source):  # noqa: PTH112 (Path raises for a name that is too long)
-        is_of_10x = path.name.removesuffix(".gz").endswith(
-            ("barcodes.tsv", "genes.tsv", "features.tsv")
-        )
-        return is_of_10x and path.resolve().parent.samefile(source)
-    return os.path.exists(source) and path.samefile(source)  # noqa: PTH110
+    return any(os.path.exists(file) and path.samefile(file) for file in files_of(source))  # noqa: PTH110
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,17 @@ from scipy import sparse
 
 from nearfold.runtime import Matrix
 from nearfold.tables.names import are_ensembl_ids, numbered
-from nearfold.tables.read import read_old_layout
+from nearfold.tables.read import is_old_frame, is_old_layout, read_frame, read_old_layout
 from nearfold.tables.table import Table
 from nearfold.tables.write.destination import drafting
 
 _PREFIX, _COORDINATES = "nearfold_", "X_nearfold"
+# The earliest format has no room for the names of more than 4,000 columns.
+_VERSIONS = ("v108", "latest")
+_RESULT = re.compile(
+    _PREFIX + r"((best_|cluster_)?label|confidence|runner_up|novelty|status|level"
+    r"|prediction|lower|upper|p_.+)"
+)
 
 
 def write_h5ad(frames: Iterable[pd.DataFrame], path: Path, query: Iterable[Table]) -> None:
@@ -30,7 +37,7 @@ def write_h5ad(frames: Iterable[pd.DataFrame], path: Path, query: Iterable[Table
     with drafting(path) as draft:
         if first.h5ad is None:
             _write_query(draft, first, tables)
-        elif _within(first.h5ad, "r", lambda file: _is_old(file["obs"])):
+        elif _within(first.h5ad, "r", is_old_layout):
             _within(draft, "w", write_elem, "/", read_old_layout(first.h5ad))
         else:
             shutil.copyfile(first.h5ad, draft)
@@ -43,7 +50,7 @@ def _within(path: Path, mode: str, step: Callable[..., Any], *arguments: Any) ->
 
     def run() -> Any:
         # With no cache, a full disk shows in the call that meets it, and not only on closing.
-        with h5py.File(path, mode, rdcc_nbytes=0) as file:
+        with h5py.File(path, mode, rdcc_nbytes=0, libver=_VERSIONS) as file:
             return step(file, *arguments)
 
     try:
@@ -56,8 +63,11 @@ def _within(path: Path, mode: str, step: Callable[..., Any], *arguments: Any) ->
         raise
 
 
-def _is_old(obs: Any) -> bool:
-    return bool(obs.attrs.get("encoding-version", "0.1.0") == "0.1.0")
+def _is_ours(name: str, names: list[str]) -> bool:
+    """A level has both its columns, which tells them from a user's `nearfold_label_curated`."""
+    if level := re.fullmatch(_PREFIX + "(?:label|confidence)_(.+)", name):
+        return all(f"{_PREFIX}{kind}_{level[1]}" in names for kind in ("label", "confidence"))
+    return _RESULT.fullmatch(name) is not None
 
 
 def _add_result(out: Any, result: dict[str, Any]) -> None:
@@ -66,6 +76,8 @@ def _add_result(out: Any, result: dict[str, Any]) -> None:
 
     axes = [name for name in result if re.fullmatch(r"dim\d+", name)]
     added = {_PREFIX + name: result[name] for name in result if name not in axes}
+    if is_old_frame(out["obs"]):
+        write_elem(out, "obs", read_frame(out["obs"]))
     obs = out["obs"]
     names = list(map(str, obs.attrs["column-order"]))
     if axes:
@@ -73,7 +85,7 @@ def _add_result(out: Any, result: dict[str, Any]) -> None:
             write_elem(out, "obsm", {})
         write_elem(out["obsm"], _COORDINATES, np.column_stack([result[name] for name in axes]))
     # An earlier result of the same kind would be taken for part of this one.
-    for name in [name for name in names if name.startswith(_PREFIX) and not axes]:
+    for name in [name for name in names if _is_ours(name, names) and not axes]:
         del obs[name]
         names.remove(name)
     for name, cells in added.items():
@@ -92,11 +104,17 @@ def _write_query(draft: Path, first: Table, rest: Iterator[Table]) -> None:
     if first.feature_aliases:
         kind = "gene_symbols" if are_ensembl_ids(names) else "gene_ids"
         var[kind] = pd.Series(first.feature_aliases, var.index, object)
+    if first.read_counts is not None:
+        cells = first.read_counts()
+        first = replace(first, values=cells.matrix)
+        var = pd.DataFrame(_columns(cells.var), cells.var.index.astype(object))
+        numeric = list(range(len(var)))
     _within(draft, "w", write_elem, "/", AnnData())
     parts, ids = [], []
     for table in chain([first], rest):
         texts = {names[at]: table.texts(at) for at in table.categories}
-        parts.append(_columns(table.annotations) | _columns(pd.DataFrame(texts)))
+        frames = (table.rest, table.annotations, pd.DataFrame(texts))
+        parts.append({k: v for f in frames if f is not None for k, v in _columns(f).items()})
         ids += ["" if name is None else str(name) for name in table.ids]
         if numeric:
             _within(draft, "a", _add_rows, table.values[:, numeric] if texts else table.values)
