@@ -340,7 +340,8 @@ class Columns:
     label: str | None = option("The column of classes.", "COLUMN")
     target: str | None = option("The column of numbers.", "COLUMN")
     group: str | None = option(
-        "Donors or batches, each kept within a fold in cross-validation.", "COLUMN"
+        "Donors or batches, each kept within a fold, or none.  [default: an id that repeats]",
+        "COLUMN",
     )
     unlabelled: Any = option(
         "An answer that means 'not known'. Repeat it for others.", "TEXT", kind=list[str]

@@ -108,7 +108,7 @@ def test_the_order_of_day_and_month_is_never_guessed(csv, monkeypatch):
     with pytest.raises(InputError, match="whether '01/02/2024' has the day or the month first"):
         read_query(csv(sold=["01/02/2024"]), reference, None)
     for last in "02/13/2024", "soon", "45000":
-        with pytest.raises(InputError, match="row 4, column 'sold'|row 2, column 'sold'"):
+        with pytest.raises(InputError, match="row 4, column 'sold'"):
             read_query(csv(sold=["13/02/2024", "01/02/2024", last]), reference, None)
     monkeypatch.setattr(sizes, "_CHUNK_ROWS", 25)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES_RANGE", (90, 90))

@@ -91,7 +91,7 @@ def test_an_option_names_the_genes_where_it_is_unclear(stored):
 
 def test_explanations_name_genes_by_their_symbols():
     data = cells(names=IDS, feature_name=GENES)
-    features = Reference().fit(data, "kind").explain(data[:3])["features"]
+    features = Reference(prepare="expression").fit(data, "kind").explain(data[:3])["features"]
     assert "G" in features.iloc[0]
     assert not features.str.contains("ENSG").any()
 

@@ -18,7 +18,7 @@ from nearfold.labelling.table_model import TableModel
 from nearfold.linalg import count_missing
 from nearfold.prepare import Projection, Scale, check_discrete, contrast, start_projection
 from nearfold.runtime import Array
-from nearfold.tables import Table, fold, tidy
+from nearfold.tables import Table, fold, is_no_group, tidy
 
 # What other programs, and people, write for a row that has no label.
 _NO_LABEL = {UNASSIGNED, "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "unlabelled", "unlabeled"}
@@ -63,11 +63,12 @@ def read_examples(
     table: Table, columns: Columns, prepare: str
 ) -> tuple[Examples, Projection, Provenance]:
     """The rows that have an answer, matched and shuffled, and a projection that has yet to learn."""
-    column, group = check_columns(columns), None if columns.group is None else str(columns.group)
+    column = check_columns(columns)
     blanks = [] if columns.unlabelled is None else list(map(spelling, np.ravel(columns.unlabelled)))
     head, known = _read_head(table, column, columns.label is not None, blanks)
     n_left_out = len(table.ids) - len(known)
     table = table.take(known) if n_left_out else table
+    group = _group_of(table, columns.group, head)
     groups = None if group is None else _group_codes(table, group)
     projection, match, scale = start_projection(table, prepare)
     examples, order = in_canonical_order(
@@ -144,6 +145,16 @@ def _with_scale(provenance: Provenance, scale: Scale | None, examples: Examples)
     is_counts = not (examples.values.data < 0).any()
     flatness = contrast(examples.values) if is_counts else None
     return replace(provenance, scale=scale.words, log_base=base, contrast=flatness)
+
+
+def _group_of(table: Table, given: object, head: Head) -> str | None:
+    """An id that repeats, by default, unless holding one out would leave no class to find."""
+    if given is not None or table.group is None:
+        return None if given is None or is_no_group(given) else str(given)
+    codes = class_codes(table.column(table.group))[0]
+    classes = np.zeros_like(codes) if head.codes is None else head.codes
+    is_shared = len(set(zip(classes, codes, strict=True))) > len(set(classes))
+    return table.group if is_shared else None
 
 
 def _group_codes(table: Table, column: str) -> Array:

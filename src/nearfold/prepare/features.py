@@ -72,10 +72,8 @@ class Features(Frozen):
                 used = [texts[int(code)] for code in np.unique(codes[~np.isnan(codes)])]
                 categories[str(at)] = list(texts) if in_order else sorted(used or texts[:1])
         source, kinds = PurePath(table.source).name, (table.holds_cells, table.is_embedding)
-        reading = table.axes, table.has_negatives(), table.times or None
-        return cls(
-            source or table.source, len(columns), names, aliases, categories, *kinds, *reading
-        )
+        made = cls(source or table.source, len(columns), names, aliases, categories, *kinds)
+        return replace(made, axes=table.axes, is_signed=table.has_negatives(), times=table.times)
 
     def check(self) -> None:
         kinds = (self.times or {}).values()
@@ -92,7 +90,7 @@ class Features(Frozen):
 
     @cached_property
     def header(self) -> Table:
-        """A table with these features and no rows, which tells a reader what a query should have."""
+        """A table with these features and no rows, which tells a reader what a query needs."""
         names, aliases = (
             None if each is None else tuple(each) for each in (self.names, self.aliases)
         )

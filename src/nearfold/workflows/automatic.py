@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
@@ -29,7 +28,8 @@ class _AutoNeighbors(BaseEstimator, Choices):
         check_consistent_length(table.ids, answers, groups)
         known = {"y": answers} | ({} if groups is None else {"groups": np.asarray(groups)})
         columns = Columns(**{option: "y"}, group=None if groups is None else "groups")
-        return fit_model(replace(table, annotations=pd.DataFrame(known)), columns, choices_of(self))
+        table = replace(table, annotations=table.annotations.assign(**known))
+        return fit_model(table, columns, choices_of(self))
 
     def _answers(self, X: Any, extras: Extras) -> Answers:
         check_is_fitted(self)

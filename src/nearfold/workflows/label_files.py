@@ -41,7 +41,7 @@ def fit_file(
     """Fit a reference and save it."""
     column, options = _answers(columns, choices), ReadOptions.of_flags(**vars(reading))
     check_model_path(output, [data, *options.files])
-    table = read_data(data, "features", column, options.ignoring(columns.group))
+    table = read_data(data, "features", column, options.grouped_by(columns.group))
     reference = Reference(**vars(choices)).fit(table, **vars(columns), id=options.id)
     tell(reference.summary())
     reference.save(output)
@@ -119,7 +119,7 @@ def _fitted(
     column, none = _answers(columns, choices), np.empty(0, np.intp)
     # A head with no rows refuses what its kind cannot give, before anything is read.
     (NumberHead(none) if columns.label is None else ClassHead(none, none)).require(asked)
-    table, source = open_pair(path, query, column, options.ignoring(columns.group))
+    table, source = open_pair(path, query, column, options.grouped_by(columns.group))
     # A CSV does not say that it holds cells, but a query of the same genes may.
     table = replace(table, holds_cells=table.holds_cells or source.first.holds_cells)
     return Reference(**vars(choices)).fit(table, **vars(columns), id=options.id), source

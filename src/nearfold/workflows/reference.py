@@ -37,7 +37,7 @@ class Reference(Choices):
     an AnnData, a pandas or polars frame, a dict or a list of dicts. Features are matched by name,
     and a query may lack some. Every method that reads also takes the reading arguments: `id`,
     `features`, `ignore`, `categorical`, `transpose`, `labels`, `sheet`, `layer`, `use`, `genome`,
-    `encoding` and `decimal`. Every result is on the query's own index.
+    `gene_names`, `encoding` and `decimal`. Every result is on the query's own index.
 
     Parameters
     ----------
@@ -93,13 +93,14 @@ class Reference(Choices):
             The column of numbers, in place of `label`.
         group : str, optional
             A column, such as the donor or batch, whose rows share a fold in cross-validation.
+            By default it is an id that repeats, such as `patient_id`; "none" turns that off.
         unlabelled : str or list of str, optional
             Answers that mean "not known", as an empty one does. Their rows are left out.
         """
         columns = Columns(label=label, target=target, group=group, unlabelled=unlabelled)
         column, given = check_columns(columns), choices_of(self)
         check_choices(given, label is not None)
-        options = ReadOptions.of(**reading).ignoring(group)
+        options = ReadOptions.of(**reading).grouped_by(group)
         annotations = [] if column is None else [column]
         table = read_table(data, annotations=annotations, name="the reference", options=options)
         model = fit_model(table, columns, given)

@@ -157,8 +157,8 @@ def is_empty(sheet: Sheet, at: int) -> bool:
 
 def is_text(sheet: Sheet, at: int) -> bool:
     """Whether a column has words and no numbers."""
-    # One cell rules out nearly every column of a wide table.
-    if looks_numeric(sheet.cell(at, 0)):
+    # One cell rules out nearly every column of a wide table. With two points, it may be a date.
+    if looks_numeric(first := sheet.cell(at, 0)) and first.count(".") < 2:
         return False
     column = sheet.column(at)
     distinct = pd.Series(column.unique()) if sheet.is_typed else pa.chunked_array([column.unique()])

@@ -147,7 +147,7 @@ def _find(name: str, names: list[str], path: Path) -> int | None:
 def _rows(book: Any, at: int) -> list[list[object]]:
     """With the empty rows above the table, so that messages count as the spreadsheet does."""
     sheet = book.get_sheet_by_index(at)
-    rows = sheet.to_python()
+    rows: list[list[object]] = sheet.to_python()
     if not rows:
         return []
     top, left = sheet.start
@@ -159,7 +159,7 @@ def _rows(book: Any, at: int) -> list[list[object]]:
                 span = slice(span.start, span.start + 1)
             for row in rows[first - top : last - top + 1]:
                 row[span] = [value] * len(row[span])
-    return [[]] * top + rows
+    return [[] for _ in range(top)] + rows
 
 
 def _first_table(book: Any) -> tuple[int, list[list[object]]]:

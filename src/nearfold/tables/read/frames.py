@@ -87,7 +87,8 @@ def with_index_columns(sheet: Sheet, keys: Set[str]) -> Sheet:
     ]
     if not levels:
         return sheet
-    frame = pd.concat([sheet.frame, index.to_frame(allow_duplicates=True).iloc[:, levels]], axis=1)
+    columns = [pd.Series(index.get_level_values(at), index) for at in levels]
+    frame = pd.concat([sheet.frame, *columns], axis=1)
     others = None if len(levels) == len(names) else index.droplevel(levels).to_numpy()
     return replace(
         sheet, names=sheet.names + [names[at] for at in levels], frame=frame, row_names=others

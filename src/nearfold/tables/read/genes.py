@@ -167,12 +167,14 @@ def _of_one_genome(
     pairs = set(zip(map(fold, plain.names), genomes, strict=True))
     if len(pairs) == len({name for name, _ in pairs}):
         return plain
-    genes.notes.append(f"{source}: {argument('genome')} chooses among {listing(known)}.")
+    note = f"{source}: kept the genes of {listing(known)}, of which {argument('genome')} picks one."
+    genes = genes._replace(aliases=plain.names, notes=[*genes.notes, note])
     if (reference := expected.reference) is None:
         return genes
     # Letter case is what tells a mouse's Cd3e from a human's CD3E.
     theirs = {*(reference.feature_names or ()), *(reference.feature_aliases or ())}
-    return max([genes, *map(only, known)], key=lambda each: _n_shared(each, theirs))
+    both = [genes] * (not theirs.isdisjoint(set(genes.names) - set(plain.names)))
+    return max([*both, *map(only, known)], key=lambda each: _n_shared(each, theirs))
 
 
 def _n_shared(genes: Genes, names: set[str]) -> int:
