@@ -61,6 +61,16 @@ def test_an_inner_diameter_is_a_feature(stored, columns):
     assert read(stored(pd.DataFrame(columns).assign(x=X[:3]))).feature_names == (*columns, "x")
 
 
+def test_an_id_of_fractions_that_never_repeat_is_unclear(csv):
+    with pytest.raises(InputError, match="column 'ID' holds fractions that never repeat"):
+        read(csv(x=1.5, ID=X))
+    assert read(csv(x=1.5, sample_id=X)).feature_names == ("x",)
+
+
+def test_padding_is_no_part_of_a_category(save):
+    assert read(save("x,c\n1,red\0\n5,red\n2,blue\n")).categories == {1: ("blue", "red")}
+
+
 def test_times_are_the_same_days_in_every_container(stored):
     frame = pd.DataFrame(
         {

@@ -54,8 +54,13 @@ def _is_measured(sheet: Sheet, at: int) -> bool:
         re.match(r"0\d", str(cell)) for cell in sheet.series(at)[:_CELLS_ASKED]
     ):
         return False
-    outer = fold(sheet.names[at]).replace("id", "od")
-    return bool((numbers[np.isfinite(numbers)] % 1).any()) or outer in map(fold, sheet.names)
+    has_fractions = bool((numbers[np.isfinite(numbers)] % 1).any())
+    is_of_thing = re.search(_THING, fold(sheet.names[at])) is not None
+    return (has_fractions and not is_of_thing) or _has_outer_diameter(sheet, at)
+
+
+def _has_outer_diameter(sheet: Sheet, at: int) -> bool:
+    return fold(sheet.names[at]).replace("id", "od") in map(fold, sheet.names)
 
 
 def find_identifiers(sheet: Sheet, free: list[int], doubtful: set[int]) -> dict[int, str]:
@@ -104,11 +109,16 @@ def judge_numbering(sheet: Sheet, features: list[int], has_ids: bool) -> list[st
     if len(features) < 2:
         return []
     asked = [at for at in features if not _MEASURE_NAME.fullmatch(sheet.names[at])]
-    for at in _counters(sheet, asked, features[:1]) if sheet.n_rows >= _SURE_COUNTER_ROWS else ():
-        name = sheet.names[at]
+    counters = _counters(sheet, asked, features[:1]) if sheet.n_rows >= _SURE_COUNTER_ROWS else []
+    doubts = dict.fromkeys(counters, "runs up by one")
+    for at in features if sheet.n_rows >= _COUNTER_ROWS else ():
+        is_called = _ID_NAME.fullmatch(sheet.names[at]) and not _has_outer_diameter(sheet, at)
+        if is_called and sheet.series(at).is_unique:
+            doubts[at] = "holds fractions that never repeat"
+    for at, doubt in doubts.items():
         raise InputError(
-            f"{sheet.source}: {sheet.called(at)} runs up by one, so it may number the rows or "
-            f"measure something. Pass {argument('id', name)} for the first or, for the second, "
+            f"{sheet.source}: {sheet.called(at)} {doubt}, so it may name the rows or measure "
+            f"something. Pass {argument('id', sheet.names[at])} for the first or, for the second, "
             f"list it with the other features in {argument('features')}."
         )
     numbers, _ = sheet.numbers(features[0])

@@ -110,7 +110,7 @@ class Sheet:
         if self.is_typed:
             return self.series(at)
         distinct = pc.unique(cells := self.text(at))
-        same = [unicodedata.normalize("NFC", cell.strip()) for cell in distinct.to_pylist()]
+        same = [unicodedata.normalize("NFC", as_typed(cell)) for cell in distinct.to_pylist()]
         labels = np.array([cell.replace("\u00a0", " ") or None for cell in same], dtype=object)
         return pd.Series(labels[pc.index_in(cells, distinct).to_numpy()], dtype=object)
 
@@ -135,7 +135,8 @@ def as_typed(cell: Any) -> str:
     """A cell as text. Spreadsheets keep 7 as 7.0, as pandas does where a value is missing."""
     if isinstance(cell, float | np.floating) and cell.is_integer() and abs(float(cell)) < 1e16:
         return str(int(cell))
-    return "" if cell is None else str(cell).strip()
+    # Fixed-width exports pad with NUL, at which pandas stops comparing texts.
+    return "" if cell is None else str(cell).strip().rstrip("\0")
 
 
 def is_unnamed(sheet: Sheet, at: int) -> bool:

@@ -180,7 +180,8 @@ def _days(sheet: Sheet, at: int, schema: Schema) -> Array:
         example = "2024-01-31" if kind == DATES else "13:05:00"
         raise InputError(
             f"{place}: the column holds {kind}, and {cell[:60]!r} is not one, or is not written "
-            f"like the others. Write them as in {example}, or pass {argument('ignore', name)}."
+            f"like the others. Write them as in {example}, or name the column in "
+            f"{argument('ignore')} or {argument('categorical')}."
         )
     return days
 
