@@ -264,7 +264,7 @@ def test_what_is_left_out_is_in_a_copy_and_nowhere_else(stored, tmp_path, option
     write_table(pd.DataFrame({"label": table.ids}), tmp_path / "o.h5ad", table)
     obs = anndata.read_h5ad(tmp_path / "o.h5ad").obs
     assert list(obs["email"]) == people["email"]
-    assert_allclose(obs["w"].astype(float), X + 1)
+    assert_allclose(obs["w"].to_numpy(), X + 1)
 
 
 def test_an_id_that_is_left_out_still_joins_the_labels(csv):

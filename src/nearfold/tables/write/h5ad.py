@@ -15,6 +15,7 @@ from scipy import sparse
 
 from nearfold.runtime import Matrix
 from nearfold.tables.names import are_ensembl_ids, numbered
+from nearfold.tables.numbers import parse_numbers
 from nearfold.tables.read import is_old_frame, is_old_layout, read_frame, read_old_layout
 from nearfold.tables.table import Table
 from nearfold.tables.write.destination import drafting
@@ -22,6 +23,7 @@ from nearfold.tables.write.destination import drafting
 _PREFIX, _COORDINATES = "nearfold_", "X_nearfold"
 # The earliest format has no room for the names of more than 4,000 columns.
 _VERSIONS = ("v108", "latest")
+_NUMBER = re.compile(r"(-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d+)?)?")
 _RESULT = re.compile(
     _PREFIX + r"((best_|cluster_)?label|confidence|runner_up|novelty|status|level"
     r"|prediction|lower|upper|p_.+)"
@@ -120,7 +122,17 @@ def _write_query(draft: Path, first: Table, rest: Iterator[Table]) -> None:
             _within(draft, "a", _add_rows, table.values[:, numeric] if texts else table.values)
     _within(draft, "a", write_elem, "var", var.iloc[numeric])
     obs = pd.DataFrame(_gathered(parts), pd.Index(ids, dtype=object))
+    for name in obs.columns.intersection([] if first.rest is None else first.rest.columns):
+        obs[name] = _typed(obs[name], first.notation.decimal)
     _within(draft, "a", write_elem, "obs", obs)
+
+
+def _typed(cells: pd.Series, decimal: str | None) -> Any:
+    """Text as numbers, unless that would lose something, as of 007 or a long code."""
+    if cells.dtype.kind != "O" or not all(map(_NUMBER.fullmatch, cells.cat.categories)):
+        return cells
+    numbers, text_rows = parse_numbers(cells, decimal)
+    return cells if len(text_rows) else numbers
 
 
 def _add_rows(out: Any, values: Matrix) -> None:
