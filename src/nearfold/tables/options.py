@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -40,7 +40,7 @@ class ReadOptions:
     # More columns for the same rows: a Path, or a frame, Series or array.
     labels: Any = None
     # Those among `ignore` that the work asked for, such as the group, and the user did not.
-    kept: tuple[str, ...] = ()
+    kept: tuple[str, ...] = field(default=(), compare=False)
     # Whether the user has said which column is the group, or that none is.
     has_group: bool = False
     # The query's options, where a flag was given once for each input.

@@ -40,7 +40,8 @@ def write_h5ad(frames: Iterable[pd.DataFrame], path: Path, query: Iterable[Table
         if first.h5ad is None:
             _write_query(draft, first, tables)
         elif _within(first.h5ad, "r", is_old_layout):
-            _within(draft, "w", write_elem, "/", read_old_layout(first.h5ad))
+            with _plain_text():
+                _within(draft, "w", write_elem, "/", read_old_layout(first.h5ad))
         else:
             shutil.copyfile(first.h5ad, draft)
         _within(draft, "a", _add_result, result)
@@ -65,6 +66,11 @@ def _within(path: Path, mode: str, step: Callable[..., Any], *arguments: Any) ->
         raise
 
 
+def _plain_text() -> Any:
+    """pandas 3 would give text a type of its own, which an older anndata cannot write or read."""
+    return pd.option_context("future.infer_string", False)
+
+
 def _is_ours(name: str, names: list[str]) -> bool:
     """A level has both its columns, which tells them from a user's `nearfold_label_curated`."""
     if level := re.fullmatch(_PREFIX + "(?:label|confidence)_(.+)", name):
@@ -79,7 +85,8 @@ def _add_result(out: Any, result: dict[str, Any]) -> None:
     axes = [name for name in result if re.fullmatch(r"dim\d+", name)]
     added = {_PREFIX + name: result[name] for name in result if name not in axes}
     if is_old_frame(out["obs"]):
-        write_elem(out, "obs", read_frame(out["obs"]))
+        with _plain_text():
+            write_elem(out, "obs", read_frame(out["obs"]))
     obs = out["obs"]
     names = list(map(str, obs.attrs["column-order"]))
     if axes:
