@@ -4,6 +4,9 @@ Flags, Python arguments, `compare`, the report and the model file all derive fro
 heavy is imported here, because `nearfold --help` reads it.
 """
 
+# `option` makes a dataclass's field, as `field` does.
+# ruff: noqa: RUF009
+
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -365,9 +368,7 @@ class Columns:
 class Trust:
     """What is asked of one query's answers."""
 
-    adapt: bool = option(
-        "Correct a shift between the query and the reference.", default=False, kind=bool
-    )
+    adapt: bool | None = option("Learn from the query as a whole.  [default: for cells]", kind=bool)
     novel_above: float = option(
         "A row is novel if its novelty is above this.",
         "X",

@@ -54,6 +54,13 @@ def probabilities_of(signs: Array, weights: Array, novelty: Array) -> Array:
     return np.asarray(special.softmax(logits, axis=1))
 
 
+def under_ceiling(probabilities: Array, ceilings: Array) -> Array:
+    """Mixed with even chances, as far as brings each row's largest down to its ceiling."""
+    peaks, even = probabilities.max(axis=1), 1 / probabilities.shape[1]
+    shares = ((peaks - ceilings).clip(0) / np.maximum(peaks - even, 1e-9))[:, None]
+    return np.asarray(probabilities + shares * (even - probabilities))
+
+
 def with_winners(probabilities: Array, winners: Array) -> Array:
     """The nearest probabilities that put each row's winner first: it pools with those above it."""
     rows = np.arange(len(winners))

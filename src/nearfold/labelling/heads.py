@@ -15,6 +15,7 @@ from nearfold.labelling.calibration import (
     probabilities_of,
     signs_of,
     starting_weights,
+    under_ceiling,
     with_winners,
 )
 from nearfold.neighbors import Classes, Question, Targets
@@ -35,6 +36,8 @@ class Evidence(NamedTuple):
 
     votes: Array
     closeness: Array
+    # The most confidence that each row may have, from a half up, if anything limits it.
+    ceiling: Array | None = None
 
 
 class Answers(NamedTuple):
@@ -190,9 +193,13 @@ class ClassHead(Head):
         if weights is None:
             weights = starting_weights(len(self.classes)) + np.array([0, 0, _UNTESTED_CLOSENESS])
         chances = probabilities_of(self._signs(evidence), weights, novelty)
+        if evidence.ceiling is not None:
+            chances = under_ceiling(chances, evidence.ceiling)
         if not self.keeps_mix:
             chances = with_winners(chances, self.decide(evidence.votes))
-        chances, votes, closeness = (_mean_of_copies(each, copies) for each in (chances, *evidence))
+        chances, votes, closeness = (
+            _mean_of_copies(each, copies) for each in (chances, *evidence[:2])
+        )
         best = self.decide(votes if self.keeps_mix else chances)
         confidence, novelty = chances[np.arange(len(best)), best], _least_of_copies(novelty, copies)
         status = np.where(novelty > trust.novel_above, 2, confidence < trust.ambiguous_below)

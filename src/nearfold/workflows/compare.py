@@ -126,7 +126,8 @@ def compare_source(
     )
     result = _compared(_in_own_order(table), columns, scoring)
     if outputs.report is not None:
-        shown = replace(result, summary=list(without_folders(result.summary, inputs)))
+        ids = table.ids[result.rows]
+        shown = replace(result, ids=ids, summary=list(without_folders(result.summary, inputs)))
         compare_page(shown, table.source, label, outputs.origin(inputs, table)).save(outputs.report)
     return result
 
@@ -178,9 +179,9 @@ def _compared(whole: Table, columns: Columns, scoring: Scoring) -> Comparison:
     ]
     diagnosed, start = starting_rows(_GRAPHS, broad, 1)
     findings = describe_diagnostics(diagnosed, bool(start), _diagnose(diagnosed), worked)
-    verdict = recommend(worked, bench.accuracy("none") if folds else None, rows.classes)
+    best, advice = recommend(worked, bench.accuracy("none") if folds else None, rows.classes)
     shown = kept[chosen], table.ids[chosen], labels, bench.maps
-    return Comparison(results, *verdict, summary, list(findings), *shown)
+    return Comparison(results, best, advice, summary, list(findings), *shown)
 
 
 def _folds(

@@ -149,13 +149,15 @@ def _fitted(
     outputs.check(inputs := files_among(data, *options.files))
     table = read_data(data, layout.holds, label, options.grouped_by("none"))
     check_length(outputs.result, len(table.ids))
-    projection, fit, placed, dims, summary, measure, doubts = lay_out(table, label, layout, given)
+    embedded = lay_out(table, label, layout, given)
+    projection, fit, order, placed, dims, summary, measure, doubts = embedded
     outputs.tell("\n".join(summary))
     if outputs.save is not None:
         completion = Completion.fit(fit.features) if layout.holds == "features" else None
         write_model(TableEmbedding(replace(projection, completion=completion), dims), outputs.save)
         outputs.tell(f"Saved {outputs.save}.")
     if outputs.report is not None:
+        fit = fit._replace(ids=table.ids[order])
         drawn = table, placed, label, METHODS[layout.name], fit
         lines, origin = without_folders(summary, inputs), outputs.origin(inputs, table)
         embed_page(*drawn, spectrum(fit), lines, origin, measure, doubts).save(outputs.report)

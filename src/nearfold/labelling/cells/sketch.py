@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from nearfold.kernels import gene_moments, moved_columns, weighted_unit_product
+from nearfold.kernels import dense_columns, gene_moments, weighted_unit_product
 from nearfold.linalg import reciprocal, unit_rows
 from nearfold.prepare import csr_parts
 from nearfold.runtime import (
@@ -24,11 +24,15 @@ from nearfold.runtime import (
     floats,
     frozen,
     map_blocks,
+    require,
 )
 
 SINGLES, HALVES = floats(np.float32), floats(np.float16)
 # With more components than a third of the cells, the sketch would begin to hold the cells.
 _COMPONENTS, _CELLS_PER_COMPONENT = 30, 3
+# The part that all cells' profile has in each class's, for its likelihood.
+_SMOOTHING = 0.1
+_ENTRIES_PER_THREAD = 500_000
 # The components are found in a sample of the cells, on the genes that mark classes best.
 _CELLS_SAMPLED, _GENES_SAMPLED, _SPARE_COMPONENTS = 4_000, 1_500, 10
 
@@ -44,7 +48,9 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, cells: Matrix, rows: Array, classes: Array, n_classes: int, scores: Array) -> Self:
         n_genes = cells.shape[1]
-        moments = cls(*np.zeros((2, n_classes, n_genes)), np.zeros((n_genes, scores.shape[1])))
+        moments = cls(
+            *np.zeros((2, n_classes, n_genes)), np.zeros((n_genes, scores.shape[1]), np.float32)
+        )
         facts = frozen(rows, np.intp), frozen(classes, np.intp), frozen(scores, np.float32)
         gene_moments(*csr_parts(cells), *facts, *moments)
         return moments
@@ -54,7 +60,7 @@ class Moments(NamedTuple):
 
 
 class CellRidge(Frozen):
-    """The step that weighs a cell's genes, scales it to unit length, and scores it linearly."""
+    """The step that scores a cell linearly, over the length that it has with its genes weighted."""
 
     weights: Annotated[Array, Quantity(DOUBLES, "inputs")]
     axes: Annotated[Array, Quantity(SINGLES, "inputs outputs")]
@@ -65,8 +71,18 @@ class CellRidge(Frozen):
     def scores(self, cells: Matrix) -> Array:
         if cells.shape[1] != len(self.weights):
             raise ValueError("its steps do not fit together")
-        parts = *csr_parts(cells), frozen(self.weights), frozen(self.axes)
-        return np.asarray(weighted_unit_product(*parts) + self.offset)
+        (entries, columns, starts), space = (
+            csr_parts(cells),
+            (frozen(self.weights), frozen(self.axes)),
+        )
+
+        def product(rows: slice) -> Array:
+            return weighted_unit_product(
+                entries, columns, starts[rows.start : rows.stop + 1], *space
+            )
+
+        size = max(1, _ENTRIES_PER_THREAD * cells.shape[0] // max(1, cells.nnz))
+        return np.asarray(np.vstack(map_blocks(product, cells.shape[0], size)) + self.offset)
 
     def positions(self, scores: Array) -> Array:
         return np.asarray(unit_rows(scores) if self.is_unit else scores, np.float32)
@@ -84,6 +100,9 @@ class CellSketch(Frozen):
     mean_squares: Annotated[Array, Quantity(SINGLES, "strata features")]
     loadings: Annotated[Array, Quantity(SINGLES, "components features")]
     noise: Annotated[Array, Quantity(SINGLES, "features")]
+
+    def check(self) -> None:
+        require((self.noise >= 0).all(), "a gene's variance is negative")
 
     @classmethod
     def fit(cls, cells: Matrix, classes: Array, n_classes: int) -> tuple[Self, Moments]:
@@ -180,11 +199,13 @@ class CellSketch(Frozen):
         smooth = np.einsum("rf,rf->r", self.design @ (factors @ factors.T), self.design)
         return reciprocal(np.sqrt(np.maximum(smooth, 0) + self.noise @ weights**2))
 
-    def ridge(self, targets: Array, penalty: float, is_unit: bool) -> CellRidge:
+    def ridge(
+        self, targets: Array, penalty: float, is_unit: bool, likelihood: float = 0
+    ) -> CellRidge:
         """The regression of each class's row of `targets` on its cells, as expected over the noise.
 
         The cells' covariance is a diagonal plus a matrix of low rank, so Woodbury's identity
-        leaves one small system to solve.
+        leaves one small system to solve. The classes' `likelihood` can be given a weight beside it.
         """
         weights = self.gene_weights
         scales = self.shrinkage(weights)
@@ -195,10 +216,35 @@ class CellSketch(Frozen):
         centre, level = (importance @ each / len(scales) for each in (design, answers))
         design -= centre
         weighted, factors = design.T * importance, self.factors * weights
-        pulled = factors / (penalty + self.noise * weights**2 * (importance @ scales**2))
+        diagonal = penalty + self.noise * weights**2 * (importance @ scales**2)
+        pulled = factors / diagonal
         system = np.eye(len(factors)) + (weighted @ design) @ (factors @ pulled.T)
         axes = pulled.T @ np.linalg.solve(system, weighted @ (answers - level))
-        return CellRidge(weights, axes.astype(np.float32), level - centre @ factors @ axes, is_unit)
+        pulls, offset = axes * weights[:, None], level - centre @ factors @ axes
+        if likelihood and self.means.min() >= 0:
+            pulls = (pulls + likelihood * self._log_profiles(pulls)) / (1 + likelihood)
+            offset = (offset + likelihood / len(offset)) / (1 + likelihood)
+        return CellRidge(weights, pulls.astype(np.float32), offset, is_unit)
+
+    def _log_profiles(self, pulls: Array) -> Array:
+        """Genes by classes: the multinomial log-likelihood, parting the classes as `pulls` do.
+
+        It learns nothing of how genes go together, so it holds up on another platform.
+        """
+        present = np.flatnonzero(self.sizes)
+        means = self.means[present]
+        shares = means * reciprocal(means.sum(axis=1))[:, None].astype(np.float32)
+        logs = np.log(shares + (_SMOOTHING * shares.mean(axis=0) + np.float32(1e-7))).T
+        logs -= logs.mean(axis=1, keepdims=True)
+        cells = (
+            means * reciprocal(np.sqrt(self.mean_squares[present] @ self.gene_weights**2))[:, None]
+        )
+        theirs, ours = (
+            np.einsum("cg,gc", cells - cells.mean(axis=0), x) for x in (pulls[:, present], logs)
+        )
+        profiles = np.zeros(pulls.shape)
+        profiles[:, present] = logs * (theirs / ours if ours > 0 else 0)
+        return profiles
 
     def _component_scores(self, cells: Matrix) -> Array:
         """Each cell's scores on the leading components of what the class means leave."""
@@ -209,31 +255,40 @@ class CellSketch(Frozen):
 
         def residuals(rows: slice) -> Array:
             picked = columns_of(cells, np.arange(rows.start, rows.stop), genes)
-            return np.asarray((picked - means[self.classes[rows]]) * weights)
+            picked -= means[self.classes[rows]]
+            picked *= weights
+            return picked
 
         n_cells = len(self.classes)
         sample = residuals(slice(0, min(n_cells, _CELLS_SAMPLED)))
         freedom = min(n_cells - np.count_nonzero(self.sizes), len(genes))
         count = min(_COMPONENTS, freedom // _CELLS_PER_COMPONENT)
-        if count == 0 or not sample.any():
-            return np.empty((n_cells, 0), np.float16)
-        # One power iteration is enough: any components that hold much of the variance will do.
-        start = np.random.RandomState(0).normal(size=(len(sample), count + _SPARE_COMPONENTS))
-        basis = _orthonormal(sample.T @ start.astype(np.float32))
-        basis = _orthonormal(sample.T @ _orthonormal(sample @ basis))
-        _, sizes, turns = np.linalg.svd(sample @ basis, full_matrices=False)
-        count = min(count, np.count_nonzero(sizes > 1e-3 * sizes[0]))
-        axes = basis @ turns[:count].T * (len(sample) ** 0.5 / sizes[:count])
-        blocks = map_blocks(lambda rows: residuals(rows) @ axes, n_cells, _CELLS_SAMPLED)
+        axes, spreads = leading_axes(sample, count)
+        axes /= spreads
+        blocks = map_blocks(
+            lambda at: (residuals(at) if at.start else sample) @ axes, n_cells, _CELLS_SAMPLED
+        )
         return np.vstack(blocks).clip(-1e4, 1e4).astype(np.float16)
+
+
+def leading_axes(rows: Array, count: int) -> tuple[Array, Array]:
+    """Up to `count` axes that hold much of the variance of centred rows, and the spread on each.
+
+    Any such axes will do, so one power iteration from a fixed start is enough.
+    """
+    start = np.random.RandomState(0).normal(size=(len(rows), count + _SPARE_COMPONENTS))
+    basis = _orthonormal(rows.T @ start.astype(np.float32))
+    basis = _orthonormal(rows.T @ _orthonormal(rows @ basis))
+    _, sizes, turns = np.linalg.svd(rows @ basis, full_matrices=False)
+    count = min(count, np.count_nonzero(sizes > 1e-3 * sizes[0]))
+    return basis @ turns[:count].T, sizes[:count] / len(rows) ** 0.5
 
 
 def columns_of(cells: Matrix, rows: Array, genes: Array) -> Array:
     """`cells[rows][:, genes]`, dense."""
-    places = np.full(cells.shape[1], -1)
+    places = np.full(cells.shape[1], len(genes), np.int32)
     places[genes] = np.arange(len(genes))
-    parts = moved_columns(*csr_parts(cells), frozen(rows, np.intp), frozen(places, np.intp))
-    return np.asarray(sparse.csr_matrix(parts, (len(rows), len(genes))).toarray())
+    return dense_columns(*csr_parts(cells), frozen(rows, np.intp), frozen(places), len(genes))
 
 
 def _indicators(classes: Array, n_classes: int) -> Matrix:

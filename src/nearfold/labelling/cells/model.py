@@ -3,41 +3,51 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self, cast
 
 import numpy as np
 from scipy import sparse
 
 from nearfold.catalogue import Choices
 from nearfold.labelling.attribution import in_words
-from nearfold.labelling.cell_sketch import HALVES, CellRidge, CellSketch, Moments, columns_of
+from nearfold.labelling.cells.adaptation import Adaptation, adapt
+from nearfold.labelling.cells.markers import SIGNS, Markers, usual_signs
+from nearfold.labelling.cells.novelty import (
+    ALONE,
+    BESIDE_PEERS,
+    CELL_SIGNS,
+    FOREIGN,
+    QUERY_SIGNS,
+    SUSPECT,
+    ceiling_of,
+    novelty_of,
+    weighed,
+    with_foreign,
+)
+from nearfold.labelling.cells.sketch import HALVES, CellRidge, CellSketch, Moments, columns_of
 from nearfold.labelling.examples import Examples, sample_rows
-from nearfold.labelling.markers import Markers, strangeness_of, usual_matches
+from nearfold.labelling.heads import Evidence
 from nearfold.labelling.model import LabelModel, Provenance
 from nearfold.labelling.offset import moved_in_space
 from nearfold.labelling.selection import check_sizes, fixed_choices
 from nearfold.labelling.spaces import fit_space
 from nearfold.labelling.validation import Trial, novelty_limit, splits, trial_of, validate
-from nearfold.linalg import reciprocal, row_sums, scale_columns, stored, unit_rows
-from nearfold.methods import PCA
+from nearfold.linalg import group_means, reciprocal, row_sums, unit_rows
 from nearfold.prepare import Completion, Expression, Projection, fit_preparation
-from nearfold.runtime import DOUBLES, Array, Matrix, Quantity, progress, quietly, require
-from nearfold.search import Index, build_index
+from nearfold.runtime import DOUBLES, Array, Matrix, Quantity, map_blocks, quietly, require
 
 # A named space's fold is fitted to this many stored values, or this many rows if that is more.
 _ENTRIES_FITTED, _ROWS_FITTED = 10_000_000, 10_000
 # An explanation looks among this many genes, those that part the two classes best.
 _GENES_COMPARED = 100
-# In adapting, a teacher has this share of the vote at least, and a cell's peers are its nearest
-# hundredth of the query, within these bounds.
-_SURE_VOTE, _CELLS_PER_PEER, _FEWEST_PEERS, _MOST_PEERS = 0.8, 100, 2, 30
-_PEER_COMPONENTS = 20
+# A smaller query says too little of itself to be adapted to.
+_FEWEST_TO_SURVEY = 30
 
 
 class CellModel(LabelModel):
     sketch: CellSketch
-    # For each class, the strength and pattern of its markers that held-out cells of it show.
-    usual: Annotated[Array, Quantity(DOUBLES, "strata 2")]
+    # For each class, the `SIGNS` that held-out cells of it show.
+    usual: Annotated[Array, Quantity(DOUBLES, "strata 4")]
     # In the ridge space, the positions that the folds gave their held-out cells, fold after fold.
     held_positions: Annotated[Array | None, Quantity(HALVES, "asked axes")] = None
 
@@ -74,43 +84,45 @@ class CellModel(LabelModel):
             projection = replace(projection, steps=steps, completion=completion)
             positions = projection.place(examples.values)
 
-        fold_of_row, trials, matches, classes = (
-            examples.deal(),
-            [],
-            [np.empty((0, 2))],
-            [strata[:0]],
-        )
+        fold_of_row = examples.deal()
         folds = splits(fold_of_row, head, provenance.group is not None)
-        with progress("Cross-validating", len(folds)) as advance, quietly():
-            for fold, (voters, asked) in enumerate(folds):
-                left_out = np.flatnonzero(fold_of_row == fold)
-                own = Moments.of(cells, left_out, strata, len(sketch.sizes), sketch.scores)
-                rest = CellSketch.of(moments.less(own), strata[voters], sketch.scores[voters])
-                held, is_known = cells[asked], rest.sizes[strata[asked]] > 0
-                matches.append(Markers(rest).matches(held, strata[asked])[is_known])
-                classes.append(strata[asked][is_known])
-                if chosen.space == "ridge":
-                    placed = ridge_of(rest).transform(held)
-                    trials.append(Trial(voters, asked, positions[voters], placed))
-                else:
-                    width = max(1, stored(cells).size / len(strata))
-                    voters = sample_rows(
-                        head, max(_ROWS_FITTED, int(_ENTRIES_FITTED / width)), voters
-                    )
-                    steps = fit_space(examples.take(voters), chosen)
-                    trials.append(trial_of(examples.values, steps, voters, asked))
-                advance(1)
-        shown, classes_held = np.vstack(matches), np.concatenate(classes)
-        usual = usual_matches(shown, classes_held, sketch.sizes)
-        limit = novelty_limit([strangeness_of(shown / usual[classes_held])])
+
+        def try_fold(at: slice) -> tuple[Trial, Array, Array]:
+            """The trial; and the strata and signs of those of its cells whose stratum it has."""
+            (voters, asked), left_out = folds[at.start], np.flatnonzero(fold_of_row == at.start)
+            own = Moments.of(cells, left_out, strata, len(sketch.sizes), sketch.scores)
+            rest = CellSketch.of(moments.less(own), strata[voters], sketch.scores[voters])
+            held, is_known = cells[asked], rest.sizes[strata[asked]] > 0
+            if chosen.space == "ridge":
+                trial = Trial(voters, asked, positions[voters], ridge_of(rest).transform(held))
+            else:
+                most = max(_ROWS_FITTED, _ENTRIES_FITTED * len(strata) // max(1, cells.nnz))
+                voters = sample_rows(head, most, voters)
+                trial = trial_of(
+                    examples.values, fit_space(examples.take(voters), chosen), voters, asked
+                )
+            return (
+                trial,
+                strata[asked][is_known],
+                Markers(rest).signs(held, strata[asked])[is_known],
+            )
+
+        is_ridge = chosen.space == "ridge"
+        with quietly():
+            tried = map_blocks(try_fold, len(folds), 1, None if is_ridge else 1, "Cross-validating")
+        trials = [each[0] for each in tried]
+        classes = np.concatenate([strata[:0], *(each[1] for each in tried)])
+        signs = np.vstack([np.empty((0, len(SIGNS))), *(each[2] for each in tried)])
+        usual = usual_signs(signs, classes, sketch.sizes)
+        limit = novelty_limit([novelty_of(weighed(ALONE, SIGNS, signs - usual[classes]))])
         head, held_out = validate(trials, head, chosen)
         kept = (
-            np.vstack([each.placed for each in trials])
-            if trials and chosen.space == "ridge"
+            np.vstack([x.placed for x in trials]).astype(np.float16)
+            if trials and is_ridge
             else None
         )
         parts = provenance, given, chosen, projection, positions, head, fold_of_row, held_out, limit
-        return cls(*parts, sketch, usual, None if kept is None else kept.astype(np.float16))
+        return cls(*parts, sketch, usual, kept)
 
     def check(self) -> None:
         super().check()
@@ -132,19 +144,19 @@ class CellModel(LabelModel):
     def is_blank(self, values: Matrix) -> Array:
         return np.diff(values.indptr) == 0
 
+    @property
+    def adapts(self) -> bool:
+        return self.chosen.space == "ridge" and self.head.codes is not None
+
     def adapted(self, values: Matrix) -> Self:
-        """Each type shifts in its own way between studies, so the query's surest cells teach the space."""
         if self.chosen.space != "ridge":
             return replace(self, projection=moved_in_space(self, values))
-        cells, placed = self._roots(self._prepare(values)), self.transform(values)
-        votes = self.voters.evidence(placed).votes
-        teachers, winners = np.flatnonzero(_are_teachers(votes, placed)), votes.argmax(axis=1)
-        sketch = self.sketch
-        if len(teachers):
-            sketch += CellSketch.fit(cells[teachers], winners[teachers], len(sketch.sizes))[0]
-        model = self._with_ridge(self.sketch, self._ridge_of(sketch), np.arange(cells.shape[1]))
-        peers = Peers.of(model._ridge, cells)
-        return replace(model, projection=replace(model.projection, steps=(peers,)))
+        # A cell with no counts would be taken for a sign of the platform.
+        if (is_blank := self.is_blank(values)).any():
+            values = values[np.flatnonzero(~is_blank)]
+        if values.shape[0] < _FEWEST_TO_SURVEY:
+            return self
+        return cast(Self, adapt(self, self._roots(self._prepare(values))))
 
     def telling_features(self, values: Matrix, winners: Array, rivals: Array) -> Array:
         """The classes stand at their means, and the genes have the weights that mark classes."""
@@ -201,15 +213,30 @@ class CellModel(LabelModel):
             self, sketch=rest, head=self.head.take(kept), positions=self.positions[kept]
         )
         if self.chosen.space == "ridge":
-            model = model._with_ridge(rest, self._ridge_of(rest), np.arange(len(sketch.noise)))
+            model = model.with_ridge(self.ridge_of(rest))
         return model, values
+
+    def _assess(self, values: Matrix) -> tuple[Evidence, Array]:
+        step = next(iter(self.projection.steps), None)
+        if not isinstance(step, Adaptation):
+            return super()._assess(values)
+        placed, signs = step.assess(self._roots(self._prepare(values)))
+        own, foreign = (
+            weighed(BESIDE_PEERS, CELL_SIGNS, signs),
+            weighed(FOREIGN, QUERY_SIGNS, step.overall),
+        )
+        oddness = with_foreign(own, foreign)
+        evidence = self.voters.evidence(placed)._replace(ceiling=ceiling_of(oddness, SUSPECT))
+        return evidence, novelty_of(oddness)
 
     def _strangeness(self, values: Matrix, rows: Matrix, placed: Matrix, winners: Array) -> Array:
         if self.head.codes is None:
             winners = self.sketch.classes[self.voters.index.nearest(placed, 1)[1][:, 0]]
-        return strangeness_of(
-            self._markers.matches(self._roots(rows), winners) / self.usual[winners]
-        )
+        return novelty_of(weighed(ALONE, SIGNS, self.signs(self._roots(rows), winners)))
+
+    def signs(self, cells: Matrix, classes: Array) -> Array:
+        """Each cell's `SIGNS` of being of its class, beside those of held-out cells of it."""
+        return np.asarray(self._markers.signs(cells, classes) - self.usual[classes])
 
     def _derive(self, shared: Array) -> Self:
         """The ridge space is solved again on the shared genes. Any other estimates the absent ones."""
@@ -218,22 +245,20 @@ class CellModel(LabelModel):
         if self.chosen.space != "ridge":
             positions = self.positions if projection.steps else self.positions[:, shared]
             return replace(self, sketch=sketch, projection=projection, positions=positions)
-        ridge = self._ridge_of(sketch)
-        model = replace(self._with_ridge(sketch, ridge, shared, with_folds=True), sketch=sketch)
+        ridge = self.ridge_of(sketch)
+        model = replace(self.with_ridge(ridge, shared), sketch=sketch)
         return replace(model, projection=replace(projection, steps=(ridge,)))._validated()
 
-    def _with_ridge(
-        self, sketch: CellSketch, ridge: CellRidge, genes: Array, with_folds: bool = False
-    ) -> Self:
-        """With the voters where another ridge, on `genes` as `sketch` has them, would place them.
+    def with_ridge(self, ridge: CellRidge, genes: Array | None = None) -> Self:
+        """With the voters where another ridge, on all the genes or on `genes`, would place them.
 
         The sketch gives each cell's smooth part. What its noise added to its old scores predicts
         part of what it adds to the new. A held-out cell also needs the rest, so that is drawn.
         """
-        old, noise = self._ridge, self.sketch.noise
-        scales, smooth, pulls = zip(
-            _through(self.sketch, old), _through(sketch, ridge), strict=True
-        )
+        old, noise, is_whole = self.ridge, self.sketch.noise, genes is None
+        sketch = self.sketch if genes is None else self.sketch.for_genes(genes)
+        genes = np.arange(len(noise)) if genes is None else genes
+        scales, smooth, pulls = zip(self._through_own, _through(sketch, ridge), strict=True)
         shared = (pulls[0][genes].T * noise[genes]) @ pulls[1]
         carry = np.linalg.pinv((pulls[0].T * noise) @ pulls[0], 1e-6, hermitian=True) @ shared
 
@@ -246,7 +271,7 @@ class CellModel(LabelModel):
             return ridge.positions(smooth[1][rows] + (own @ carry + extra) * scales[1][rows, None])
 
         held = self.held_positions
-        if with_folds and held is not None:
+        if not is_whole and held is not None:
             values, vectors = np.linalg.eigh(
                 (pulls[1].T * noise[genes]) @ pulls[1] - shared.T @ carry
             )
@@ -266,10 +291,9 @@ class CellModel(LabelModel):
             placed = self.positions[asked] if held is None else held[start:end].astype(np.float32)
             yield Trial(voters, asked, self.positions[voters], placed)
 
-    def _ridge_of(self, sketch: CellSketch) -> CellRidge:
-        return sketch.ridge(
-            self.head.stratum_targets, self.chosen.penalty or 1, self._ridge.is_unit
-        )
+    def ridge_of(self, sketch: CellSketch, likelihood: float = 0) -> CellRidge:
+        targets, penalty = self.head.stratum_targets, self.chosen.penalty or 1
+        return sketch.ridge(targets, penalty, self.ridge.is_unit, likelihood)
 
     def _roots(self, rows: Matrix) -> Matrix:
         return self._kind.roots(rows)
@@ -280,49 +304,27 @@ class CellModel(LabelModel):
         return self.projection.preparation
 
     @property
-    def _ridge(self) -> CellRidge:
+    def ridge(self) -> CellRidge:
         (step,) = self.projection.steps
-        assert isinstance(step, CellRidge | Peers)
+        assert isinstance(step, CellRidge | Adaptation)
         return step if isinstance(step, CellRidge) else step.ridge
+
+    @cached_property
+    def centres(self) -> Array:
+        """Each class's mean scores."""
+        scores = self.positions * reciprocal(row_sums(self.positions))[:, None]
+        return group_means(scores, self.head.answers)
+
+    @cached_property
+    def _through_own(self) -> tuple[Array, Array, Array]:
+        return _through(self.sketch, self.ridge)
 
     @cached_property
     def _markers(self) -> Markers:
         return Markers(self.sketch)
 
 
-class Peers(NamedTuple):
-    """The step that draws each cell halfway to the mean position of the query's cells most like it."""
-
-    ridge: CellRidge
-    pca: PCA
-    index: Index  # type: ignore[assignment]
-    positions: Array
-
-    @classmethod
-    def of(cls, ridge: CellRidge, cells: Matrix) -> Self:
-        weighted = unit_rows(scale_columns(cells, ridge.weights)).tocsc().tocsr()
-        pca = PCA(max(1, min(_PEER_COMPONENTS, min(cells.shape) - 1))).fit(weighted)
-        return cls(ridge, pca, build_index(pca.transform(weighted)), ridge.transform(cells))
-
-    def transform(self, cells: Matrix) -> Array:
-        k = 1 + int(np.clip(len(self.positions) // _CELLS_PER_PEER, _FEWEST_PEERS, _MOST_PEERS))
-        weighted = unit_rows(scale_columns(cells, self.ridge.weights))
-        found = self.index.nearest(self.pca.transform(weighted), k)[1]
-        drawn = self.ridge.transform(cells) + sum(self.positions[each] for each in found.T) / k
-        return self.ridge.positions(drawn)
-
-
 def _through(sketch: CellSketch, ridge: CellRidge) -> tuple[Array, Array, Array]:
     """Each cell's scale and its scores without noise; and each gene's pull on the scores."""
-    scales, pulls = sketch.shrinkage(ridge.weights), ridge.axes * ridge.weights[:, None]
+    scales, pulls = sketch.shrinkage(ridge.weights), ridge.axes.astype(np.float64)
     return scales, sketch.design @ (sketch.factors @ pulls) * scales[:, None] + ridge.offset, pulls
-
-
-def _are_teachers(votes: Array, scores: Array) -> Array:
-    """Whether each cell is sure, and in the better half of its class by its lead in the scores."""
-    winners = votes.argmax(axis=1)
-    leads = scores[np.arange(len(scores)), winners] - np.partition(scores, -2, axis=1)[:, -2]
-    is_teacher: Array = votes.max(axis=1) > _SURE_VOTE
-    for rows in (np.flatnonzero(winners == code) for code in np.unique(winners)):
-        is_teacher[rows] &= leads[rows] >= np.median(leads[rows])
-    return is_teacher
