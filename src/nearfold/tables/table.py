@@ -113,6 +113,7 @@ class Table:
         rest = [] if self.rest is None else list(self.rest)
         if self.rest is not None and (at := find_column(name, rest, self.source)) is not None:
             return self.rest.iloc[:, at].reset_index(drop=True)
+        names += rest
         if self.holds_cells or self.is_embedding:
             raise no_such_column(name, names, self.source)
         if self.feature_names is None:
