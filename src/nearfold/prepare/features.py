@@ -15,7 +15,7 @@ import pandas as pd
 
 from nearfold.errors import InputError, argument
 from nearfold.runtime import COUNT, MAPPING, NAMES, Array, Frozen, Quantity, remembered, require
-from nearfold.tables import Table, feature_key, fold, listing, numbered
+from nearfold.tables import Table, category_name, feature_key, fold, listing, numbered
 
 _ENSEMBL = re.compile(r"(ens[a-z]*g\d{11})(\.\d+)?", re.IGNORECASE)
 _VERSION, _SEPARATORS = re.compile(r"\.(?<=\d{11}\.)\d+"), re.compile(r"[-_.\s\u200b\ufeff]")
@@ -55,6 +55,10 @@ class Features(Frozen):
     is_embedding: bool = False
     # Where a name repeats, its later columns' aliases, each with that name.
     later_aliases: Annotated[dict[str, str], Quantity(MAPPING)] = field(default_factory=dict)
+    # As in `Table`: what a reader must know to read a query alike.
+    axes: str = ""
+    is_signed: bool = False
+    times: Annotated[dict[str, str], Quantity(MAPPING)] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table, in_order: bool = False) -> Self:
@@ -78,9 +82,12 @@ class Features(Frozen):
                 used = [texts[int(code)] for code in np.unique(codes[~np.isnan(codes)])]
                 categories[str(at)] = list(texts) if in_order else sorted(used or texts[:1])
         source, kinds = PurePath(table.source).name, (table.holds_cells, table.is_embedding)
-        return cls(source or table.source, len(columns), names, aliases, categories, *kinds, later)
+        made = cls(source or table.source, len(columns), names, aliases, categories, *kinds, later)
+        return replace(made, axes=table.axes, is_signed=table.has_negatives(), times=table.times)
 
     def check(self) -> None:
+        kinds = self.times.values()
+        require(all(kind in ("dates", "durations") for kind in kinds), "its times are of no kind")
         require(
             all(isinstance(each, str) for each in self.later_aliases.values()), "a name is none"
         )
@@ -110,6 +117,9 @@ class Features(Frozen):
             categories={int(at): tuple(texts) for at, texts in self.categories.items()},
             feature_aliases=aliases,
             is_embedding=self.is_embedding,
+            axes=self.axes,
+            is_signed=self.is_signed,
+            times=self.times,
         )
 
     @cached_property
@@ -168,7 +178,11 @@ class Features(Frozen):
     def _codes(self) -> dict[int, dict[str, int]]:
         """Case and spacing count only among categories that differ in nothing else."""
         return {
-            int(at): {spell(text): code for spell in (fold, str) for code, text in enumerate(texts)}
+            int(at): {
+                spell(text): code
+                for spell in (category_name, fold, str)
+                for code, text in enumerate(texts)
+            }
             for at, texts in self.categories.items()
         }
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
@@ -34,7 +33,8 @@ class _AutoNeighbors(BaseEstimator, Choices):
         y, group = (_unused(name, table.feature_names or ()) for name in ("y", "groups"))
         known = {y: answers} | ({} if groups is None else {group: np.asarray(groups)})
         columns = Columns(**{option: y}, group=None if groups is None else group, unlabelled=())
-        return fit_model(replace(table, annotations=pd.DataFrame(known)), columns, choices_of(self))
+        table = replace(table, annotations=table.annotations.assign(**known))
+        return fit_model(table, columns, choices_of(self))
 
     def _answers(self, X: Any, extras: Extras) -> Answers:
         check_is_fitted(self)

@@ -39,7 +39,7 @@ from nearfold.report import (
 from nearfold.runtime import Array, Matrix, progress, quietly
 from nearfold.tables import ReadOptions, Table, read_data
 from nearfold.workflows.layout import coordinates_of, prepare_features
-from nearfold.workflows.outputs import Outputs, files_among, for_page, without_folders
+from nearfold.workflows.outputs import Outputs, files_among, without_folders
 
 # The data's diagnostics are quick, and depend on the number of rows, so they get more of them.
 _ROWS_DIAGNOSED, _FEWEST_ROWS, _ROWS_TO_WARM_UP, _NEIGHBORS = 20_000, 5, 250, 10
@@ -121,10 +121,12 @@ def compare_source(
             f"which needs classes. Give {argument('label', 'COLUMN')}."
         )
     outputs.check(inputs := files_among(data, *options.files), of_rows=False)
-    table = read_data(data, "features", label, options.ignoring(columns.group))
+    table = read_data(
+        data, "features", label, options.grouped_by(columns.group if label else "none")
+    )
     result = _compared(_in_own_order(table), columns, scoring)
     if outputs.report is not None:
-        ids = for_page(table, label, options).ids[result.rows]
+        ids = table.ids[result.rows]
         shown = replace(result, ids=ids, summary=list(without_folders(result.summary, inputs)))
         compare_page(shown, table.source, label, outputs.origin(inputs, table)).save(outputs.report)
     return result

@@ -35,7 +35,7 @@ from nearfold.tables import (
     write_table,
 )
 from nearfold.workflows.layout import check_layout, lay_out
-from nearfold.workflows.outputs import Outputs, files_among, for_page, without_folders
+from nearfold.workflows.outputs import Outputs, files_among, without_folders
 from nearfold.workflows.placing import Placing, TableEmbedding, coordinates_frame, holds_of
 from nearfold.workflows.reference import Reference
 from nearfold.workflows.saving import load
@@ -147,7 +147,7 @@ def _fitted(
 ) -> tuple[pd.DataFrame, Table]:
     check_layout(layout, given, label, outputs.save is not None)
     outputs.check(inputs := files_among(data, *options.files))
-    table = read_data(data, layout.holds, label, options)
+    table = read_data(data, layout.holds, label, options.grouped_by("none"))
     check_length(outputs.result, len(table.ids))
     embedded = lay_out(table, label, layout, given)
     projection, fit, order, placed, dims, summary, measure, doubts = embedded
@@ -157,9 +157,8 @@ def _fitted(
         write_model(TableEmbedding(replace(projection, completion=completion), dims), outputs.save)
         outputs.tell(f"Saved {outputs.save}.")
     if outputs.report is not None:
-        shown = for_page(table, label, options)
-        fit = fit._replace(ids=shown.ids[order])
-        drawn = shown, placed, label, METHODS[layout.name], fit
+        fit = fit._replace(ids=table.ids[order])
+        drawn = table, placed, label, METHODS[layout.name], fit
         lines, origin = without_folders(summary, inputs), outputs.origin(inputs, table)
         embed_page(*drawn, spectrum(fit), lines, origin, measure, doubts).save(outputs.report)
     frame = coordinates_frame(table, placed, dims, label)
