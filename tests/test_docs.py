@@ -36,6 +36,7 @@ def cells(seed):
     data = study([40, 30, 30], seed)
     kinds = data.obs.pop("kind").map("type {}".format).astype("category")
     data.obs = pd.DataFrame({"cell_type": kinds, "leiden": kinds.cat.codes})
+    data.obs["lineage"] = np.where(kinds == "type 0", "myeloid", "lymphoid")
     data.obs["batch"] = data.obs["donor"] = np.arange(len(data)) % 2
     data.layers["counts"] = data.X.copy()
     data.obsm["X_pca"] = nearfold.PCA(10).fit_transform(data.X)

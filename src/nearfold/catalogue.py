@@ -353,7 +353,11 @@ class Choices:
 class Columns:
     """Where a reference keeps its answers."""
 
-    label: str | None = option("The column of classes.", "COLUMN")
+    label: Any = option(
+        "The column of classes. In labelling, repeat it for levels, coarse to fine.",
+        "COLUMN",
+        kind=list[str],
+    )
     target: str | None = option("The column of numbers.", "COLUMN")
     group: str | None = option(
         "Donors or batches, each kept within a fold in cross-validation.", "COLUMN"
@@ -361,6 +365,23 @@ class Columns:
     unlabelled: Any = option(
         "An answer that means 'not known'. Repeat it for others.", "TEXT", kind=list[str]
     )
+
+    def __post_init__(self) -> None:
+        # A list of one name is the plain case.
+        if isinstance(names := self.label, list | tuple):
+            object.__setattr__(self, "label", names[0] if len(names) == 1 else tuple(names))
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """The columns of classes, coarse to fine."""
+        if isinstance(self.label, tuple):
+            return self.label
+        return () if self.label is None else (self.label,)
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """The columns of classes, or that of numbers."""
+        return tuple(map(str, self.labels if self.target is None else [self.target]))
 
 
 @dataclass(frozen=True, kw_only=True)

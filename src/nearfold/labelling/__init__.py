@@ -1,5 +1,6 @@
 """`LabelModel`: heads, calibration, novelty and automatic choices."""
 
+from nearfold.labelling.agreement import ByName, ByTable, ClassAgreement
 from nearfold.labelling.answers import blanks_of, class_codes, spelling, target_numbers
 from nearfold.labelling.cells.model import CellModel
 from nearfold.labelling.cells.sketch import CellRidge, CellSketch
@@ -14,12 +15,13 @@ from nearfold.labelling.heads import (
     NumberHead,
     joined,
 )
+from nearfold.labelling.levels import LevelHead
 from nearfold.labelling.model import LabelModel, Provenance, limited_threads
 from nearfold.labelling.query import Extras, Labelled, Part, Query, Tally
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.spaces import fit_method, fit_space, starting_rows
 from nearfold.labelling.table_model import TableModel
-from nearfold.labelling.tallies import THRESHOLDS, ClassAgreement, LabelCounts, NumberAgreement
+from nearfold.labelling.tallies import THRESHOLDS, LabelCounts, NumberAgreement
 from nearfold.labelling.validation import HeldOut, Trial, trial_of, validate
 from nearfold.labelling.voters import Ballots, Voters
 
@@ -30,6 +32,8 @@ __all__ = [
     "UNASSIGNED",
     "Answers",
     "Ballots",
+    "ByName",
+    "ByTable",
     "CellModel",
     "CellRidge",
     "CellSketch",
@@ -42,6 +46,7 @@ __all__ = [
     "LabelCounts",
     "LabelModel",
     "Labelled",
+    "LevelHead",
     "NumberAgreement",
     "NumberHead",
     "Part",

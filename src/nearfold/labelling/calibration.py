@@ -54,10 +54,10 @@ def probabilities_of(signs: Array, weights: Array, novelty: Array) -> Array:
     return np.asarray(special.softmax(logits, axis=1))
 
 
-def under_ceiling(probabilities: Array, ceilings: Array) -> Array:
-    """Mixed with even chances, as far as brings each row's largest down to its ceiling."""
-    peaks, even = probabilities.max(axis=1), 1 / probabilities.shape[1]
-    shares = ((peaks - ceilings).clip(0) / np.maximum(peaks - even, 1e-9))[:, None]
+def under_ceiling(probabilities: Array, ceilings: Array, even: Array) -> Array:
+    """Mixed with `even` chances, as far as brings each row's largest down to its ceiling."""
+    peaks = probabilities.max(axis=1)
+    shares = ((peaks - ceilings).clip(0) / np.maximum(peaks - even.max(axis=1), 1e-9))[:, None]
     return np.asarray(probabilities + shares * (even - probabilities))
 
 

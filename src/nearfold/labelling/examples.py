@@ -1,7 +1,7 @@
 """The reference's rows with their answers, and the ways to deal them out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -66,10 +66,7 @@ def in_canonical_order(
     """
     keys = fingerprints(values, as_if_dense=not is_expression)
     if isinstance(head, ClassHead):
-        ranking = _rank_by_content(head.answers, keys)
-        head = replace(
-            head, answers=np.argsort(ranking)[head.answers], classes=head.classes[ranking]
-        )
+        head = head.renumbered(_rank_by_content(head.answers, keys))
     ties = () if groups is None else (np.argsort(_rank_by_content(groups, keys))[groups],)
     order = np.lexsort((*ties, head.answers, keys))
     order = order[np.random.default_rng(0).permutation(len(keys))]

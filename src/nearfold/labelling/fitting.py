@@ -12,6 +12,7 @@ from nearfold.labelling.examples import Examples, in_canonical_order
 from nearfold.labelling.model import LabelModel, Provenance, limited_threads
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.table_model import TableModel
+from nearfold.labelling.tree import read_tree
 from nearfold.linalg import count_missing
 from nearfold.prepare import Projection, Scale, check_discrete, contrast, start_projection
 from nearfold.runtime import Array
@@ -19,8 +20,8 @@ from nearfold.tables import Table, fold
 
 
 def check_columns(columns: Columns) -> str | None:
-    """The column of answers, if one is named."""
-    names = columns.label, columns.target, columns.group
+    """The column of answers, if one is named. Of levels, it is the finest."""
+    names = *columns.labels, columns.target, columns.group
     if columns.label is not None and columns.target is not None:
         raise InputError(
             f"Give either {argument('label')} for classes or {argument('target')} for numbers."
@@ -30,13 +31,18 @@ def check_columns(columns: Columns) -> str | None:
             "label=, target= and group= take the name of a column. Put the values in the "
             "table, as in frame.assign(kind=y), and give that column's name."
         )
-    column = columns.target if columns.label is None else columns.label
-    if None not in (column, columns.group) and fold(columns.group) == fold(column):
+    answers = list(map(fold, columns.answers))
+    if len(set(answers)) < len(answers) or columns.label == ():
+        raise InputError(
+            f"{argument('label')} takes the name of a column, or those of several from coarse to "
+            "fine, each once."
+        )
+    if columns.group is not None and fold(columns.group) in answers:
         raise InputError(
             f"{argument('group', columns.group)} names the answers, so no fold would know those "
             "that it is asked for. Name the column of donors or batches."
         )
-    return None if column is None else str(column)
+    return columns.answers[-1] if answers else None
 
 
 def fit_model(
@@ -57,6 +63,8 @@ def read_examples(
     """The rows that have an answer, matched and shuffled, and a projection yet to be fitted."""
     column, group = check_columns(columns), None if columns.group is None else str(columns.group)
     head, known = read_head(table, column, columns)
+    if len(columns.labels) > 1:
+        head, known = read_tree(table, columns.answers, blanks_of(columns))
     blanks, left_out = blanks_of(columns), np.delete(np.arange(len(table.ids)), known)
     met = spellings_in(table.column(column).iloc[left_out]) if column else []
     table = table.take(known) if len(left_out) else table

@@ -52,6 +52,9 @@ class Answers(NamedTuple):
     probabilities: Array | None = None
     lower: Array | None = None
     upper: Array | None = None
+    # With levels: rows by levels of confidence, and how many of each row's levels are sure.
+    by_level: Array | None = None
+    depth: Array | None = None
 
     @property
     def is_novel(self) -> Array:
@@ -176,6 +179,12 @@ class ClassHead(Head):
         keys = [(isinstance(name, str), name) for name in self.classes]
         return np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
+    def renumbered(self, ranking: Array) -> Self:
+        """With the classes in this order."""
+        return replace(
+            self, answers=np.argsort(ranking)[self.answers], classes=self.classes[ranking]
+        )
+
     def decide(self, votes: Array) -> Array:
         return np.asarray(votes.argmax(axis=1))
 
@@ -194,7 +203,7 @@ class ClassHead(Head):
             weights = starting_weights(len(self.classes)) + np.array([0, 0, _UNTESTED_CLOSENESS])
         chances = probabilities_of(self._signs(evidence), weights, novelty)
         if evidence.ceiling is not None:
-            chances = under_ceiling(chances, evidence.ceiling)
+            chances = under_ceiling(chances, evidence.ceiling, self._even(self.decide(chances)))
         if not self.keeps_mix:
             chances = with_winners(chances, self.decide(evidence.votes))
         chances, votes, closeness = (
@@ -219,6 +228,10 @@ class ClassHead(Head):
     def labels(self, codes: Array, is_novel: Array) -> Array:
         labels: Array = self.classes[codes]
         return np.where(is_novel, UNASSIGNED, labels.astype(object)) if is_novel.any() else labels
+
+    def _even(self, winners: Array) -> Array:
+        """The chances that a row would have, if its likeness to its winner meant nothing."""
+        return np.full((1, len(self.classes)), 1 / len(self.classes))
 
     def _signs(self, evidence: Evidence) -> Array:
         votes = evidence.votes

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearfold.catalogue import Choices, Trust
 from nearfold.labelling.heads import Answers, Evidence, Head, NumberHead, joined
+from nearfold.labelling.levels import LevelHead
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.validation import HeldOut, Trial, losses_by_k, splits, validate
 from nearfold.labelling.voters import Ballots, Voters
@@ -101,6 +102,13 @@ class LabelModel(Frozen):
         if self.held_out is not None and self.head.codes is not None:
             is_class = np.isin(self.held_out.decided, self.head.codes)
             require(is_class.all() and self.held_out.confidence is not None, "its folds are amiss")
+
+    @property
+    def answer_columns(self) -> tuple[str, ...]:
+        """Where the reference kept its answers: no column, one, or its levels."""
+        if isinstance(self.head, LevelHead):
+            return tuple(self.head.levels)
+        return () if self.provenance.column is None else (self.provenance.column,)
 
     @contextmanager
     def threads(self) -> Iterator[None]:

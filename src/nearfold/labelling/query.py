@@ -12,13 +12,13 @@ from scipy import sparse
 
 from nearfold.catalogue import Trust
 from nearfold.errors import InputError
+from nearfold.labelling.agreement import ClassAgreement
 from nearfold.labelling.answers import target_numbers
 from nearfold.labelling.heads import STATUSES, Answers, ClassHead
 from nearfold.labelling.model import LabelModel
 from nearfold.labelling.offset import FEWEST_TO_ADAPT, ROWS_TO_ADAPT
 from nearfold.labelling.tallies import (
     Additive,
-    ClassAgreement,
     ClusterCounts,
     LabelCounts,
     NumberAgreement,
@@ -129,16 +129,15 @@ class Query:
     ) -> tuple[ClassAgreement | NumberAgreement | None, dict[str, Array]]:
         """The agreement with the answers that the query came with, and the facts for a report."""
         head, column = self.model.head, self.model.provenance.column or ""
-        blanks, has_own = self.model.provenance.blanks, column in table.annotations
+        blanks, named = self.model.provenance.blanks, self.model.answer_columns
+        own = {name: table.column(name) for name in named if name in table.annotations}
         fields = answers._replace(probabilities=None)._asdict()
         facts = {name: each for name, each in fields.items() if each is not None}
         if isinstance(head, ClassHead):
             facts["kind"] = 2 * answers.best + answers.is_novel
-            if not has_own:
-                return None, facts
-            return ClassAgreement.of(head, answers, table.column(column), blanks), facts
+            return ClassAgreement.of(answers, own, blanks) if own else None, facts
         observed, agreement = np.full(len(table.ids), np.nan), None
-        if has_own:
+        if own:
             try:
                 observed = target_numbers(table, column, blanks)
                 agreement = NumberAgreement.of(answers, observed)

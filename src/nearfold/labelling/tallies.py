@@ -29,40 +29,21 @@ class LabelCounts(Additive):
 
     labels: Array
     reaching: Array
+    # With levels: by how many of them are sure.
+    depths: Array | None = None
 
     @classmethod
     def of(cls, head: ClassHead, answers: Answers) -> Self:
         assert answers.confidence is not None
         labelled = ~answers.is_novel
         confidence = np.sort(answers.confidence[labelled])
+        depths = None
+        if answers.depth is not None and answers.by_level is not None:
+            depths = np.bincount(answers.depth[labelled], minlength=answers.by_level.shape[1] + 1)
         return cls(
             np.bincount(answers.best[labelled], minlength=len(head.classes)),
             len(confidence) - np.searchsorted(confidence, THRESHOLDS),
-        )
-
-
-@dataclass(frozen=True)
-class ClassAgreement(Additive):
-    """How the best labels compare with those that the query came with."""
-
-    n_known: int
-    n_same: int
-    # The rows of each class that the reference lacks, and how many of them all are novel.
-    lacking: Counter[str]
-    n_noticed: int
-
-    @classmethod
-    def of(cls, head: ClassHead, answers: Answers, given: pd.Series, blanks: list[str]) -> Self:
-        codes, theirs = spelled_codes(given, blanks)
-        ours = np.array(list(map(spelling, head.classes)), object)
-        rows = np.flatnonzero(codes >= 0)
-        is_shared = pd.Index(theirs).isin(ours)[codes[rows]]
-        known, unknown = rows[is_shared], rows[~is_shared]
-        return cls(
-            len(known),
-            int(np.count_nonzero(theirs[codes[known]] == ours[answers.best[known]])),
-            Counter(theirs[codes[unknown]]),
-            int(answers.is_novel[unknown].sum()),
+            depths,
         )
 
 

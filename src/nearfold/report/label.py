@@ -7,6 +7,7 @@ import numpy as np
 from nearfold.labelling import STATUSES, Answers, ClassHead, Labelled, NumberHead
 from nearfold.prepare import Excerpt
 from nearfold.report import accuracy
+from nearfold.report.classes import describe_depths, describe_level_errors
 from nearfold.report.doubts import doubts_about
 from nearfold.report.maps import flat_maps, placed_by_votes
 from nearfold.report.markers import Markers
@@ -78,6 +79,7 @@ def label_page(
         counts=dict(zip(STATUSES, tally.statuses.tolist(), strict=True)),
         doubts=doubts_about(labelled),
         agreement=list(describe_agreement(labelled)),
+        by_level=[*describe_level_errors(model), *describe_depths(labelled)],
         trust=query.trust,
         column=model.provenance.column,
         n_reference=len(head.answers),

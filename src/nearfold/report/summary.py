@@ -8,7 +8,6 @@ import numpy as np
 from nearfold.catalogue import METHODS
 from nearfold.errors import argument_name
 from nearfold.labelling import (
-    ClassAgreement,
     ClassHead,
     Labelled,
     LabelModel,
@@ -17,6 +16,12 @@ from nearfold.labelling import (
     TableModel,
 )
 from nearfold.prepare import SCALED, Expression, Match, Projection
+from nearfold.report.classes import (
+    describe_class_agreement,
+    describe_depths,
+    describe_level_errors,
+    describe_levels,
+)
 from nearfold.runtime import Array
 from nearfold.tables import listing
 
@@ -118,16 +123,7 @@ def describe_agreement(labelled: Labelled) -> Iterator[str]:
     """With the answers that the query came with."""
     found, source = labelled.tally.agreement, labelled.query.source
     subject = f"Agreement with {labelled.whole.provenance.column!r} in {source}"
-    if isinstance(found, ClassAgreement) and found.n_known:
-        yield (
-            f"{subject}: {found.n_same / found.n_known:.1%} ({found.n_same:,} best labels of "
-            f"{found.n_known:,}, where the reference has the class)."
-        )
-    if isinstance(found, ClassAgreement) and found.lacking:
-        yield (
-            f"Classes in {source} that the reference lacks: {listing(list(found.lacking), 6)}; "
-            f"{found.n_noticed:,} of their {found.lacking.total():,} rows are novel."
-        )
+    yield from describe_class_agreement(labelled)
     if isinstance(found, NumberAgreement) and found.n_unreadable:
         yield f"{subject}: not measured, as it holds more than numbers."
     elif isinstance(found, NumberAgreement) and (count := found.n_known):
@@ -144,6 +140,7 @@ def _rows(model: LabelModel) -> Iterator[str]:
     )
     answers = f"{kind} in {facts.column!r}" if head.option else "no answers"
     yield f"Reference: {features.source}, {counted(len(facts.ids), 'row')}, {answers}."
+    yield from describe_levels(model)
     if facts.n_left_out:
         rows = f"Left out: {counted(facts.n_left_out, 'row')} with no {facts.column!r}"
         if facts.left_out_as is not None:
@@ -209,6 +206,7 @@ def _error(model: LabelModel, whole: LabelModel) -> Iterator[str]:
         )
     else:
         yield f"Cross-validated error rate: {held_out.loss:.1%} ({how})."
+        yield from describe_level_errors(model)
     if held_out.n_unanswerable:
         rows = counted(held_out.n_unanswerable, "row")
         yield f"Not counted in that: {rows} of a class that the other folds lack."
@@ -228,3 +226,4 @@ def _outcome(labelled: Labelled) -> Iterator[str]:
         )
     novel = f"{n_novel:,} novel (novelty above {trust.novel_above:g})"
     yield f"Status: {n_ok:,} ok, {ambiguous}{novel}."
+    yield from describe_depths(labelled)

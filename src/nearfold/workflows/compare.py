@@ -115,6 +115,8 @@ def compare_source(
 ) -> Comparison:
     """Read, compare, and write the report. The table is left for the caller to write."""
     label = check_columns(columns)
+    if len(columns.labels) > 1:
+        raise InputError(f"compare scores one level of classes. Give {argument('label', label)}.")
     if label is None and (columns.group, columns.unlabelled) != (None, None):
         raise InputError(
             f"{argument('unlabelled' if columns.group is None else 'group')} applies to accuracy, "

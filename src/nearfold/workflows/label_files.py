@@ -16,6 +16,7 @@ from nearfold.tables import (
     RowSource,
     check_inputs,
     check_length,
+    listing,
     open_pair,
     read_data,
     spooling,
@@ -95,14 +96,14 @@ def label_file(
         write_table(results.tables(), outputs.result, source)
 
 
-def _answers(columns: Columns, choices: Choices) -> str:
-    if (column := check_columns(columns)) is None:
+def _answers(columns: Columns, choices: Choices) -> tuple[str, ...]:
+    if check_columns(columns) is None:
         raise InputError(
             f"Give either {argument('label', 'COLUMN')} for classes or "
             f"{argument('target', 'COLUMN')} for numbers."
         )
     check_choices(choices, columns.label is not None)
-    return column
+    return columns.answers
 
 
 def _fitted(
@@ -137,15 +138,15 @@ def _opened(
             f"{path} holds an embedding, which has no answers. Give it to `nearfold embed "
             "--model`, or make a model with `nearfold fit`."
         )
-    option, column = reference.model.head.option, reference.model.provenance.column
+    option, fitted = reference.model.head.option, reference.model.answer_columns
     if not option:
         raise InputError(
             f"{path} was fitted without answers, so it can only find neighbours. Fit it again "
             f"with {argument('label', 'COLUMN')} or {argument('target', 'COLUMN')}."
         )
-    if named and named != {option: column}:
+    if named and (named.keys() != {option} or columns.answers != fitted):
         raise InputError(
-            f"{path} was fitted with {argument(option)} {column!r}. Drop the flag, or fit another "
-            "model."
+            f"{path} was fitted with {argument(option)} {listing(fitted)}. Drop the flag, or fit "
+            "another model."
         )
     return reference, reference._source(query, options)

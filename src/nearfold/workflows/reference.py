@@ -76,7 +76,7 @@ class Reference(Choices):
     def fit(
         self,
         data: Any,
-        label: str | None = None,
+        label: str | Sequence[str] | None = None,
         *,
         target: str | None = None,
         group: str | None = None,
@@ -88,9 +88,9 @@ class Reference(Choices):
         Parameters
         ----------
         data : path, AnnData, frame, dict or list of dicts
-        label : str, optional
-            The column of classes. With neither this nor `target`, the reference serves only
-            `neighbors` and `transform`.
+        label : str or list of str, optional
+            The column of classes, or one for each of their levels, coarse to fine. With neither
+            this nor `target`, the reference serves only `neighbors` and `transform`.
         target : str, optional
             The column of numbers, in place of `label`.
         group : str, optional
@@ -101,10 +101,10 @@ class Reference(Choices):
             "unlabelled" and the like), so with `[]` every answer that is written counts.
         """
         columns = Columns(label=label, target=target, group=group, unlabelled=unlabelled)
-        column, given = check_columns(columns), choices_of(self)
-        check_choices(given, label is not None)
+        check_columns(columns)
+        check_choices(given := choices_of(self), label is not None)
         options = ReadOptions.of(**reading).ignoring(group)
-        annotations = [] if column is None else [column]
+        annotations = columns.answers
         refuse_several(data, "reference")
         table = read_table(data, annotations=annotations, name="the reference", options=options)
         table = without_guessed_ids(table, options.id)
@@ -136,7 +136,8 @@ class Reference(Choices):
         -------
         DataFrame
             `id`, `label`, `best_label`, `confidence`, `runner_up`, `novelty` and `status`; or,
-            for numbers, `id`, `prediction`, `lower`, `upper`, `novelty` and `status`.
+            for numbers, `id`, `prediction`, `lower`, `upper`, `novelty` and `status`. Levels add
+            `level`, the finest that is sure, and `label_NAME` and `confidence_NAME` for each.
         """
         results = self._results(query, options, Extras())
         return _whole(results.tables(), results.source.first)
@@ -280,7 +281,7 @@ class Reference(Choices):
         options = replace(options, id=options.id or facts.id_column).ignoring(facts.group, clusters)
         # The one input is the query, so a table of labels is its own.
         header = self.model.projection.features.header
-        return RowSource(query, header, facts.column, replace(options, query=options))
+        return RowSource(query, header, self.model.answer_columns, replace(options, query=options))
 
     def _results(
         self, query: Any, options: dict[str, Any], extras: Extras, warn: bool = True
@@ -296,7 +297,9 @@ class Reference(Choices):
             results.warn(stacklevel=3)
         return results
 
-    def _query(self, query: Any, adapt: bool | None, reading: dict[str, Any]) -> tuple[Query, RowSource]:
+    def _query(
+        self, query: Any, adapt: bool | None, reading: dict[str, Any]
+    ) -> tuple[Query, RowSource]:
         source, (trust,) = (
             self._source(query, ReadOptions.of(**reading)),
             sort_arguments({"adapt": adapt}, Trust),

@@ -31,6 +31,8 @@ from nearfold.tables.read.sheets import ids_in, join_labels, read_labels, read_s
 from nearfold.tables.read.tenx import read_10x_folder, read_10x_h5
 from nearfold.tables.table import Table, concatenate
 
+# The column of answers, or one for each of their levels.
+_Names = str | tuple[str, ...] | None
 _DEFAULTS = ReadOptions()
 # Any other extension is tried as text: tables come as .data, .dat, .tab and more.
 _UNREADABLE = (".npz", ".rds", ".rdata", ".rda", ".loom", ".h5seurat", ".mat", ".pkl", ".feather")
@@ -52,15 +54,13 @@ def read_table(
     return _read(source, name or "the data", ExpectedColumns(options, tuple(map(str, annotations))))
 
 
-def read_data(
-    source: object, holds: str, label: str | None, options: ReadOptions = _DEFAULTS
-) -> Table:
+def read_data(source: object, holds: str, label: _Names, options: ReadOptions = _DEFAULTS) -> Table:
     """A sole input, which `holds` "features", "distances" or "similarities".
 
     It must have every column that is named.
     """
     check_inputs([source], options)
-    expected = ExpectedColumns(options, () if label is None else (str(label),))
+    expected = ExpectedColumns(options, _names(label))
     if holds == "features" or isinstance(source, Table):
         table = _read(source, "the data", expected)
     elif _holds_cells(source) or options.features or options.categorical:
@@ -90,7 +90,7 @@ class RowSource:
     """
 
     def __init__(
-        self, source: object, reference: Table, column: str | None, options: ReadOptions = _DEFAULTS
+        self, source: object, reference: Table, column: _Names, options: ReadOptions = _DEFAULTS
     ) -> None:
         self._source, self._expected = source, _for_query(reference, column, options)
         parts = _chunks(source, "the query", self._expected)
@@ -105,15 +105,16 @@ class RowSource:
 
 
 def open_pair(
-    reference: object, query: object, column: str, options: ReadOptions
+    reference: object, query: object, column: _Names, options: ReadOptions
 ) -> tuple[Table, RowSource]:
     """A reference, which must have `column`, and a query of any length, which may."""
     check_inputs([reference, query], options)
     options = _share_options(reference, query, options)
-    expected = ExpectedColumns(options, (str(column),), is_paired=True)
+    expected = ExpectedColumns(options, _names(column), is_paired=True)
     known = _read(reference, "the reference", expected)
     try:
-        known.column(column)
+        for name in expected.annotations:
+            known.column(name)
     except InputError as error:
         hint = f" If the labels are in a second file, give it with {argument('labels')}."
         if not known.holds_cells:
@@ -222,10 +223,13 @@ def _read(source: object, name: str, expected: ExpectedColumns) -> Table:
     return table
 
 
-def _for_query(reference: Table, column: str | None, options: ReadOptions) -> ExpectedColumns:
-    annotations = () if column is None else (str(column),)
+def _names(column: _Names) -> tuple[str, ...]:
+    return column if isinstance(column, tuple) else () if column is None else (str(column),)
+
+
+def _for_query(reference: Table, column: _Names, options: ReadOptions) -> ExpectedColumns:
     return ExpectedColumns(
-        replace(options.for_query(), query=None), annotations, reference, is_paired=True
+        replace(options.for_query(), query=None), _names(column), reference, is_paired=True
     )
 
 

@@ -1,0 +1,99 @@
+"""Lines about levels of classes, and about how a query's own labels compare with the answers."""
+
+from collections.abc import Iterator
+
+from nearfold.labelling import (
+    ByName,
+    ByTable,
+    ClassAgreement,
+    ClassHead,
+    Labelled,
+    LabelModel,
+    LevelHead,
+)
+from nearfold.tables import listing
+
+_LABELS_SHOWN, _CLASSES_SHOWN, _LEAST_SHOWN = 12, 4, 0.05
+
+
+def describe_levels(model: LabelModel) -> Iterator[str]:
+    if isinstance(head := model.head, LevelHead):
+        sizes = zip(head.levels, head.nodes.max(axis=1) + 1, strict=True)
+        yield f"Classes at each level: {', '.join(f'{n:,} in {level!r}' for level, n in sizes)}."
+
+
+def describe_level_errors(model: LabelModel) -> Iterator[str]:
+    if isinstance(head := model.head, LevelHead) and (held_out := model.held_out):
+        errors = zip(
+            head.levels, head.errors_by_level(held_out.decided, held_out.rows), strict=True
+        )
+        listed = ", ".join(f"{error:.1%} in {level!r}" for level, error in errors)
+        yield f"Cross-validated error at each level: {listed}."
+
+
+def describe_depths(labelled: Labelled) -> Iterator[str]:
+    head, counts = labelled.whole.head, labelled.tally.labels
+    if isinstance(head, LevelHead) and counts is not None and counts.depths is not None:
+        n_unsure, *sure = counts.depths
+        listed = ", ".join(
+            f"{n:,} at {level!r}" for level, n in zip(head.levels, sure, strict=True)
+        )
+        yield f"Rows by the finest level that is sure: {listed}, and {n_unsure:,} at none."
+
+
+def describe_class_agreement(labelled: Labelled) -> Iterator[str]:
+    found, model, source = labelled.tally.agreement, labelled.whole, labelled.query.source
+    if not isinstance(found, ClassAgreement) or not isinstance(model.head, ClassHead):
+        return
+    findings = list(found.findings(model.head, model.answer_columns))
+    for column, by_name, by_table in findings:
+        subject = f"Agreement with {column!r} in {source}"
+        if by_name:
+            where = source if len(findings) == 1 else f"{column!r} of {source}"
+            yield from _by_name(by_name, column, subject, where)
+        if by_table:
+            yield _consistency(by_table, subject)
+            # The finest column's table says all that the others would.
+            if column == [each[0] for each in findings if each[2]][-1]:
+                yield from _table(by_table)
+
+
+def _by_name(found: ByName, column: str, subject: str, where: str) -> Iterator[str]:
+    if found.n_known:
+        level = "" if found.level == column else f", whose names are those of {found.level!r}"
+        yield (
+            f"{subject}{level}: {found.n_same / found.n_known:.1%} ({found.n_same:,} best labels "
+            f"of {found.n_known:,}, where the reference has the class)."
+        )
+    if found.lacking:
+        yield (
+            f"Classes in {where} that the reference lacks: {listing(list(found.lacking), 6)}; "
+            f"{found.n_noticed:,} of their {found.lacking.total():,} rows are novel."
+        )
+
+
+def _consistency(found: ByTable, subject: str) -> str:
+    count = max(found.n_by_label, found.n_by_class)
+    how = (
+        f"each of its labels stands for the class in {found.level!r} that most of its rows got"
+        if count == found.n_by_label
+        else f"each class in {found.level!r} stands for the label that most of its rows have"
+    )
+    return (
+        f"{subject}, through a table as the names differ: {count / found.n_rows:.1%} ({count:,} "
+        f"of {found.n_rows:,} rows that are not novel, if {how})."
+    )
+
+
+def _table(found: ByTable) -> Iterator[str]:
+    rows = sorted(found.rows.items(), key=lambda row: (-row[1].total(), row[0]))
+    for label, counts in rows[:_LABELS_SHOWN]:
+        ranked = sorted(counts.items(), key=lambda cell: (-cell[1], str(cell[0])))
+        shown = (
+            f"{count / counts.total():.0%} {'novel' if name is None else repr(name)}"
+            for at, (name, count) in enumerate(ranked[:_CLASSES_SHOWN])
+            if not at or count >= _LEAST_SHOWN * counts.total()
+        )
+        yield f"  {label!r} ({counts.total():,}): {', '.join(shown)}."
+    if rest := rows[_LABELS_SHOWN:]:
+        yield f"  Smaller labels, not shown: {len(rest):,}."
