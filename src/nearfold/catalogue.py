@@ -364,6 +364,13 @@ class Columns:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Merging:
+    """What the user knows of several references."""
+
+    class_map: Any = option("Two columns: a later reference's class, and the name to use.", "FILE")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Trust:
     """What is asked of one query's answers."""
 
@@ -503,6 +510,7 @@ class Reading:
     ignore: Any = option("Columns that are not features.", "A,B", kind=list[str])
     categorical: Any = option("Features whose numbers stand for categories.", "A,B", kind=list[str])
     transpose: bool = option("A table has its features in rows.", default=False, kind=bool)
+    gene_map: Any = option("Two columns of orthologs, to match another species' genes.", "FILE")
     labels: Any = option(
         "A second table that holds the labels, joined by id.", "FILE", kind=list[str]
     )

@@ -14,6 +14,8 @@ from nearfold.labelling.heads import (
     NumberHead,
     joined,
 )
+from nearfold.labelling.merger import Merger
+from nearfold.labelling.merging import fit_several
 from nearfold.labelling.model import LabelModel, Provenance, limited_threads
 from nearfold.labelling.query import Extras, Labelled, Part, Query, Tally
 from nearfold.labelling.selection import check_choices
@@ -42,6 +44,7 @@ __all__ = [
     "LabelCounts",
     "LabelModel",
     "Labelled",
+    "Merger",
     "NumberAgreement",
     "NumberHead",
     "Part",
@@ -56,6 +59,7 @@ __all__ = [
     "class_codes",
     "fit_method",
     "fit_model",
+    "fit_several",
     "fit_space",
     "joined",
     "limited_threads",

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearfold.catalogue import Choices, Trust
 from nearfold.labelling.heads import Answers, Evidence, Head, NumberHead, joined
+from nearfold.labelling.merger import Merger
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.validation import HeldOut, Trial, losses_by_k, splits, validate
 from nearfold.labelling.voters import Ballots, Voters
@@ -61,6 +62,7 @@ class Provenance(Frozen):
     id_column: str | None = None
     # What was written in place of an answer, in the rows that were left out.
     left_out_as: Annotated[Array | None, Quantity(NAMES, "excuses")] = None
+    merger: Merger | None = None
 
     @property
     def blanks(self) -> list[str]:

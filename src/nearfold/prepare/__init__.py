@@ -4,6 +4,7 @@ from nearfold.prepare.completion import Completion
 from nearfold.prepare.excerpt import Excerpt
 from nearfold.prepare.expression import Expression, csr_parts
 from nearfold.prepare.features import Features, Match
+from nearfold.prepare.joining import at_levels_of, on_shared_features
 from nearfold.prepare.measurements import Measurements
 from nearfold.prepare.metrics import DISCRETE, check_discrete, check_metric, metric_parameters
 from nearfold.prepare.projection import Matched, Projection, fit_preparation, start_projection
@@ -40,6 +41,7 @@ __all__ = [
     "Scale",
     "Step",
     "Steps",
+    "at_levels_of",
     "check_discrete",
     "check_metric",
     "contrast",
@@ -50,6 +52,7 @@ __all__ = [
     "looks_like_counts",
     "looks_like_logs",
     "metric_parameters",
+    "on_shared_features",
     "place",
     "prepare_table",
     "start_projection",

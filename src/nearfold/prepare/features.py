@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from nearfold.errors import InputError, argument
+from nearfold.prepare.orthologs import orthologs_of
 from nearfold.runtime import COUNT, MAPPING, NAMES, Array, Frozen, Quantity, remembered, require
 from nearfold.tables import Table, feature_key, fold, listing, numbered
 
@@ -37,6 +38,8 @@ class Match(NamedTuple):
     # The model's name and the table's, where they are spelled differently or met by an alias.
     respelled: Sequence[tuple[str, str]] = ()
     aliased: Sequence[tuple[str, str]] = ()
+    # Likewise, those that a gene map paired. None without one.
+    orthologs: Sequence[tuple[str, str]] | None = None
 
 
 class Features(Frozen):
@@ -132,7 +135,7 @@ class Features(Frozen):
 
     def match(self, table: Table) -> Match:
         """Worked out once for each set of names."""
-        key = table.feature_names, table.feature_aliases, table.values.shape[1]
+        key = table.feature_names, table.feature_aliases, table.values.shape[1], table.gene_map
         match: Match = remembered(self._matches, key, lambda: self._match(table))
         return match
 
@@ -148,7 +151,7 @@ class Features(Frozen):
             if lookup is None or texts is None:
                 if np.isnan(values[:, at]).all():
                     continue
-                raise self._unlike(at, table.source)
+                raise self.unlike(at, table.source)
             codes = [
                 lookup[text] if text in lookup else lookup.get(fold(text), UNSEEN) for text in texts
             ]
@@ -171,7 +174,8 @@ class Features(Frozen):
             for at, texts in self.categories.items()
         }
 
-    def _unlike(self, at: int, source: str) -> InputError:
+    def unlike(self, at: int, source: str) -> InputError:
+        """The error for a feature that holds categories on one side only."""
         name = self.titles[at]
         coded, plain = (self.source, source) if at in self._codes else (source, self.source)
         return InputError(
@@ -199,6 +203,17 @@ class Features(Frozen):
         later = {_identifier_key(alias): name for alias, name in self.later_aliases.items()}
         for column in np.flatnonzero(found < 0).tolist() if later else ():
             found[column] = position.get(later.get(_identifier_key(theirs[column])), -1)
+        orthologs = None
+        if table.gene_map is not None:
+            mapped, listed = orthologs_of(self.header, table, table.gene_map, _identifier_key)
+            # A name counts only between two genes of which the map says nothing.
+            found[np.isin(found, list(listed))] = -1
+            found[list(mapped)] = list(mapped.values())
+            orthologs = [(ours[to], theirs[at]) for at, to in sorted(mapped.items()) if to >= 0]
+            respelled, aliased = (
+                [at for at in columns if found[at] >= 0 and at not in mapped]
+                for columns in (respelled, aliased)
+            )
         if found.max() < 0:
             raise self._no_match(table)
         counts = np.bincount(found + 1, minlength=self.count + 1)[1:]
@@ -209,10 +224,9 @@ class Features(Frozen):
             self.names[counts == 0].tolist(),
             [theirs[column] for column in np.flatnonzero(found < 0)],
             self.names[counts > 1].tolist(),
-            *(
-                [(ours[found[at]], theirs[at]) for at in columns]
-                for columns in (respelled, aliased)
-            ),
+            [(ours[found[at]], theirs[at]) for at in respelled],
+            [(ours[found[at]], theirs[at]) for at in aliased],
+            orthologs,
         )
 
     def _match_positions(self, table: Table) -> Match:

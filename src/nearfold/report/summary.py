@@ -17,6 +17,7 @@ from nearfold.labelling import (
     TableModel,
 )
 from nearfold.prepare import SCALED, Expression, Match, Projection
+from nearfold.report.references import describe_merger
 from nearfold.runtime import Array
 from nearfold.tables import listing
 
@@ -50,11 +51,15 @@ def describe_match(match: Match, ours: str, theirs: str) -> Iterator[str]:
     for pairs, how in (
         (match.respelled, "Names matched though spelled differently"),
         (match.aliased, "Genes matched through their other identifier"),
+        (match.orthologs, "Genes matched through the gene map"),
     ):
         if pairs:
             yield f"{how}: {len(pairs):,}, such as {pairs[0][1]!r} as {pairs[0][0]!r}."
+    if match.orthologs == []:
+        yield f"The gene map pairs no gene of {theirs} with one of {ours}, so only names were used."
     if match.repeated:
-        yield f"Summed under a repeated name in {theirs}: {listing(match.repeated, 6)}."
+        how = "a repeated name" + " or one ortholog" * bool(match.orthologs)
+        yield f"Summed under {how} in {theirs}: {listing(match.repeated, 6)}."
 
 
 def describe_values(
@@ -144,6 +149,8 @@ def _rows(model: LabelModel) -> Iterator[str]:
     )
     answers = f"{kind} in {facts.column!r}" if head.option else "no answers"
     yield f"Reference: {features.source}, {counted(len(facts.ids), 'row')}, {answers}."
+    if facts.merger is not None:
+        yield from describe_merger(facts.merger, features.count)
     if facts.n_left_out:
         rows = f"Left out: {counted(facts.n_left_out, 'row')} with no {facts.column!r}"
         if facts.left_out_as is not None:

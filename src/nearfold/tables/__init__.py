@@ -1,6 +1,7 @@
 """Readers, writers and the table type that they share."""
 
 from nearfold.tables.names import (
+    NamePairs,
     feature_key,
     find_column,
     fold,
@@ -19,10 +20,12 @@ from nearfold.tables.read import (
     name_pair,
     open_pair,
     read_data,
+    read_name_pairs,
     read_query,
+    read_references,
     read_table,
 )
-from nearfold.tables.table import Table
+from nearfold.tables.table import Table, concatenate
 from nearfold.tables.write import (
     Spool,
     check_destination,
@@ -34,6 +37,7 @@ from nearfold.tables.write import (
 )
 
 __all__ = [
+    "NamePairs",
     "ReadOptions",
     "RowSource",
     "Spool",
@@ -42,6 +46,7 @@ __all__ = [
     "check_inputs",
     "check_length",
     "check_output",
+    "concatenate",
     "distances_of_similarities",
     "feature_key",
     "find_column",
@@ -53,7 +58,9 @@ __all__ = [
     "open_pair",
     "parse_numbers",
     "read_data",
+    "read_name_pairs",
     "read_query",
+    "read_references",
     "read_table",
     "replacing",
     "split_lists",

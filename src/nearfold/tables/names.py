@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -18,6 +18,14 @@ from nearfold.runtime import Array
 _SEPARATORS, _IDLE_POINTS = re.compile(r"[ _.]+"), re.compile(r"\.(?!\d)|(?<=\D)\.")
 _ENSEMBL = re.compile(r"ENS[A-Z]*G\d{11}(\.\d+)?")
 _NAMES_ASKED = 200
+
+
+class NamePairs(NamedTuple):
+    """The lines of a table of two columns. If it `is_file`, the first may be a header."""
+
+    source: str
+    pairs: tuple[tuple[str, str], ...]
+    is_file: bool
 
 
 def tidy(name: object) -> str:

@@ -37,6 +37,8 @@ class ReadOptions:
     genome: str | None = None
     # More columns for the same rows: a Path, or a frame, Series or array.
     labels: Any = None
+    # Orthologs, for an input that meets another's genes: a path, a dict or a frame.
+    gene_map: Any = None
     # The query's options, where a flag was given once for each input.
     query: "ReadOptions | None" = None
 
@@ -49,7 +51,7 @@ class ReadOptions:
     @classmethod
     def of_flags(cls, **flags: Any) -> "ReadOptions":
         """From the command line, where some flags come twice: for the reference, then the query."""
-        known = ("id", "transpose", *_LISTS, *_PER_INPUT)
+        known = ("id", "transpose", "gene_map", *_LISTS, *_PER_INPUT)
         if unknown := [name for name in flags if name not in known]:
             raise TypeError(f"Unknown argument {unknown[0]!r}. Reading takes {listing(known)}.")
         if flags.get("layer") and flags.get("use"):
@@ -60,6 +62,7 @@ class ReadOptions:
         if flags.get("transpose") not in (None, False, True):
             raise InputError(f"{argument('transpose')} takes True or False.")
         first: dict[str, Any] = {name: _names(name, flags.get(name)) for name in _LISTS}
+        first["gene_map"] = flags.get("gene_map")
         second: dict[str, Any] = {}
         for name in _PER_INPUT:
             if len(given := flags.get(name) or ()) > 2:
@@ -72,6 +75,16 @@ class ReadOptions:
         options = cls(column, transpose=bool(flags.get("transpose")), **first)
         return replace(options, query=replace(options.for_query(), **second)) if second else options
 
+    @classmethod
+    def of_each(cls, count: int, **flags: Any) -> list["ReadOptions"]:
+        """For `count` references. A flag comes once for them all, or once for each."""
+        if count == 1:
+            return [cls.of_flags(**flags)]
+        each = {name: flags[name] for name in _PER_INPUT if len(flags.get(name) or ()) > 1}
+        for name in (name for name in each if len(each[name]) != count):
+            raise InputError(f"Give {argument(name)} once, or once for each of the references.")
+        return [cls.of_flags(**flags | {n: [each[n][at]] for n in each}) for at in range(count)]
+
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that the options keep from the features."""
@@ -81,7 +94,7 @@ class ReadOptions:
     def files(self) -> tuple[Path, ...]:
         """The inputs that the options name, which no output may replace."""
         labels = (self.labels, self.for_query().labels)
-        return tuple(map(Path, filter(is_path, (*labels, *self.features))))
+        return tuple(map(Path, filter(is_path, (*labels, self.gene_map, *self.features))))
 
     def for_query(self) -> "ReadOptions":
         return self.query or replace(self, labels=None)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from nearfold.errors import InputError, argument
 from nearfold.runtime import Array, Matrix, require_memory
-from nearfold.tables.names import find_column, listing, no_such_column
+from nearfold.tables.names import NamePairs, find_column, listing, no_such_column
 from nearfold.tables.numbers import Notation, require_numbers
 from nearfold.tables.sizes import TOO_LARGE
 
@@ -48,6 +48,8 @@ class Table:
     joined: dict[str, tuple[str, Notation]] = field(default_factory=dict)
     # The source's own index, on which a result for each row belongs. None if it has none.
     index: pd.Index | None = None
+    # Orthologs, through which its features are to meet a model's.
+    gene_map: NamePairs | None = None
 
     def take(self, rows: Array) -> "Table":
         """A copy of the rows at these positions."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nearfold.catalogue import Choices, Columns, Reading, Trust, given_in
+from nearfold.catalogue import Choices, Columns, Merging, Reading, Trust, given_in
 from nearfold.errors import InputError, argument
 from nearfold.labelling import ClassHead, Extras, NumberHead, check_choices, check_columns
 from nearfold.models import check_model_path, is_model
@@ -17,31 +17,35 @@ from nearfold.tables import (
     check_inputs,
     check_length,
     open_pair,
-    read_data,
+    read_references,
     spooling,
     write_table,
 )
 from nearfold.workflows.cluster import connected
 from nearfold.workflows.label import Results
-from nearfold.workflows.outputs import Outputs, without_folders
+from nearfold.workflows.outputs import Outputs, files_among, without_folders
 from nearfold.workflows.reference import Reference
 from nearfold.workflows.report import check_map, label_report
 from nearfold.workflows.saving import load
 
 
 def fit_file(
-    data: Path,
+    data: list[Path],
     output: Path,
     columns: Columns,
+    merging: Merging,
     choices: Choices,
     reading: Reading,
     tell: Callable[[str], None],
 ) -> None:
-    """Fit a reference and save it."""
-    column, options = _answers(columns, choices), ReadOptions.of_flags(**vars(reading))
-    check_model_path(output, [data, *options.files])
-    table = read_data(data, "features", column, options.ignoring(columns.group))
-    reference = Reference(**vars(choices)).fit(table, **vars(columns), id=options.id)
+    """Fit a reference, or several as one, and save it."""
+    column, each = _answers(columns, choices), ReadOptions.of_each(len(data), **vars(reading))
+    named = [path for options in each for path in options.files]
+    check_model_path(output, [*data, *named, *files_among(merging.class_map)])
+    tables = read_references(data, column, [options.ignoring(columns.group) for options in each])
+    reference = Reference(**vars(choices)).fit(
+        tables, **vars(columns), **vars(merging), id=each[0].id, gene_map=reading.gene_map
+    )
     tell(reference.summary())
     reference.save(output)
     is_cells = reference.model.projection.preparation.is_expression

@@ -20,7 +20,6 @@ from nearfold.labelling import (
     Query,
     check_choices,
     check_columns,
-    fit_model,
 )
 from nearfold.linalg import stack
 from nearfold.models import PathLike, write_model
@@ -29,6 +28,7 @@ from nearfold.runtime import Matrix
 from nearfold.tables import ReadOptions, RowSource, Table, check_inputs, read_table
 from nearfold.workflows.cluster import connected
 from nearfold.workflows.label import Results
+from nearfold.workflows.several import fit_references, named_references
 
 _NEIGHBORS = 10
 # A column that is called an id or an index, or had no name and so is called by its number.
@@ -44,7 +44,8 @@ class Reference(Choices):
     an AnnData, a pandas or polars frame, a dict or a list of dicts. Features are matched by name,
     and a query may lack some. Every method that reads also takes the reading arguments: `id`,
     `features`, `ignore`, `categorical`, `transpose`, `labels`, `sheet`, `layer`, `use`, `genome`,
-    `encoding` and `decimal`. Every result is on the query's own index.
+    `encoding`, `decimal`, and `gene_map`, two columns of orthologs for another species. Every
+    result is on the query's own index.
 
     Parameters
     ----------
@@ -86,6 +87,7 @@ class Reference(Choices):
         target: str | None = None,
         group: str | None = None,
         unlabelled: str | Sequence[str] | None = None,
+        class_map: Any = None,
         **reading: Any,
     ) -> Self:
         """Learn from the rows of `data` that have an answer.
@@ -93,6 +95,7 @@ class Reference(Choices):
         Parameters
         ----------
         data : path, AnnData, frame, dict or list of dicts
+            Or a list of several references, which get the first one's names: see `class_table`.
         label : str, optional
             The column of classes. With neither this nor `target`, the reference serves only
             `neighbors` and `transform`.
@@ -104,19 +107,41 @@ class Reference(Choices):
             Answers that mean "not known", as an empty one does. Their rows are left out. It
             replaces the usual list ("NA", "N/A", "NaN", "NULL", "?", "unknown", "unassigned",
             "unlabelled" and the like), so with `[]` every answer that is written counts.
+        class_map : path, dict or frame, optional
+            For several references: a later one's class, and the name to use for it.
         """
         columns = Columns(label=label, target=target, group=group, unlabelled=unlabelled)
         column, given = check_columns(columns), choices_of(self)
         check_choices(given, label is not None)
         options = ReadOptions.of(**reading).ignoring(group)
         annotations = [] if column is None else [column]
-        _refuse_several(data, "reference")
-        table = read_table(data, annotations=annotations, name="the reference", options=options)
-        table = _without_guessed_ids(table, options.id)
-        model = fit_model(table, columns, given)
+        if isinstance(data, dict):
+            _refuse_several(data, "reference")
+        tables = [
+            read_table(each, annotations=annotations, name=name, options=options)
+            for name, each in named_references(data).items()
+        ]
+        tables = [_without_guessed_ids(table, options.id) for table in tables]
+        model = fit_references(tables, columns, given, options, class_map)
         self._model = replace(model, provenance=replace(model.provenance, id_column=options.id))
-        self._notes, self._spare = table.notes, replace(table, values=np.empty((0, 0)))
+        self._notes = tuple(note for table in tables for note in table.notes)
+        self._spare = replace(tables[0], values=np.empty((0, 0))) if len(tables) == 1 else None
         return self
+
+    def class_table(self) -> pd.DataFrame:
+        """What became of the classes of each reference after the first.
+
+        Returns
+        -------
+        DataFrame
+            The `reference`, the class's `name` there, the `label` that its rows have in the model,
+            the `relation` ("same", "finer", "coarser", "new" or "given"), and how many `rows`.
+            A coarser class has a line for each of the labels that it was divided among.
+        """
+        merger = self.model.provenance.merger
+        if merger is None or merger.classes is None:
+            raise InputError("class_table is for a list of references, fitted with label=.")
+        return merger.classes.frame()
 
     def predict(self, query: Any, **options: Any) -> pd.DataFrame:
         """Answer for each row of `query`.
@@ -301,7 +326,9 @@ class Reference(Choices):
             results.warn(stacklevel=3)
         return results
 
-    def _query(self, query: Any, adapt: bool | None, reading: dict[str, Any]) -> tuple[Query, RowSource]:
+    def _query(
+        self, query: Any, adapt: bool | None, reading: dict[str, Any]
+    ) -> tuple[Query, RowSource]:
         source, (trust,) = (
             self._source(query, ReadOptions.of(**reading)),
             sort_arguments({"adapt": adapt}, Trust),
@@ -330,6 +357,8 @@ def _refuse_several(data: Any, role: str) -> None:
             raise InputError(
                 f"The {role} is a {type(data).__name__} of tables, and must be one table. Join "
                 "them first, with anndata.concat or pandas.concat."
+                + " Several references go in a list."
+                * (role == "reference")
             )
 
 

@@ -1,6 +1,7 @@
 """Files and objects to tables."""
 
 from nearfold.tables.read.cells import read_old_layout
+from nearfold.tables.read.name_pairs import read_name_pairs
 from nearfold.tables.read.pairs import distances_of_similarities, first_pair, name_pair
 from nearfold.tables.read.sources import (
     RowSource,
@@ -8,6 +9,7 @@ from nearfold.tables.read.sources import (
     open_pair,
     read_data,
     read_query,
+    read_references,
     read_table,
 )
 
@@ -19,7 +21,9 @@ __all__ = [
     "name_pair",
     "open_pair",
     "read_data",
+    "read_name_pairs",
     "read_old_layout",
     "read_query",
+    "read_references",
     "read_table",
 ]

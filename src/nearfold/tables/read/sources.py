@@ -26,6 +26,7 @@ from nearfold.tables.read.cells import (
 )
 from nearfold.tables.read.excel import EXCEL_SUFFIXES, has_sheet
 from nearfold.tables.read.frames import frame_sheet, is_frame, load_npy, table_of_matrix
+from nearfold.tables.read.name_pairs import read_name_pairs
 from nearfold.tables.read.pairs import read_pairs
 from nearfold.tables.read.sheets import ids_in, join_labels, read_labels, read_sheets
 from nearfold.tables.read.tenx import read_10x_folder, read_10x_h5
@@ -60,6 +61,8 @@ def read_data(
     It must have every column that is named.
     """
     check_inputs([source], options)
+    if options.gene_map is not None:
+        raise InputError(f"{argument('gene_map')} is for data that meet a model's genes. Drop it.")
     expected = ExpectedColumns(options, () if label is None else (str(label),))
     if holds == "features" or isinstance(source, Table):
         table = _read(source, "the data", expected)
@@ -73,6 +76,16 @@ def read_data(
         table = read_pairs(source, name, holds, expected)
     _require_columns(expected.columns, table)
     return table
+
+
+def read_references(paths: Sequence[Path], column: str, each: Sequence[ReadOptions]) -> list[Table]:
+    """Each with its own options. What those name need only be in one of them."""
+    for options in each:
+        check_inputs(paths, options)
+    expected = (ExpectedColumns(options, (str(column),)) for options in each)
+    tables = [_read(path, "", its) for path, its in zip(paths, expected, strict=True)]
+    _require_columns((str(column), *each[0].columns), *tables)
+    return tables
 
 
 def read_query(
@@ -97,6 +110,9 @@ class RowSource:
         self.first = next(parts)
         self.is_whole = next(parts, None) is None
         parts.close()
+        if options.gene_map is not None:
+            pairs = read_name_pairs(options.gene_map, "gene_map", options)
+            self.first = replace(self.first, gene_map=pairs)
 
     def __iter__(self) -> Iterator[Table]:
         if self.is_whole:

@@ -1,0 +1,43 @@
+"""Telling several references from one, and fitting them with the maps that the user gave."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from nearfold.catalogue import Choices, Columns
+from nearfold.errors import InputError, argument
+from nearfold.labelling import LabelModel, fit_model, fit_several
+from nearfold.tables import ReadOptions, Table, read_name_pairs
+
+
+def named_references(data: Any) -> dict[str, Any]:
+    """By what to call each if it is no file. A list of dicts, or of rows, is one table."""
+    is_list = isinstance(data, list | tuple) and len(data) > 0
+    if not is_list or not any(map(_is_table, data[:100])):
+        return {"the reference": data}
+    if len(data) == 1:
+        return {"the reference": data[0]}
+    return {f"reference {at}": each for at, each in enumerate(data, 1)}
+
+
+def fit_references(
+    tables: list[Table], columns: Columns, given: Choices, options: ReadOptions, class_map: Any
+) -> LabelModel:
+    first, *later = tables
+    maps = {"class_map": class_map, "gene_map": options.gene_map}
+    for name in (name for name in maps if maps[name] is not None and not later):
+        remedy = "Give it with the query." if name == "gene_map" else "Drop it."
+        raise InputError(f"In a fit, {argument(name)} is for several references. {remedy}")
+    if not later:
+        return fit_model(first, columns, given)
+    classes, genes = (
+        None if source is None else read_name_pairs(source, name, options)
+        for name, source in maps.items()
+    )
+    later = [replace(table, gene_map=genes) for table in later]
+    return fit_several([first, *later], columns, given, classes)
+
+
+def _is_table(part: object) -> bool:
+    is_whole = hasattr(part, "obs") or hasattr(part, "columns")
+    return is_whole or isinstance(part, str | os.PathLike | Table)
