@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from nearfold.catalogue import Choices, Columns
@@ -12,8 +13,10 @@ from nearfold.tables import ReadOptions, Table, read_name_pairs
 
 def named_references(data: Any) -> dict[str, Any]:
     """By what to call each if it is no file. A list of dicts, or of rows, is one table."""
-    is_list = isinstance(data, list | tuple) and len(data) > 0
-    if not is_list or not any(map(_is_table, data[:100])):
+    if isinstance(data, dict) and any(map(_is_table, islice(data.values(), 100))):
+        return {str(name): each for name, each in data.items()}
+    is_list = isinstance(data, list | tuple)
+    if not is_list or not any(_is_table(x) or isinstance(x, str | os.PathLike) for x in data[:100]):
         return {"the reference": data}
     if len(data) == 1:
         return {"the reference": data[0]}
@@ -39,5 +42,4 @@ def fit_references(
 
 
 def _is_table(part: object) -> bool:
-    is_whole = hasattr(part, "obs") or hasattr(part, "columns")
-    return is_whole or isinstance(part, str | os.PathLike | Table)
+    return hasattr(part, "obs") or hasattr(part, "columns") or isinstance(part, Table)
