@@ -16,6 +16,8 @@ from nearfold.labelling.heads import (
     joined,
 )
 from nearfold.labelling.levels import LevelHead
+from nearfold.labelling.merger import Merger
+from nearfold.labelling.merging import fit_several
 from nearfold.labelling.model import LabelModel, Provenance, limited_threads
 from nearfold.labelling.query import Extras, Labelled, Part, Query, Tally
 from nearfold.labelling.selection import check_choices
@@ -47,6 +49,7 @@ __all__ = [
     "LabelModel",
     "Labelled",
     "LevelHead",
+    "Merger",
     "NumberAgreement",
     "NumberHead",
     "Part",
@@ -62,6 +65,7 @@ __all__ = [
     "class_codes",
     "fit_method",
     "fit_model",
+    "fit_several",
     "fit_space",
     "joined",
     "limited_threads",

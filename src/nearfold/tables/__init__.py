@@ -1,6 +1,7 @@
 """Readers, writers and the table type that they share."""
 
 from nearfold.tables.names import (
+    NamePairs,
     category_name,
     feature_key,
     find_column,
@@ -20,10 +21,12 @@ from nearfold.tables.read import (
     name_pair,
     open_pair,
     read_data,
+    read_name_pairs,
     read_query,
+    read_references,
     read_table,
 )
-from nearfold.tables.table import Table
+from nearfold.tables.table import Table, concatenate
 from nearfold.tables.write import (
     Spool,
     check_destination,
@@ -35,6 +38,7 @@ from nearfold.tables.write import (
 )
 
 __all__ = [
+    "NamePairs",
     "ReadOptions",
     "RowSource",
     "Spool",
@@ -44,6 +48,7 @@ __all__ = [
     "check_inputs",
     "check_length",
     "check_output",
+    "concatenate",
     "distances_of_similarities",
     "feature_key",
     "find_column",
@@ -56,7 +61,9 @@ __all__ = [
     "open_pair",
     "parse_numbers",
     "read_data",
+    "read_name_pairs",
     "read_query",
+    "read_references",
     "read_table",
     "replacing",
     "split_lists",

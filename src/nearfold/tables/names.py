@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -21,6 +21,14 @@ _NAMES_ASKED = 200
 _HTSEQ = ("no_feature", "ambiguous", "too_low_aqual", "not_aligned", "alignment_not_unique")
 _SUMMARY = re.compile(rf"(x?__|n_)({'|'.join(_HTSEQ)}|unmapped|multimapping|nofeature)")
 _WHOLE = re.compile(r"(-?\d+)[.,](?!000$)0+")
+
+
+class NamePairs(NamedTuple):
+    """The lines of a table of two columns. If it `is_file`, the first may be a header."""
+
+    source: str
+    pairs: tuple[tuple[str, str], ...]
+    is_file: bool
 
 
 def tidy(name: object) -> str:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from nearfold.errors import InputError, argument
 from nearfold.runtime import Array, Matrix, require_memory
-from nearfold.tables.names import find_column, listing, no_such_column
+from nearfold.tables.names import NamePairs, find_column, listing, no_such_column
 from nearfold.tables.numbers import Notation, require_numbers
 from nearfold.tables.sizes import TOO_LARGE
 
@@ -53,6 +53,8 @@ class Table:
     joined: dict[str, tuple[str, Notation]] = field(default_factory=dict)
     # The source's own index, on which a result for each row belongs. None if it has none.
     index: pd.Index | None = None
+    # Orthologs, through which its features are to meet a model's.
+    gene_map: NamePairs | None = None
     # The names of the features that count days, and whether they hold "dates" or "durations".
     times: dict[str, str] = field(default_factory=dict)
     # The annotation that is named as an id and repeats, so that its rows belong together.

@@ -18,7 +18,6 @@ from nearfold.labelling import (
     Query,
     check_choices,
     check_columns,
-    fit_model,
 )
 from nearfold.linalg import stack
 from nearfold.models import PathLike, write_model
@@ -28,6 +27,7 @@ from nearfold.tables import ReadOptions, RowSource, Table, check_inputs, read_ta
 from nearfold.workflows.cluster import connected
 from nearfold.workflows.inputs import refuse_several, without_guessed_ids
 from nearfold.workflows.label import Results
+from nearfold.workflows.several import fit_references, named_references
 
 _NEIGHBORS = 10
 
@@ -39,7 +39,8 @@ class Reference(Choices):
     an AnnData, a pandas or polars frame, a dict or a list of dicts. Features are matched by name,
     and a query may lack some. Every method that reads also takes the reading arguments: `id`,
     `features`, `ignore`, `categorical`, `transpose`, `labels`, `sheet`, `layer`, `use`, `genome`,
-    `gene_names`, `encoding` and `decimal`. Every result is on the query's own index.
+    `gene_names`, `encoding`, `decimal`, and `gene_map`, two columns of orthologs for another
+    species. Every result is on the query's own index.
 
     Parameters
     ----------
@@ -81,6 +82,7 @@ class Reference(Choices):
         target: str | None = None,
         group: str | None = None,
         unlabelled: str | Sequence[str] | None = None,
+        class_map: Any = None,
         **reading: Any,
     ) -> Self:
         """Learn from the rows of `data` that have an answer.
@@ -88,6 +90,8 @@ class Reference(Choices):
         Parameters
         ----------
         data : path, AnnData, frame, dict or list of dicts
+            Or several references, in a list or by name in a dict. They get the first one's names
+            for their classes: see `class_table`.
         label : str or list of str, optional
             The column of classes, or one for each of their levels, coarse to fine. With neither
             this nor `target`, the reference serves only `neighbors` and `transform`.
@@ -100,19 +104,39 @@ class Reference(Choices):
             Answers that mean "not known", as an empty one does. Their rows are left out. It
             replaces the usual list ("NA", "N/A", "NaN", "NULL", "?", "unknown", "unassigned",
             "unlabelled" and the like), so with `[]` every answer that is written counts.
+        class_map : path, dict or frame, optional
+            For several references: a later one's class, and the name to use for it.
         """
         columns = Columns(label=label, target=target, group=group, unlabelled=unlabelled)
         check_columns(columns)
         check_choices(given := choices_of(self), label is not None)
         options = ReadOptions.of(**reading).grouped_by(group)
         annotations = columns.answers
-        refuse_several(data, "reference")
-        table = read_table(data, annotations=annotations, name="the reference", options=options)
-        table = without_guessed_ids(table, options.id)
-        model = fit_model(table, columns, given)
+        tables = [
+            read_table(each, annotations=annotations, name=name, options=options)
+            for name, each in named_references(data).items()
+        ]
+        tables = [without_guessed_ids(table, options.id) for table in tables]
+        model = fit_references(tables, columns, given, options, class_map)
         self._model = replace(model, provenance=replace(model.provenance, id_column=options.id))
-        self._notes, self._spare = table.notes, replace(table, values=np.empty((0, 0)))
+        self._notes = tuple(note for table in tables for note in table.notes)
+        self._spare = replace(tables[0], values=np.empty((0, 0))) if len(tables) == 1 else None
         return self
+
+    def class_table(self) -> pd.DataFrame:
+        """What became of the classes of each reference after the first.
+
+        Returns
+        -------
+        DataFrame
+            The `reference`, the class's `name` there, the `label` that its rows have in the model,
+            the `relation` ("same", "finer", "coarser", "new" or "given"), and how many `rows`.
+            A coarser class has a line for each of the labels that it was divided among.
+        """
+        merger = self.model.provenance.merger
+        if merger is None or merger.classes is None:
+            raise InputError("class_table is for a list of references, fitted with label=.")
+        return merger.classes.frame()
 
     def predict(self, query: Any, **options: Any) -> pd.DataFrame:
         """Answer for each row of `query`.

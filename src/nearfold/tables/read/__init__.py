@@ -1,6 +1,7 @@
 """Files and objects to tables."""
 
 from nearfold.tables.read.h5ad import is_old_frame, is_old_layout, read_frame, read_old_layout
+from nearfold.tables.read.name_pairs import read_name_pairs
 from nearfold.tables.read.pairs import distances_of_similarities, first_pair, name_pair
 from nearfold.tables.read.sources import (
     RowSource,
@@ -8,6 +9,7 @@ from nearfold.tables.read.sources import (
     open_pair,
     read_data,
     read_query,
+    read_references,
     read_table,
 )
 from nearfold.tables.read.tenx import files_of
@@ -24,7 +26,9 @@ __all__ = [
     "open_pair",
     "read_data",
     "read_frame",
+    "read_name_pairs",
     "read_old_layout",
     "read_query",
+    "read_references",
     "read_table",
 ]
