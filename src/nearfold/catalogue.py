@@ -380,6 +380,9 @@ class Trust:
     clusters: str | None = option(
         "The query's column of clusters. Adds each one's consensus.", "COLUMN"
     )
+    find_clusters: bool = option(
+        "Add each row's cluster: its label, or its group of novel rows.", default=False, kind=bool
+    )
     coverage: float = option(
         "How often an interval should hold the truth.",
         "P",

@@ -31,6 +31,10 @@ def label(
         Path | None,
         Option(metavar="FILE", help="Write each row's voters and telling features to a table."),
     ] = None,
+    cluster_table: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write each cluster's label and markers to a table."),
+    ] = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column with each class's probability.")
     ] = False,
@@ -49,7 +53,7 @@ def label(
     """
     from nearfold.workflows import Outputs, label_file
 
-    outputs = Outputs(output, say, explain=explain, report=report)
+    outputs = Outputs(output, say, explain=explain, report=report, cluster_table=cluster_table)
     label_file(
         reference, query, outputs, columns, choices, trust, reading, probabilities, map, scheduler
     )

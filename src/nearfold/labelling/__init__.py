@@ -3,6 +3,10 @@
 from nearfold.labelling.answers import class_codes, spelling, target_numbers
 from nearfold.labelling.cells.model import CellModel
 from nearfold.labelling.cells.sketch import CellRidge, CellSketch
+from nearfold.labelling.clusters.census import Census, Cluster
+from nearfold.labelling.clusters.grouping import SCATTERED, NovelGroups
+from nearfold.labelling.clusters.markers import Marker
+from nearfold.labelling.clusters.profiles import profiles_of
 from nearfold.labelling.examples import FOLDS, Examples
 from nearfold.labelling.fitting import check_columns, fit_model, read_examples
 from nearfold.labelling.heads import (
@@ -25,6 +29,7 @@ from nearfold.labelling.voters import Ballots, Voters
 
 __all__ = [
     "FOLDS",
+    "SCATTERED",
     "STATUSES",
     "THRESHOLDS",
     "UNASSIGNED",
@@ -33,8 +38,10 @@ __all__ = [
     "CellModel",
     "CellRidge",
     "CellSketch",
+    "Census",
     "ClassAgreement",
     "ClassHead",
+    "Cluster",
     "Examples",
     "Extras",
     "Head",
@@ -42,6 +49,8 @@ __all__ = [
     "LabelCounts",
     "LabelModel",
     "Labelled",
+    "Marker",
+    "NovelGroups",
     "NumberAgreement",
     "NumberHead",
     "Part",
@@ -59,6 +68,7 @@ __all__ = [
     "fit_space",
     "joined",
     "limited_threads",
+    "profiles_of",
     "read_examples",
     "spelling",
     "starting_rows",

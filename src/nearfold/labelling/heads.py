@@ -148,7 +148,10 @@ class ClassHead(Head):
     keeps_mix: bool = False
 
     option = "label"
-    trust_options = ("adapt", "ambiguous_below", "clusters", "probabilities", "predict_proba")
+    trust_options = (
+        *("adapt", "ambiguous_below", "clusters", "probabilities", "predict_proba"),
+        *("cluster_table", "find_clusters"),
+    )
 
     @property
     def codes(self) -> Array:

@@ -1,5 +1,6 @@
 """Results as one HTML page."""
 
+from nearfold.report.clusters import cluster_table
 from nearfold.report.compare import compare_page
 from nearfold.report.compare_summary import describe_diagnostics, describe_trial, recommend
 from nearfold.report.doubts import doubts_about
@@ -28,6 +29,7 @@ from nearfold.report.summary import (
 __all__ = [
     "Origin",
     "Page",
+    "cluster_table",
     "compare_page",
     "counted",
     "describe_agreement",

@@ -1,6 +1,7 @@
 """Readers, writers and the table type that they share."""
 
 from nearfold.tables.names import (
+    are_ensembl_ids,
     feature_key,
     find_column,
     fold,
@@ -38,6 +39,7 @@ __all__ = [
     "RowSource",
     "Spool",
     "Table",
+    "are_ensembl_ids",
     "check_destination",
     "check_inputs",
     "check_length",

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 
 import pandas as pd
 
 from nearfold.catalogue import Trust, given_in
-from nearfold.errors import NearfoldWarning
+from nearfold.errors import InputError, NearfoldWarning, argument
 from nearfold.labelling import (
     Answers,
     ClassHead,
@@ -22,6 +22,7 @@ from nearfold.labelling import (
 )
 from nearfold.report import doubts_about
 from nearfold.tables import RowSource, Spool, Table
+from nearfold.workflows.clusters import Clusters
 
 # Like `map`: applies a query to each chunk, and gives the results in order.
 Mapper = Callable[[Query, Iterable[Table]], Iterable[tuple[Part, Tally]]]
@@ -43,6 +44,11 @@ class Results:
         asked = [name for name, value in given_in(trust).items() if value is not False]
         model.head.require([*asked, *["probabilities"] * extras.probabilities])
         if trust.clusters is not None:
+            if trust.find_clusters:
+                raise InputError(
+                    f"{argument('find_clusters', True)} is for a query without clusters of its "
+                    f"own. Drop it, or {argument('clusters')}."
+                )
             source.first.column(str(trust.clusters))
         self.source = source
         self._parts: Spool[Part] | list[Part] = [] if spool is None else spool
@@ -61,16 +67,25 @@ class Results:
         consensus = None
         if tally.clusters is not None and isinstance(head, ClassHead):
             consensus = tally.clusters.consensus(head)
+        # Found before the loop, since the parts are read by one pass at a time.
+        found = self.clusters.in_turn() if self.labelled.query.trust.find_clusters else None
         for part in self._parts:
             columns = {"id": part.ids, **head.columns(part.answers)}
             if tally.statuses[-1] and (labels := columns.get("label")) is not None:
                 columns["label"] = labels.astype(object, copy=False)
             if consensus:
                 columns["cluster_label"] = consensus[1][consensus[0].get_indexer(part.clusters)]
+            if found is not None:
+                columns["cluster"] = found(part)
             if part.answers.probabilities is not None:
                 chances = self._probabilities(part)
                 columns |= {f"p_{name}": each.to_numpy() for name, each in chances.items()}
             yield pd.DataFrame(columns, index=part.index, copy=False)
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        with self.labelled.whole.threads():
+            return Clusters(self.labelled, self.source, self._parts)
 
     def answers(self) -> Answers:
         whole: Answers = joined([part.answers for part in self._parts])

@@ -68,14 +68,18 @@ def label_file(
         report = argument("report", "FILE.html")
         raise InputError(f"{argument('map')} chooses the report's map. Add {report}, or drop it.")
     extras = Extras(probabilities, outputs.explain is not None, outputs.report is not None)
+    asked = ["cluster_table"] * (outputs.cluster_table is not None)
+    if asked and trust.clusters is None:
+        trust = replace(trust, find_clusters=True)
     with (
         connected(scheduler) as mapper,
         spooling(outputs.result) as spool,
     ):
         if is_model(known.expanduser()):
             reference, source = _opened(known, query, columns, choices, options)
+            reference.model.head.require(asked)
         else:
-            asked = [*given_in(trust), *["probabilities"] * probabilities]
+            asked += [*given_in(trust), *["probabilities"] * probabilities]
             reference, source = _fitted(known, query, columns, choices, options, asked)
         check_length(outputs.result, len(source.first.ids))
         if outputs.report is not None:
@@ -87,6 +91,8 @@ def label_file(
         check_length(outputs.result, labelled.tally.n_rows)
         results.warn()
         outputs.tell("\n".join(describe_labelled(results.labelled)))
+        if outputs.cluster_table is not None:
+            write_table(results.clusters.table(), outputs.cluster_table)
         if outputs.explain is not None:
             write_table(results.explanations(), outputs.explain)
         if outputs.report is not None:

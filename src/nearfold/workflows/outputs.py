@@ -28,6 +28,7 @@ class Outputs(NamedTuple):
     explain: Path | None = None
     report: Path | None = None
     save: Path | None = None
+    cluster_table: Path | None = None
     # What a page gives as its command, if that is not this process's command line.
     call: str | None = None
 
@@ -44,6 +45,7 @@ class Outputs(NamedTuple):
         """Refuse, before the long work, a file that is an input or another output."""
         check_output(self.result, inputs, of_rows=of_rows)
         check_output(self.explain, inputs, of_rows=False)
+        check_output(self.cluster_table, inputs, of_rows=False)
         if self.report is not None:
             check_destination(self.report, inputs, (".html", ".htm"))
         if self.save is not None:
@@ -72,7 +74,8 @@ class Outputs(NamedTuple):
         )
 
     def _files(self) -> dict[str, Path]:
-        others = {argument(name): getattr(self, name) for name in ("explain", "report", "save")}
+        names = "explain", "report", "save", "cluster_table"
+        others = {argument(name): getattr(self, name) for name in names}
         files = {"The result": self.result or _STANDARD_OUTPUT, **others}
         return {name: path for name, path in files.items() if path is not None}
 

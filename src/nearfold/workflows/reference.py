@@ -132,6 +132,8 @@ class Reference(Choices):
             Any other row is ambiguous if its confidence is below this.
         clusters : str, optional
             The query's column of clusters. Adds `cluster_label`, the consensus of each.
+        find_clusters : bool, default=False
+            Adds `cluster`: the row's label or, if it is novel, its group in `Reference.clusters`.
         coverage : float, default=0.9
             For numbers: how often the interval should hold the truth.
         scheduler : str, optional
@@ -162,6 +164,21 @@ class Reference(Choices):
             `prediction`, `voter`, `voter_value`, `distance` and `share`.
         """
         return pd.concat(self._results(query, options, Extras(explanation=True)).explanations())
+
+    def clusters(self, query: Any, clusters: str | None = None, **options: Any) -> pd.DataFrame:
+        """A row for each cluster in the query's column `clusters`. `options` are `predict`'s.
+
+        With no column, the clusters are the labels given and groups of novel rows, `novel_1` and
+        so on. `predict(query, find_clusters=True)` says which rows are in each.
+
+        Returns
+        -------
+        DataFrame
+            `cluster`, `size`, `label`, `label_share`, `runner_up`, `novel_share`, `partly_novel`,
+            `markers`, and the `novel_markers` of a partly novel cluster's novel rows.
+        """
+        self.model.head.require(["clusters"])
+        return self._results(query, options | {"clusters": clusters}, Extras()).clusters.table()
 
     def annotate(self, query: Any, **options: Any) -> Any:
         """Add each column of `predict` to `query`, as `nearfold_label` and so on, and return it.
@@ -301,7 +318,9 @@ class Reference(Choices):
             results.warn(stacklevel=3)
         return results
 
-    def _query(self, query: Any, adapt: bool | None, reading: dict[str, Any]) -> tuple[Query, RowSource]:
+    def _query(
+        self, query: Any, adapt: bool | None, reading: dict[str, Any]
+    ) -> tuple[Query, RowSource]:
         source, (trust,) = (
             self._source(query, ReadOptions.of(**reading)),
             sort_arguments({"adapt": adapt}, Trust),

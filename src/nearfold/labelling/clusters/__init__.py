@@ -1,0 +1,1 @@
+"""A query's clusters: finding groups among its novel rows, and describing any cluster."""

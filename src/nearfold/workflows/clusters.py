@@ -1,0 +1,81 @@
+"""A query's clusters, from further passes over its rows once they have their answers."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from nearfold.labelling import (
+    SCATTERED,
+    UNASSIGNED,
+    Census,
+    ClassHead,
+    Labelled,
+    NovelGroups,
+    Part,
+    profiles_of,
+    spelling,
+)
+from nearfold.report import cluster_table
+from nearfold.runtime import Array
+from nearfold.tables import RowSource, Table
+
+
+class Clusters:
+    """The user's or, failing those, the labels given and the groups among the novel rows."""
+
+    def __init__(self, labelled: Labelled, source: RowSource, parts: Iterable[Part]) -> None:
+        assert isinstance(labelled.whole.head, ClassHead)
+        self._head, self._counts = labelled.whole.head, labelled.tally.clusters
+        self._source, self._parts = source, parts
+        self._profiles = profiles_of(labelled.query, source.first)
+        self._groups, self._names = None, {SCATTERED: UNASSIGNED}
+        if self._counts is None and labelled.tally.statuses[-1]:
+            self._find_groups()
+
+    def in_turn(self) -> Callable[[Part], Array]:
+        """Given each part in order, it names the rows' clusters. Nothing is kept for each row."""
+        chunks = iter(self._source)
+        return lambda part: self._of_rows(next(chunks), part)
+
+    def _of_rows(self, chunk: Table, part: Part) -> Array:
+        """The name of each row's cluster."""
+        if part.clusters is not None:
+            return part.clusters
+        codes, labels = pd.factorize(np.asarray(self._head.columns(part.answers)["label"]))
+        names: Array = np.array(list(map(spelling, labels)), object)[codes]
+        names[part.answers.is_novel] = [self._names[code] for code in self._codes(chunk, part)]
+        return names
+
+    def table(self) -> pd.DataFrame:
+        census = Census(self._head, self._profiles)
+        for chunk, part in self._chunks():
+            census.add(self._profiles.rows(chunk), part.answers, self._of_rows(chunk, part))
+        labels = self._counts and dict(zip(*self._counts.consensus(self._head), strict=True))
+        return cluster_table(census.clusters(labels), are_given=labels is not None)
+
+    def _find_groups(self) -> None:
+        rows = (
+            (self._profiles.rows(chunk), part.answers.is_novel, part.answers.best)
+            for chunk, part in self._chunks()
+        )
+        self._groups = NovelGroups.of(rows, self._profiles.are_levels)
+        if self._groups is not None:
+            sizes = Counter(code for each in self._chunks() for code in self._codes(*each).tolist())
+            codes = sorted(sizes.keys() - {SCATTERED}, key=lambda code: (-sizes[code], code))
+            # The reference may have been labelled by an earlier run.
+            taken = set(map(spelling, self._head.classes))
+            free = (name for at in count(1) if (name := f"novel_{at}") not in taken)
+            self._names |= dict(zip(codes, free, strict=False))
+
+    def _codes(self, chunk: Table, part: Part) -> Array:
+        """The group of each novel row."""
+        novel = np.flatnonzero(part.answers.is_novel)
+        if self._groups is None or not len(novel):
+            return np.full(len(novel), SCATTERED)
+        return self._groups.assign(self._profiles.rows(chunk.take(novel)))
+
+    def _chunks(self) -> Iterator[tuple[Table, Part]]:
+        return zip(self._source, self._parts, strict=True)
