@@ -1,8 +1,8 @@
 """A query's clusters, from further passes over its rows once they have their answers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator
+from itertools import count, starmap
 
 import numpy as np
 import pandas as pd
@@ -35,13 +35,11 @@ class Clusters:
         if self._counts is None and labelled.tally.statuses[-1]:
             self._find_groups()
 
-    def in_turn(self) -> Callable[[Part], Array]:
-        """Given each part in order, it names the rows' clusters. Nothing is kept for each row."""
-        chunks = iter(self._source)
-        return lambda part: self._of_rows(next(chunks), part)
+    def of_chunks(self) -> Iterator[Array]:
+        """Each row's cluster, worked out again so that nothing is kept for each row."""
+        return starmap(self._of_rows, self._chunks())
 
     def _of_rows(self, chunk: Table, part: Part) -> Array:
-        """The name of each row's cluster."""
         if part.clusters is not None:
             return part.clusters
         codes, labels = pd.factorize(np.asarray(self._head.columns(part.answers)["label"]))

@@ -67,8 +67,7 @@ class Results:
         consensus = None
         if tally.clusters is not None and isinstance(head, ClassHead):
             consensus = tally.clusters.consensus(head)
-        # Found before the loop, since the parts are read by one pass at a time.
-        found = self.clusters.in_turn() if self.labelled.query.trust.find_clusters else None
+        found = self.clusters.of_chunks() if self.labelled.query.trust.find_clusters else None
         for part in self._parts:
             columns = {"id": part.ids, **head.columns(part.answers)}
             if tally.statuses[-1] and (labels := columns.get("label")) is not None:
@@ -76,7 +75,7 @@ class Results:
             if consensus:
                 columns["cluster_label"] = consensus[1][consensus[0].get_indexer(part.clusters)]
             if found is not None:
-                columns["cluster"] = found(part)
+                columns["cluster"] = next(found)
             if part.answers.probabilities is not None:
                 chances = self._probabilities(part)
                 columns |= {f"p_{name}": each.to_numpy() for name, each in chances.items()}

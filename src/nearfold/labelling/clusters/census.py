@@ -69,14 +69,14 @@ class Census:
         second, top = np.sort(np.vstack([levels[is_cluster], 0 * levels[:2], 0 * levels[0]]), 0)[
             -2:
         ]
-        for name, level, counts in zip(names, levels, is_cluster, strict=True):
+        for name, level, is_one in zip(names, levels, is_cluster, strict=True):
             if not name:
                 continue
             own, given = self._sums[name], self._choices["label"][name]
             label = next(iter(given)) if labels is None else labels[name]
             size, rival = int(own.sizes.sum()), np.where(level < top, top, second)
             others = sizes[is_cluster].sum() - size
-            if not counts:
+            if not is_one:
                 markers = []
             elif others < max(_FEWEST_OTHERS, _LEAST_OTHERS * size):
                 markers = self._beside_reference(own, label)

@@ -1,9 +1,9 @@
 """Groups among a query's novel rows, found in a sample of them and of the other rows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from itertools import combinations
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -22,14 +22,17 @@ _ROWS_PER_PIECE, _MOST_PIECES = 8, 50
 # Two groups' means are this many times the sum of their spreads apart. The halves of a bell curve
 # come to 1.3, and those of an even spread to 1.7.
 _APART = 2.0
+# Two types of cell each have a few genes of their own at the first part of an abundant gene's
+# level, or one has them at the second.
+_OWN_GENES, _ABUNDANT_GENES, _EACH_OWNS, _ONE_OWNS = 5, 100, 0.2, 0.6
 # Around a group's rows, at least this share of the query is novel.
-_LEAST_NOVEL = 0.3
-# A group is at most this many times as wide as the known classes, and a row as far out as its group's.
+_LEAST_NOVEL = 0.15
+# A group is at most this many times as wide as the known classes, and reaches this many widths.
 _WIDEST = 3.0
 
 
 class NovelGroups(NamedTuple):
-    """A novel row joins the group of the nearest in the sample, if it is within that one's reach."""
+    """A novel row joins the group of its nearest in the sample, if that is within reach."""
 
     # Columns by components.
     axes: Array
@@ -46,7 +49,7 @@ class NovelGroups(NamedTuple):
         axes = _axes(rows, n_novel, are_levels)
         points = np.asarray(rows @ axes)
         novel, known = points[:n_novel], points[n_novel:]
-        groups, reaches = _merged(novel, _pieces(novel)), np.zeros(n_novel)
+        groups, reaches = _grouped(novel, rows if are_levels else None), np.zeros(n_novel)
         widest = np.inf if are_levels else _WIDEST * _width(known, classes[n_novel:])
         # Each row is its own nearest.
         nearby = build_index(points).nearest(novel, FEWEST_ROWS)[1][:, 1:]
@@ -105,42 +108,58 @@ def _axes(rows: Matrix, n_novel: int, are_levels: bool) -> Array:
     return axes
 
 
-def _pieces(points: Array) -> Array:
-    """More pieces than there can be groups. A row far from all others tends to be one by itself."""
+def _grouped(points: Array, genes: Matrix | None) -> Array:
+    """Cut into more pieces than there can be groups, and join those that are not distinct."""
     count = np.clip(len(points) // _ROWS_PER_PIECE, 3, _MOST_PIECES)
-    return np.asarray(hierarchy.fcluster(hierarchy.ward(points), count, "maxclust"))
-
-
-def _merged(points: Array, pieces: Array) -> Array:
-    """Join the two pieces that overlap most, until a gap lies between any two."""
-    members = {code: np.flatnonzero(pieces == code) for code in np.unique(pieces)}
-
-    def apart(one: int, other: int) -> float:
-        return _separation(points[members[one]], points[members[other]])
-
-    gaps = {pair: apart(*pair) for pair in combinations(members, 2)}
-    while gaps and gaps[pair := min(gaps, key=gaps.__getitem__)] < _APART:
-        kept, gone = pair
-        members[kept] = np.concatenate([members[kept], members.pop(gone)])
-        gaps = {
-            each: apart(*each) if kept in each else gap
-            for each, gap in gaps.items()
-            if gone not in each
-        }
+    pieces = hierarchy.fcluster(hierarchy.ward(points), count, "maxclust")
+    sets = [np.flatnonzero(pieces == code) for code in np.unique(pieces)]
+    sets = [rows for rows in _joined(sets, points.__getitem__, _gap) if len(rows) >= FEWEST_ROWS]
+    if genes is not None:
+        sets = _joined(sets, lambda rows: Sums.of(genes[rows], 0 * rows, 1), _contrast)
     groups = np.full(len(points), SCATTERED)
-    for code, rows in enumerate(each for each in members.values() if len(each) >= FEWEST_ROWS):
+    for code, rows in enumerate(sets):
         groups[rows] = code
     return groups
 
 
-def _separation(one: Array, other: Array) -> float:
-    """Along the line between two sets' means: its length, over the sum of their spreads."""
+def _joined(
+    sets: list[Array], describe: Callable[[Array], Any], apart: Callable[[Any, Any], float]
+) -> list[Array]:
+    """Join the two sets of rows that are least `apart`, until any two are at least 1 apart."""
+    members, facts = dict(enumerate(sets)), list(map(describe, sets))
+    gaps = {(a, b): apart(facts[a], facts[b]) for a, b in combinations(members, 2)}
+    while gaps and min(gaps.values()) < 1:
+        kept, gone = min(gaps, key=gaps.__getitem__)
+        members[kept] = np.concatenate([members[kept], members.pop(gone)])
+        facts[kept] = describe(members[kept])
+        gaps = {
+            (a, b): apart(facts[a], facts[b]) if kept in (a, b) else gaps[a, b]
+            for a, b in combinations(members, 2)
+        }
+    return list(members.values())
+
+
+def _gap(one: Array, other: Array) -> float:
+    """Along the line between two sets' means: its length, over what their spreads require."""
     line = one.mean(axis=0) - other.mean(axis=0)
     offsets = [each - each.mean(axis=0) for each in (one, other)]
-    # A few rows' own noise lengthens the line, so that is taken off.
+    # A few rows' own noise lengthens the line, and they understate their spread.
     noise = sum(np.sum(each**2) / len(each) / max(1, len(each) - 1) for each in offsets)
     spreads = sum(np.sqrt(np.sum((each @ line) ** 2) / max(1, len(each) - 1)) for each in offsets)
+    spreads *= _APART * (1 + 2 / min(len(one), len(other)))
     return float((line @ line - noise) / spreads) if spreads else np.inf
+
+
+def _contrast(one: Sums, other: Sums) -> float:
+    """Donors of one type also lie apart, but few genes are on in one and off in another."""
+    sizes = np.array([one.sizes, other.sizes])
+    means, mean_squares = np.vstack([one.moments, other.moments]).transpose(1, 0, 2) / sizes
+    errors = np.sqrt(((mean_squares - means**2).clip(0) / (sizes - 1)).sum(axis=0))
+    gaps, totals = means[0] - means[1], means.sum(axis=0)
+    scores = np.sort((np.abs(gaps) - 2 * errors).clip(0) * gaps * reciprocal(totals))
+    level = np.sort(totals)[-_ABUNDANT_GENES:].mean() / 2 or 1
+    owned = np.abs([scores[:_OWN_GENES].mean(), scores[-_OWN_GENES:].mean()]) / level
+    return float(max(owned.min() / _EACH_OWNS, owned.max() / _ONE_OWNS))
 
 
 def _width(points: Array, classes: Array) -> float:

@@ -20,7 +20,7 @@ class Marker(NamedTuple):
 
 
 def markers_of(profiles: Profiles, inside: Sums, outside: Sums, rival: Array) -> list[Marker]:
-    """The best first. Each side is pooled. `rival` is each gene's highest mean in another cluster."""
+    """The best first. Each side is pooled. `rival` has the highest means of any other cluster."""
     sizes = [side.sizes.sum() for side in (inside, outside)]
     if not all(sizes):
         return []
