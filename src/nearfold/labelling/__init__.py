@@ -4,6 +4,10 @@ from nearfold.labelling.agreement import ByName, ByTable, ClassAgreement
 from nearfold.labelling.answers import blanks_of, class_codes, spelling, target_numbers
 from nearfold.labelling.cells.model import CellModel
 from nearfold.labelling.cells.sketch import CellRidge, CellSketch
+from nearfold.labelling.clusters.census import Census, Cluster
+from nearfold.labelling.clusters.grouping import SCATTERED, NovelGroups
+from nearfold.labelling.clusters.markers import Marker
+from nearfold.labelling.clusters.profiles import profiles_of
 from nearfold.labelling.examples import FOLDS, Examples
 from nearfold.labelling.fitting import check_columns, fit_model, read_examples
 from nearfold.labelling.heads import (
@@ -29,6 +33,7 @@ from nearfold.labelling.voters import Ballots, Voters
 
 __all__ = [
     "FOLDS",
+    "SCATTERED",
     "STATUSES",
     "THRESHOLDS",
     "UNASSIGNED",
@@ -39,8 +44,10 @@ __all__ = [
     "CellModel",
     "CellRidge",
     "CellSketch",
+    "Census",
     "ClassAgreement",
     "ClassHead",
+    "Cluster",
     "Examples",
     "Extras",
     "Head",
@@ -49,7 +56,9 @@ __all__ = [
     "LabelModel",
     "Labelled",
     "LevelHead",
+    "Marker",
     "Merger",
+    "NovelGroups",
     "NumberAgreement",
     "NumberHead",
     "Part",
@@ -69,6 +78,7 @@ __all__ = [
     "fit_space",
     "joined",
     "limited_threads",
+    "profiles_of",
     "read_examples",
     "spelling",
     "starting_rows",

@@ -2,6 +2,7 @@
 
 from nearfold.tables.names import (
     NamePairs,
+    are_ensembl_ids,
     category_name,
     feature_key,
     find_column,
@@ -43,6 +44,7 @@ __all__ = [
     "RowSource",
     "Spool",
     "Table",
+    "are_ensembl_ids",
     "category_name",
     "check_destination",
     "check_inputs",
