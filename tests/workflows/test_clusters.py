@@ -120,6 +120,21 @@ def test_a_table_has_groups_with_high_and_low_features_and_strays(known):
     assert markers["novel_2"].startswith("c (high)")
 
 
+def test_with_levels_a_cluster_counts_the_rows_that_fell_back():
+    rows = blobs([60, 120], 0)
+    rows["name"] = np.where(rows.pop("kind") == 0, "B", ["CD4", "CD8"] * 90)
+    rows["family"] = rows["name"].where(rows["name"] == "B", "T")
+    reference = Reference(space="none", prepare="none", k=9).fit(rows, ["family", "name"])
+    query, options = blobs([30, 60], 1), {"novel_above": 9}
+    best = reference.predict(query, **options)["best_label"][30:].value_counts(normalize=True)
+    row = reference.clusters(query, "kind", **options).iloc[1]
+    assert [row["label"], row["runner_up"]] == best.index.tolist()
+    assert row["label_share"] == pytest.approx(best.iloc[0])
+    sizes = reference.clusters(query, **options).set_index("cluster")["size"]
+    assert sizes["T"] > 30
+    assert sizes.to_dict() == reference.predict(query, **options)["label"].value_counts().to_dict()
+
+
 def test_a_group_does_not_take_the_name_of_a_class():
     rows = blobs([50, 50], 0).replace({"kind": {0: "novel_1", 1: "old"}})
     table = Reference(space="none", prepare="none").fit(rows, "kind").clusters(blobs([30] * 3, 1))

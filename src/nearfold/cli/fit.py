@@ -27,7 +27,8 @@ def fit(
     """Save a reference as a model, which `nearfold label` takes in its place.
 
     Whatever is left unset is chosen now, and recorded. A table's model holds its rows' features.
-    A model of cells holds no cell's expression values. Several references get the first one's names.
+    A model of cells holds no cell's expression values. Several references are made into one, with
+    the first one's names for their classes.
     """
     from nearfold.workflows import fit_file
 

@@ -72,4 +72,9 @@ def correspond(forth: Naming, back: Naming, namesakes: list[int]) -> list[list[i
 def _is_homonym(forth: Naming, back: Naming, own: int, at: int) -> bool:
     """Whether one name is on two types, as the number of a cluster would be."""
     is_tested = min(forth.sizes[own], back.sizes[at]) >= _FEWEST_TO_OVERRULE
-    return bool(is_tested and max(forth.best[own, at], back.best[at, own]) < _SOME)
+    are_apart = max(forth.best[own, at], back.best[at, own]) < _SOME
+    # Novel rows get some name, which may be their own by chance. Novelty alone shows no homonym,
+    # as another platform causes it too, but it does if either class is known under another name.
+    is_strange = max(forth.familiar[own, at], back.familiar[at, own]) < _SOME
+    has_other = max(forth.familiar[own].max(), back.familiar[at].max()) > 0.5
+    return bool(is_tested and (are_apart or (is_strange and has_other)))

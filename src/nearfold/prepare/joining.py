@@ -34,6 +34,11 @@ def on_shared_features(
 
     Nothing stands in for a feature that a reference did not measure.
     """
+    if len({table.axes for table in tables} - {""}) > 1:
+        raise InputError(
+            "The references' embeddings were computed separately, so their axes differ. Drop "
+            f"{argument('use')} to compare the genes, or embed all the cells together."
+        )
     started = [start_projection(table, prepare) for table in tables]
     projection = started[0][0]
     scales = _scales(tables, [scale for *_, scale in started])

@@ -25,7 +25,7 @@ def orthologs_of(
     )
     if our_side == their_side:
         return {}, set()
-    partners, listed = defaultdict[int, list[tuple[bool, str, int]]](list), set()
+    partners, listed = defaultdict[int, list[tuple[bool, str, int]]](list), set[int]()
     for our, their in zip(keys[our_side], keys[their_side], strict=True):
         listed.update(features := our_places.get(our, ()))
         for column in their_places.get(their, ()):
@@ -41,7 +41,7 @@ def _look_up(
     key: Callable[[str], str],
 ) -> tuple[dict[str, list[int]], list[float]]:
     """The table's columns by each of their names' keys, and how well each side fits the table."""
-    places, spellings = defaultdict(list), set()
+    places, spellings = defaultdict(list), set[str]()
     for names in (table.feature_names or (), table.feature_aliases or ()):
         spellings.update(names)
         for at, name in enumerate(names):

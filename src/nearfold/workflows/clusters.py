@@ -31,7 +31,8 @@ class Clusters:
         self._head, self._counts = labelled.whole.head, labelled.tally.clusters
         self._source, self._parts = source, parts
         self._profiles = profiles_of(labelled.query, source.first)
-        self._groups, self._names = None, {SCATTERED: UNASSIGNED}
+        self._groups: NovelGroups | None = None
+        self._names = {SCATTERED: UNASSIGNED}
         if self._counts is None and labelled.tally.statuses[-1]:
             self._find_groups()
 
@@ -48,11 +49,13 @@ class Clusters:
         return names
 
     def table(self) -> pd.DataFrame:
-        census = Census(self._head, self._profiles)
+        labels = None
+        if self._counts is not None:
+            labels = dict(zip(*self._counts.consensus(self._head), strict=True))
+        census = Census(self._head, self._profiles, labels)
         for chunk, part in self._chunks():
             census.add(self._profiles.rows(chunk), part.answers, self._of_rows(chunk, part))
-        labels = self._counts and dict(zip(*self._counts.consensus(self._head), strict=True))
-        return cluster_table(census.clusters(labels), are_given=labels is not None)
+        return cluster_table(census.clusters(), are_given=labels is not None)
 
     def _find_groups(self) -> None:
         rows = (

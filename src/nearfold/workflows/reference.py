@@ -69,8 +69,9 @@ class Reference(Choices):
         Threads to use; all that are allowed by default.
     """
 
-    # What the reader decided of the reference, and its other columns of numbers, which can serve
-    # as a report's map. Neither is saved.
+    # Where the reference was read from, what the reader decided of it, and its other columns of
+    # numbers, which can serve as a report's map. None is saved.
+    _sources: tuple[str, ...] = ()
     _notes: tuple[str, ...] = ()
     _spare: Table | None = None
 
@@ -119,6 +120,7 @@ class Reference(Choices):
         tables = [without_guessed_ids(table, options.id) for table in tables]
         model = fit_references(tables, columns, given, options, class_map)
         self._model = replace(model, provenance=replace(model.provenance, id_column=options.id))
+        self._sources = tuple(table.source for table in tables)
         self._notes = tuple(note for table in tables for note in table.notes)
         self._spare = replace(tables[0], values=np.empty((0, 0))) if len(tables) == 1 else None
         return self

@@ -14,7 +14,7 @@ from nearfold.report import Origin, Page, label_page, largest_classes, of_table,
 from nearfold.runtime import Array, dense, progress
 from nearfold.tables import Table, check_destination, find_column
 from nearfold.workflows.label import Results
-from nearfold.workflows.outputs import without_folders
+from nearfold.workflows.outputs import files_among, without_folders
 from nearfold.workflows.reference import Reference
 
 # Each class that is left out costs a fit. A share of this many rows is within five points or so.
@@ -47,14 +47,14 @@ class Report:
         self, model: Any, data: Any, *, label: Any = None, map: str | None = None, **options: Any
     ) -> None:
         self._inputs = [Path(data)] if isinstance(data, str | os.PathLike) else []
+        self._others = files_among(*(options.get(x) for x in ("gene_map", "labels", "features")))
         if isinstance(model, Reference):
             if label is not None:
                 raise InputError("A Reference has its labels from fit. Drop label=.")
             check_map(model, map)
             results = model._results(data, options, Extras(report=True))
             # The reader's notes call the reference by its path, and a page is passed on.
-            read = [Path(model._spare.source)] if model._spare else []
-            notes = without_folders(model._notes, read)
+            notes = without_folders(model._notes, files_among(*model._sources))
             results.labelled = results.labelled._replace(reference_notes=notes)
             given = options if map is None else {"map": map, **options}
             self._page = label_report(model, results, self._origin(model, results, given), map)
@@ -67,7 +67,7 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page, whole or not at all, to a file whose name ends in .html."""
-        check_destination(Path(path), self._inputs, (".html", ".htm"))
+        check_destination(Path(path), [*self._inputs, *self._others], (".html", ".htm"))
         self._page.save(Path(path))
 
     def _repr_html_(self) -> str:
@@ -79,11 +79,18 @@ class Report:
         )
 
     def _origin(self, reference: Reference, results: Results, given: dict[str, Any]) -> Origin:
-        arguments = "".join(f", {name}={value!r}" for name, value in given.items())
+        arguments = "".join(f", {name}={_shown(name, value)}" for name, value in given.items())
         source, positions = reference.model.projection.features.source, reference.model.positions
         ours = of_values(f"{source} (its rows' positions in the model)", positions)
         theirs = Origin.of_command(*self._inputs).checksums or [of_table(results.source.first)]
         return Origin(f"nearfold.Report(reference, query{arguments})", [ours, *theirs])
+
+
+def _shown(name: str, value: object) -> str:
+    """A table that was passed is not spelled out, and a file goes without its folder."""
+    if name not in ("gene_map", "labels"):
+        return repr(value)
+    return repr(Path(value).name) if isinstance(value, str | os.PathLike) else "…"
 
 
 def label_report(reference: Reference, results: Results, origin: Origin, map: str | None) -> Page:

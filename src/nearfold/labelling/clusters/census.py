@@ -35,10 +35,10 @@ class Cluster(NamedTuple):
 
 
 class Census:
-    """The cluster "" is none."""
+    """The cluster "" is none. `labels` is each one's consensus; without it, its rows have one."""
 
-    def __init__(self, head: ClassHead, profiles: Profiles) -> None:
-        self._head, self._profiles = head, profiles
+    def __init__(self, head: ClassHead, profiles: Profiles, labels: dict[str, Any] | None) -> None:
+        self._head, self._profiles, self._labels = head, profiles, labels
         # By cluster: its known rows and its novel ones; and the counts in each of `_CHOICES`.
         self._sums: dict[str, Sums] = {}
         self._choices = {column: defaultdict[str, Counter[Any]](Counter) for column in _CHOICES}
@@ -53,28 +53,30 @@ class Census:
             pairs = zip(self._sums.get(name, (0, 0)), sums, strict=True)
             self._sums[name] = Sums(*(ours + theirs[2 * at : 2 * at + 2] for ours, theirs in pairs))
         columns = self._head.columns(answers)
+        if self._labels is not None:
+            # A consensus is at the finest level, so a row that fell back still counts for it.
+            columns["label"] = self._head.labels(answers.best, answers.is_novel)
         for column, counts in self._choices.items():
             if (choices := columns[column]) is not None:
                 for (name, choice), n_rows in Counter(zip(clusters, choices, strict=True)).items():
                     counts[name][choice] += n_rows
 
-    def clusters(self, labels: dict[str, Any] | None) -> Iterator[Cluster]:
-        """`labels` is each one's consensus. Without it, the rows of each have one label."""
-        names = sorted(self._sums)
+    def clusters(self) -> Iterator[Cluster]:
+        names, labels = sorted(self._sums), self._labels
         sizes, moments = (np.array([self._sums[name][at] for name in names]) for at in range(2))
         whole = Sums(sizes.sum()[None], moments.sum(axis=(0, 1))[None])
         # Shrunk, so that a stray cell or two do not rob a cluster of its marker.
         levels = moments[:, :, 0].sum(axis=1) / (sizes.sum(axis=1)[:, None] + FEWEST_ROWS)
         is_cluster = ~np.isin(names, ["", UNASSIGNED if labels is None else ""])
-        second, top = np.sort(np.vstack([levels[is_cluster], 0 * levels[:2], 0 * levels[0]]), 0)[
-            -2:
-        ]
+        ranked = np.sort(np.vstack([levels[is_cluster], np.zeros((2, levels.shape[1]))]), axis=0)
+        second, top = ranked[-2:]
         for name, level, is_one in zip(names, levels, is_cluster, strict=True):
             if not name:
                 continue
             own, given = self._sums[name], self._choices["label"][name]
             label = next(iter(given)) if labels is None else labels[name]
-            size, rival = int(own.sizes.sum()), np.where(level < top, top, second)
+            size = int(own.sizes.sum())
+            rival: Array = np.where(level < top, top, second)
             others = sizes[is_cluster].sum() - size
             if not is_one:
                 markers = []

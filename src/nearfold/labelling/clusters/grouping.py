@@ -49,10 +49,14 @@ class NovelGroups(NamedTuple):
         axes = _axes(rows, n_novel, are_levels)
         points = np.asarray(rows @ axes)
         novel, known = points[:n_novel], points[n_novel:]
-        groups, reaches = _grouped(novel, rows if are_levels else None), np.zeros(n_novel)
+        groups, reaches = np.full(n_novel, SCATTERED), np.zeros(n_novel)
         widest = np.inf if are_levels else _WIDEST * _width(known, classes[n_novel:])
         # Each row is its own nearest.
-        nearby = build_index(points).nearest(novel, FEWEST_ROWS)[1][:, 1:]
+        distances, nearby = (x[:, 1:] for x in build_index(points).nearest(novel, FEWEST_ROWS))
+        # A few strays would make a set so wide that it swallowed every group.
+        near = np.flatnonzero(distances[:, -1] <= widest)
+        if len(near) >= FEWEST_ROWS:
+            groups[near] = _grouped(novel[near], rows[near] if are_levels else None)
         for members in [groups == code for code in np.unique(groups[groups != SCATTERED])]:
             share = np.mean(nearby[members] < n_novel)
             width = _width(novel[members], groups[members])

@@ -88,16 +88,18 @@ def find_delimiter(text: str, *, is_ragged: bool = False) -> str:
     return max(candidates, key=lambda candidate: _fit(samples[candidate], candidate))
 
 
-def layout_of_text(text: str, expected: Collection[str], features: Set[str]) -> Layout | None:
+def layout_of_text(
+    text: str, expected: Collection[str], features: Set[str], is_headless: bool
+) -> Layout | None:
     delimiter = find_delimiter(text)
-    return _layout(_sample(text, delimiter), delimiter, expected, features)
+    return _layout(_sample(text, delimiter), delimiter, expected, features, is_headless)
 
 
 def layout_of_grid(
-    grid: Iterable[list[str]], expected: Collection[str], features: Set[str]
+    grid: Iterable[list[str]], expected: Collection[str], features: Set[str], is_headless: bool
 ) -> Layout | None:
     rows = (_Row(cells, number, 0, 0) for number, cells in enumerate(grid, 1) if any(cells))
-    return _layout(list(islice(rows, SAMPLE_ROWS)), "", expected, features)
+    return _layout(list(islice(rows, SAMPLE_ROWS)), "", expected, features, is_headless)
 
 
 def split_lines(text: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
@@ -116,7 +118,11 @@ def split_lines(text: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
 
 
 def _layout(
-    rows: list[_Row], delimiter: str, expected: Collection[str], features: Set[str]
+    rows: list[_Row],
+    delimiter: str,
+    expected: Collection[str],
+    features: Set[str],
+    is_headless: bool,
 ) -> Layout | None:
     """A row is a header if it has an `expected` name, or if most of it is keys in `features`."""
     if not rows:
@@ -125,7 +131,8 @@ def _layout(
     words = {fold(name) for name in expected if not looks_numeric(name)}
     titles = _count_titles(rows, width, words)
     first, *body = rows[titles:]
-    if not (_names_features(first, body, features) or _is_header(first, body, width, words)):
+    has_header = _names_features(first, body, features) or _is_header(first, body, width, words)
+    if is_headless or not has_header:
         return Layout(delimiter, width, None, first.number - 1, first.start, titles)
 
     names = [tidy(cell) for cell in first.cells]

@@ -41,7 +41,7 @@ def text_sheets(
     with open_text(path, options) as text:
         held: list[Sheet] = []
         n_cells = 0
-        for sheet in _blocks(text, named, features, options.decimal):
+        for sheet in _blocks(text, named, features, options):
             if not is_whole and n_cells >= len(sheet.names) * rows_in_chunk(len(sheet.names)):
                 n_cells = 0
                 yield replace(_drain(held), is_last=False)
@@ -74,11 +74,12 @@ def _drain(held: list[Sheet]) -> Sheet:
 
 
 def _blocks(
-    text: Text, named: Collection[str], features: Set[str], shown: str | None
+    text: Text, named: Collection[str], features: Set[str], options: ReadOptions
 ) -> Iterator[Sheet]:
-    """`shown` is the decimal mark, once it is known."""
+    # The decimal mark, once it is known.
+    shown = options.decimal
     source, (block, n_skipped) = text.source, _first_block(text)
-    layout = layout_of_text(block, named, features)
+    layout = layout_of_text(block, named, features, options.is_headless)
     if layout is None:
         raise InputError(f"{source} holds no table.")
     check_width(layout.width, source)

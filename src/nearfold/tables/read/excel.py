@@ -33,7 +33,9 @@ def excel_sheet(
 ) -> Sheet:
     """It may have the columns that are `named`, and `features` holds the keys of others."""
     rows, notes = excel_rows(path, options)
-    layout = layout_of_grid((list(map(as_typed, row)) for row in rows), named, features)
+    layout = layout_of_grid(
+        (list(map(as_typed, row)) for row in rows), named, features, options.is_headless
+    )
     if layout is None:
         raise InputError(f"{path} holds no table.")
     below = range(layout.rows_above, len(rows))

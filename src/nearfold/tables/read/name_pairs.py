@@ -1,7 +1,6 @@
 """A table of two columns of names, such as orthologs, or classes and what to call them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from nearfold.errors import InputError, argument
 from nearfold.tables.infer import ExpectedColumns
-from nearfold.tables.names import NamePairs, listing, tidy
+from nearfold.tables.names import NamePairs, tidy
 from nearfold.tables.options import ReadOptions, is_path
 from nearfold.tables.read.frames import is_frame
 from nearfold.tables.read.sheets import read_sheets
@@ -18,7 +17,8 @@ from nearfold.tables.read.sheets import read_sheets
 def read_name_pairs(source: Any, option: str, options: ReadOptions) -> NamePairs:
     """From a path, a frame, or a dict whose values are names or lists of names.
 
-    A line with an empty cell, or one that repeats another, says nothing.
+    A line with an empty cell, or one that repeats another, says nothing. A file's header is kept
+    as its first line.
     """
     name = f"the {option.replace('_', ' ')}"
     if is_file := is_path(source):
@@ -29,16 +29,14 @@ def read_name_pairs(source: Any, option: str, options: ReadOptions) -> NamePairs
         source = pd.DataFrame(list(source.items()), None, [0, 1], object).explode(1)
     elif not is_frame(source):
         raise InputError(f"{argument(option)} takes a file, a dict, or a frame of two columns.")
-    expected = ExpectedColumns(replace(ReadOptions(), encoding=options.encoding), ())
+    expected = ExpectedColumns(ReadOptions(encoding=options.encoding, is_headless=True), ())
     (sheet,) = read_sheets(source, name, expected, True)
     if len(sheet.names) != 2:
         raise InputError(
-            f"{argument(option)} takes two columns of names, and {name} has {len(sheet.names)}: "
-            f"{listing(sheet.names, 6)}. Give it just those two."
+            f"{argument(option)} takes two columns of names, and {name} has {len(sheet.names)}. "
+            "Give it just those two."
         )
-    lines = list(zip(*(map(tidy, sheet.text(at).to_pylist()) for at in (0, 1)), strict=True))
-    # Among words a header cannot be told from data, so a file's first line is always kept.
-    first = [(sheet.names[0], sheet.names[1])] * (is_file and sheet.has_header)
-    if not (pairs := tuple(dict.fromkeys(filter(all, first + lines)))):
+    lines = zip(*(map(tidy, sheet.text(at).to_pylist()) for at in (0, 1)), strict=True)
+    if not (pairs := tuple(dict.fromkeys(filter(all, lines)))):
         raise InputError(f"{name} has no line with two names. Fill it in, or drop it.")
     return NamePairs(Path(name).name, pairs, is_file)

@@ -79,13 +79,15 @@ def read_data(source: object, holds: str, label: _Names, options: ReadOptions = 
     return table
 
 
-def read_references(paths: Sequence[Path], column: str, each: Sequence[ReadOptions]) -> list[Table]:
+def read_references(
+    paths: Sequence[Path], column: _Names, each: Sequence[ReadOptions]
+) -> list[Table]:
     """Each with its own options. What those name need only be in one of them."""
     for options in each:
         check_inputs(paths, options)
-    expected = (ExpectedColumns(options, (str(column),)) for options in each)
+    expected = (ExpectedColumns(options, _names(column)) for options in each)
     tables = [_read(path, "", its) for path, its in zip(paths, expected, strict=True)]
-    _require_columns((str(column), *each[0].columns), *tables)
+    _require_columns((*_names(column), *each[0].columns), *tables)
     return tables
 
 
