@@ -51,6 +51,14 @@ def files(tmp_path_factory):
         cells(0).write_h5ad(folder / f"{name}.h5ad")
     for name in ("query", "sample", "new_cells"):
         cells(1).write_h5ad(folder / f"{name}.h5ad")
+    cells(2).write_h5ad(folder / "second.h5ad")
+    mouse = cells(1)
+    orthologs = pd.DataFrame(
+        {"Gene name": mouse.var_names, "Mouse gene name": mouse.var_names + "m"}
+    )
+    orthologs.to_csv(folder / "mart_export.txt", sep="\t", index=False)
+    mouse.var_names += "m"
+    mouse.write_h5ad(folder / "mouse.h5ad")
     cells(0).to_df().T.to_csv(folder / "counts.csv.gz")
     cells(0).obs[["cell_type"]].to_csv(folder / "cells.csv")
     for name in ("atlas", "pancreas"):
@@ -92,7 +100,7 @@ def run_command(line, request):
     result = CliRunner().invoke(app, arguments)
     assert result.exit_code == 0, f"{line}\n{result.output}"
     for flag, value in pairwise(arguments):
-        if flag in ("-o", "--report", "--explain", "--save"):
+        if flag in ("-o", "--report", "--explain", "--cluster-table", "--save"):
             assert Path(value).stat().st_size
 
 

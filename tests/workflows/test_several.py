@@ -71,6 +71,19 @@ def test_classes_are_the_same_finer_coarser_or_new_whatever_the_platform():
     assert "keep each 'reference' whole" in reference.summary()
 
 
+def test_a_coarse_class_keeps_its_rare_parts():
+    first = rows(["B", "CD4", "CD8", "Treg"], 0)[:100]
+    later = pd.concat(
+        [rows(["b", "T", "T", "T"], 1)[:97], rows([None, "T", "T"], 2), rows([None, "T"], 3)]
+    )
+    assert lines_of(Reference(**QUICK).fit([first, later.reset_index(drop=True)], "name")) == [
+        ["T", "CD4", "coarser", 90],
+        ["T", "CD8", "coarser", 60],
+        ["T", "Treg", "coarser", 7],
+        ["b", "B", "same", 30],
+    ]
+
+
 def test_one_name_on_two_types_is_two_classes():
     both = {"old": rows([0, 1], 0), "new": rows([1, None, 0], 1)}
     assert lines_of(Reference(**QUICK).fit(both, "name")) == [

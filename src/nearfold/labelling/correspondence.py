@@ -12,6 +12,8 @@ from nearfold.tables import fold
 
 # Two classes are linked if this share of each one's rows get the other's name, and are not novel.
 _SOME = 0.05
+# A known class is part of a later one if that returns this much of its due.
+_OF_DUE = 0.2
 # With fewer rows than this, the data cannot overrule a name.
 _FEWEST_TO_OVERRULE = 10
 
@@ -58,12 +60,15 @@ def correspond(forth: Naming, back: Naming, namesakes: list[int]) -> list[list[i
     is_free = ~np.isin(np.arange(len(back.sizes)), namesakes)
     found = []
     for own, namesake in enumerate(namesakes):
-        shares = forth.best[own] * is_linked[own]
-        is_within = is_linked[own] & is_free & (back.best[:, own] > 0.5)
+        # A class of many parts has few rows of each, so a part goes by the share that it is due.
+        due = back.sizes * back.best[:, own]
+        is_met = forth.familiar[own] > np.minimum(_SOME, _OF_DUE * due / (due.sum() or 1))
+        is_within = is_met & is_free & (back.best[:, own] > 0.5) & (back.familiar[:, own] >= _SOME)
+        links = is_linked[own] | is_within
+        shares = forth.best[own] * links
         main = namesake if namesake >= 0 else int(shares.argmax())
         is_known = namesake >= 0 or (
-            shares.sum() > 0.5
-            and forth.familiar[own] @ is_linked[own] + back.familiar[main, own] > 0.5
+            shares.sum() > 0.5 and forth.familiar[own] @ links + back.familiar[main, own] > 0.5
         )
         found.append(sorted({main, *np.flatnonzero(is_within).tolist()}) if is_known else [])
     return found
