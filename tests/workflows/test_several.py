@@ -116,7 +116,15 @@ def test_a_class_map_overrules_the_data():
 
 
 @pytest.mark.parametrize(
-    "text", ["mono,M\n", "from,to\nmono,M\n", "name\tlabel\nmono\tM\nb cell\t\n"]
+    "text",
+    [
+        "mono,M\n",
+        "mono,M,\n",
+        '"","from","to"\n"1","mono","M"\n',
+        "from to\n1 mono M\n2 mono M\n",
+        "from,to\nmono,M\n",
+        "name\tlabel\nmono\tM\nb cell\t\n",
+    ],
 )
 def test_a_class_map_may_have_a_header(folder, text):
     Path("map.csv").write_text(text)

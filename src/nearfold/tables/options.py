@@ -45,7 +45,7 @@ class ReadOptions:
     has_group: bool = False
     # Orthologs, for an input that meets another's genes: a path, a dict or a frame.
     gene_map: Any = None
-    # Whether the first row is data whatever it holds, as among names nothing shows a header.
+    # Whether a full first row is data whatever it holds, as among names nothing shows a header.
     is_headless: bool = False
     # The query's options, where a flag was given once for each input.
     query: "ReadOptions | None" = None

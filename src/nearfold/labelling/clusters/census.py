@@ -76,7 +76,7 @@ class Census:
             own, given = self._sums[name], self._choices["label"][name]
             label = next(iter(given)) if labels is None else labels[name]
             size = int(own.sizes.sum())
-            rival: Array = np.where(level < top, top, second)
+            rival = np.asarray(np.where(level < top, top, second))
             others = sizes[is_cluster].sum() - size
             if not is_one:
                 markers = []

@@ -132,7 +132,7 @@ def _layout(
     titles = _count_titles(rows, width, words)
     first, *body = rows[titles:]
     has_header = _names_features(first, body, features) or _is_header(first, body, width, words)
-    if is_headless or not has_header:
+    if (is_headless and len(first.cells) == width) or not has_header:
         return Layout(delimiter, width, None, first.number - 1, first.start, titles)
 
     names = [tidy(cell) for cell in first.cells]

@@ -31,12 +31,18 @@ def read_name_pairs(source: Any, option: str, options: ReadOptions) -> NamePairs
         raise InputError(f"{argument(option)} takes a file, a dict, or a frame of two columns.")
     expected = ExpectedColumns(ReadOptions(encoding=options.encoding, is_headless=True), ())
     (sheet,) = read_sheets(source, name, expected, True)
-    if len(sheet.names) != 2:
+    columns = [list(map(tidy, sheet.text(at).to_pylist())) for at in range(len(sheet.names))]
+    if len(columns) > 2:
+        columns = list(filter(any, columns))
+    # R and pandas write their row names first, under no heading.
+    if len(columns) == 3 and not (sheet.names[0] and columns[0][0]):
+        del columns[0]
+    if len(columns) != 2:
         raise InputError(
-            f"{argument(option)} takes two columns of names, and {name} has {len(sheet.names)}. "
+            f"{argument(option)} takes two columns of names, and {name} has {len(columns)}. "
             "Give it just those two."
         )
-    lines = zip(*(map(tidy, sheet.text(at).to_pylist()) for at in (0, 1)), strict=True)
+    lines = zip(*columns, strict=True)
     if not (pairs := tuple(dict.fromkeys(filter(all, lines)))):
         raise InputError(f"{name} has no line with two names. Fill it in, or drop it.")
     return NamePairs(Path(name).name, pairs, is_file)
