@@ -124,7 +124,8 @@ def _compared(
                 n for at, n in placed.items() if rows.keys().isdisjoint(main.spellings[at])
             )
     by_name = ByName(main.column, n_rows - lacking.total(), n_same, lacking, n_noticed)
-    if n_placed < _MANY * n_rows:
+    # Through a table, a query of one label would agree with any answers.
+    if n_placed < _MANY * n_rows or len(rows) == 1:
         return by_name, None
     # The level that is nearest to having one class for each label.
     table = max((_table(rows, x) for x in levels), key=lambda x: min(x.n_by_label, x.n_by_class))

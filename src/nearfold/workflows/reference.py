@@ -231,7 +231,9 @@ class Reference(Choices):
             query.obsm["X_nearfold"] = _placed(results.labelled.query, results.source)
         for name, cells in columns.items():
             # As categories of text, which scanpy plots and any .h5ad file can hold.
-            is_number = cells.dtype.kind in "biuf"
+            # A label's type must not turn on whether any row is "unassigned".
+            may_be_text = name in ("nearfold_label", "nearfold_cluster_label")
+            is_number = cells.dtype.kind in "biuf" and not may_be_text
             query.obs[name] = cells.array if is_number else pd.Categorical(cells.map(str, "ignore"))
         return query
 
