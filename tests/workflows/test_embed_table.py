@@ -50,7 +50,7 @@ def test_a_saved_fit_places_rows_on_their_own_index(wine, tmp_path):
 def test_messages_name_arguments(wine):
     with pytest.raises(nf.InputError, match="k= does not apply to method='pca'"):
         nf.embed(wine, k=3)
-    with pytest.raises(nf.InputError, match="method= cannot be 'umap'"):
+    with pytest.raises(nf.InputError, match=r"^method cannot be 'umap'"):
         nf.embed(wine, "umap")
     for call in nf.embed, nf.compare:
         with pytest.raises(TypeError, match="target"):
