@@ -20,6 +20,7 @@ _HOMES = {
     "KNeighborsRegressorCV": "neighbors",
     "KNeighborsTransformer": "neighbors",
     "KernelPCA": "methods",
+    "KrigingMetric": "methods",
     "LMNN": "methods",
     "LinearDiscriminantAnalysis": "methods",
     "LocallyLinearEmbedding": "methods",
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from nearfold.methods import ClassicalMDS as ClassicalMDS
     from nearfold.methods import Isomap as Isomap
     from nearfold.methods import KernelPCA as KernelPCA
+    from nearfold.methods import KrigingMetric as KrigingMetric
     from nearfold.methods import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
     from nearfold.methods import LocallyLinearEmbedding as LocallyLinearEmbedding
     from nearfold.methods import (

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # Distances over thousands of genes are mostly noise, so cells start from principal components.
 USUAL_PCS = 50
+# Learning the kriging metric takes time as the cube of the columns.
+WIDEST_FOR_KRIGING = 2_000
 _ANY_INPUT = ("features", "distances", "similarities")
 _LANDMARKS = {"landmarks": "n_landmarks", "seed": None}
 _SEARCH = {"approximate": None, "recall": "recall"}
@@ -55,6 +57,8 @@ class Method:
     accepts: tuple[str, ...] = ("features",)
     accepts_gaps: bool = False
     needs_classes: bool = False
+    # Whether, in labelling, numbers serve it as well as classes.
+    takes_numbers: bool = False
     needs_dense: Callable[["Hyperparameters"], bool] = lambda given: False
     is_linear: bool = False
     learns_metric: bool = False
@@ -233,6 +237,20 @@ METHODS = {
         defaults=lambda *_: {"random_state": 0},
         **_LEARNED_METRIC,
     ),
+    "kriging": Method(
+        title="kriging metric",
+        aim="The axes are learned so that a row's neighbours, well weighted, give its answer.",
+        estimator="kriging_metric.KrigingMetric",
+        options={"max_iter": "max_iter", "pcs": None},
+        defaults=lambda *_: {"random_state": 0},
+        measure="accuracy",
+        dims_rule="accuracy",
+        charts=("neighbors",),
+        needs_classes=True,
+        takes_numbers=True,
+        most_dims=lambda rows: min(rows.n_rows, rows.width),
+        usual_pcs=lambda rows: 100 if rows.width > WIDEST_FOR_KRIGING else _pcs_for_cells(rows),
+    ),
 }
 
 
@@ -309,7 +327,7 @@ def given_in(group: Any) -> dict[str, Any]:
 
 
 def _prepare() -> Any:
-    words = ("auto", "none", "standardize", "expression")
+    words = ("auto", "none", "standardize", "enrich", "range", "expression")
     return option("How to scale the features.", default="auto", words=words)
 
 
@@ -334,12 +352,12 @@ class Choices:
     prepare: str = _prepare()
     k: int | None = option("Neighbours to ask.", "N", span=COUNT, short="-k")
     metric: str = option(
-        "The distance: euclidean, manhattan, cosine and others.", "NAME", "euclidean"
+        "The distance: euclidean, manhattan, cosine, gower and others.", "NAME", "euclidean"
     )
     weights: str = option(
-        "Whether nearer neighbours count for more.",
+        "How the neighbours are weighted.",
         default="auto",
-        words=("auto", "uniform", "distance"),
+        words=("auto", "uniform", "distance", "kriging"),
     )
     balance: bool | None = option("Whether rare classes count as much as common ones.", kind=bool)
     approximate: bool = _approximate()

@@ -13,6 +13,7 @@ from nearfold.kernels.genes import (
     unit_cube_roots,
     weighted_unit_product,
 )
+from nearfold.kernels.kriging import KNOTS, fill_basis, kriging_shares
 from nearfold.kernels.margins import margin_loss
 from nearfold.kernels.mirrored import MIRRORED_LANES, mirrored_product
 from nearfold.kernels.norm import COSINE, PLAIN, SQUARED, Norm
@@ -56,6 +57,7 @@ __all__ = [
     "DOT",
     "EXP2_ERROR",
     "HAS_WHOLE_DOT",
+    "KNOTS",
     "LANES",
     "LARGEST",
     "LOG2_ERROR",
@@ -86,10 +88,12 @@ __all__ = [
     "dense_columns",
     "dense_grams",
     "empty_shortlists",
+    "fill_basis",
     "fill_rows",
     "fit_boxes",
     "gene_moments",
     "home_nodes",
+    "kriging_shares",
     "listed_stress",
     "margin_loss",
     "matrix_stress",

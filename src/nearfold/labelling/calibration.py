@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from nearfold.runtime import Array
 
-_LEAST_CLOSENESS = 0.01
+_LEAST_CLOSENESS, _LEAST_VOTE, _LEAST_TREND = 0.01, 0.03, -20.0
 # The pull of the weights towards their starting values, beside one row's log loss.
 _PENALTY = 0.01
 
@@ -17,6 +17,11 @@ _PENALTY = 0.01
 def signs_of(votes: Array, closeness: Array) -> Array:
     """Signs by rows by classes."""
     return np.stack([votes, closeness, np.log(closeness + _LEAST_CLOSENESS)])
+
+
+def kriged_signs(votes: Array, trend: Array) -> Array:
+    """Such a vote is graded already, though its smallest shares are noise."""
+    return np.stack([votes, np.log(votes.clip(0) + _LEAST_VOTE), np.maximum(trend, _LEAST_TREND)])
 
 
 def starting_weights(n_classes: int) -> Array:

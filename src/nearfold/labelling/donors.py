@@ -7,6 +7,7 @@ from scipy import sparse
 
 from nearfold.kernels import nearest_donors
 from nearfold.linalg import blank_rows, column_spreads, stored, with_entries
+from nearfold.prepare import Measurements
 from nearfold.runtime import Array, Matrix, dense, frozen
 
 # A row is answered once for each of this many donors, who are found among this many rows.
@@ -29,16 +30,19 @@ class Donors(NamedTuple):
     # For each feature: its share of the space's variance, and its unit, which is 0 for a category.
     weights: Array
     units: Array
+    # Whether its gaps are left as they are, because the reference has shown what they mean.
+    is_kept: Array
 
     @classmethod
-    def of(cls, values: Matrix, weights: Array, is_category: Array, shift: Array | None) -> Self:
+    def of(cls, values: Matrix, weights: Array, kind: Measurements, shift: Array | None) -> Self:
         """`values` are shuffled. `shift` is how far the query's lie from them."""
         rows = dense(values[:_ROWS_OF_DONORS])
         spreads = column_spreads(
             np.where(np.isnan(rows), np.nan_to_num(np.fmin.reduce(rows)), rows)
         )
-        units = np.where(is_category, 0, np.where(spreads > 0, spreads, np.inf))
-        return cls(frozen(rows if shift is None else rows + shift, np.float64), weights, units)
+        units = np.where(kind.levels > 0, 0, np.where(spreads > 0, spreads, np.inf))
+        rows = frozen(rows if shift is None else rows + shift, np.float64)
+        return cls(rows, weights, units, kind.marks_gaps)
 
     @property
     def copies(self) -> int:
@@ -46,7 +50,7 @@ class Donors(NamedTuple):
 
     def are_needed(self, values: Matrix) -> Array:
         """Whether each row lacks something that matters, and has something to find donors by."""
-        lacking = with_entries(values, np.isnan(stored(values))) @ self.weights
+        lacking = with_entries(values, np.isnan(stored(values))) @ (self.weights * ~self.is_kept)
         return np.asarray((lacking > _SLIGHT_GAP) & ~blank_rows(values))
 
     def fill(self, values: Matrix) -> Matrix:
@@ -55,5 +59,6 @@ class Donors(NamedTuple):
         # A feature that the space ignores may still tell what a gap holds.
         weights = self.weights + 0.1 / len(self.weights)
         lent = self.rows[nearest_donors(rows, self.rows, weights, self.units, self.copies)]
-        filled = np.where(np.isnan(rows)[:, None], lent, rows[:, None]).reshape(-1, rows.shape[1])
+        is_lent = np.isnan(rows) & ~self.is_kept
+        filled = np.where(is_lent[:, None], lent, rows[:, None]).reshape(-1, rows.shape[1])
         return sparse.csr_matrix(filled) if sparse.issparse(values) else filled

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from nearfold.labelling.heads import ClassHead, Head
+from nearfold.labelling.heads import ClassHead, Head, NumberHead
 from nearfold.prepare import Rows, fingerprints
 from nearfold.runtime import Array, Matrix
 
@@ -24,17 +24,28 @@ class Examples:
     head: Head
     units: Array
     is_expression: bool = False
+    # As in `Rows`, once the values are prepared.
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return len(self.units)
 
     @property
     def rows(self) -> Rows:
-        return Rows(self.values, self.head.codes, is_expression=self.is_expression)
+        numbers = self.head.answers if isinstance(self.head, NumberHead) else None
+        known = self.is_expression, numbers, self.groups
+        return Rows(self.values, self.head.codes, "features", *known)
 
     def take(self, rows: Array) -> Self:
         parts = self.values[rows], self.head.take(rows), self.units[rows]
-        return type(self)(*parts, self.is_expression)
+        return type(self)(*parts, self.is_expression, self.groups)
+
+    def without_copies(self) -> Self:
+        """A method that leaves each row out in turn would learn that its copy is always right."""
+        if np.bincount(self.units).max() == 1:
+            return self
+        keys = np.column_stack([self.units, fingerprints(self.values), self.head.answers])
+        return self.take(np.sort(np.unique(keys, return_index=True, axis=0)[1]))
 
     def sample(self, size: int) -> Self:
         return self if len(self) <= size else self.take(sample_rows(self.head, size))

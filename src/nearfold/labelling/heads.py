@@ -12,12 +12,14 @@ from nearfold.catalogue import Trust
 from nearfold.errors import InputError, argument, argument_name
 from nearfold.labelling.calibration import (
     fit_weights,
+    kriged_signs,
     probabilities_of,
     signs_of,
     starting_weights,
     under_ceiling,
     with_winners,
 )
+from nearfold.labelling.intervals import ErrorScale, scaled_errors
 from nearfold.neighbors import Classes, Question, Targets
 from nearfold.runtime import DOUBLES, INTEGERS, LABELS, Array, Frozen, Quantity
 
@@ -38,6 +40,10 @@ class Evidence(NamedTuple):
     closeness: Array
     # The most confidence that each row may have, from a half up, if anything limits it.
     ceiling: Array | None = None
+    # For numbers: rows by signs that the error will be large.
+    spreads: Array | None = None
+    # For a kriged vote on classes: their log-probabilities by the trend alone.
+    trend: Array | None = None
 
 
 class Answers(NamedTuple):
@@ -123,6 +129,10 @@ class Head(Frozen):
         """For decisions about these rows of the reference: 0 or 1, or the squared error."""
         raise NotImplementedError
 
+    def scores(self, votes: Array, rows: Array) -> Array:
+        """A proper scoring rule for the votes on these rows: Brier's, or the squared error."""
+        return np.asarray(np.sum((votes - self.question.own(rows)) ** 2, axis=1))
+
     def could_answer(self, asked: Array, voters: Array) -> Array:
         """Whether the right answer for each row `asked` is open to these voters."""
         return np.ones(len(asked), bool)
@@ -149,6 +159,8 @@ class ClassHead(Head):
     weights: Annotated[Array | None, Quantity(DOUBLES, "3")] = None
     # Whether a balanced vote decides, while probabilities are for the reference's mix of classes.
     keeps_mix: bool = False
+    # Whether the class whose probability most exceeds its share of the reference wins.
+    evens_odds: bool = False
 
     option = "label"
     trust_options = (
@@ -212,7 +224,8 @@ class ClassHead(Head):
         chances, votes, closeness = (
             _mean_of_copies(each, copies) for each in (chances, *evidence[:2])
         )
-        best = self.decide(votes if self.keeps_mix else chances)
+        merits = chances / np.maximum(self.sizes, 1) if self.evens_odds else chances
+        best = self.decide(votes if self.keeps_mix else merits)
         confidence, novelty = chances[np.arange(len(best)), best], _least_of_copies(novelty, copies)
         status = np.where(novelty > trust.novel_above, 2, confidence < trust.ambiguous_below)
         runner_up = _runners_up(chances, closeness, best) if len(self.classes) > 1 else None
@@ -238,6 +251,8 @@ class ClassHead(Head):
 
     def _signs(self, evidence: Evidence) -> Array:
         votes = evidence.votes
+        if evidence.trend is not None:
+            return kriged_signs(votes, evidence.trend)
         if self.keeps_mix:
             votes = votes * self.sizes
             votes /= votes.sum(axis=1, keepdims=True)
@@ -248,8 +263,9 @@ class NumberHead(Head):
     """The neighbours' mean, with a conformal interval."""
 
     answers: Annotated[Array, Quantity(DOUBLES, "rows")]
-    # The sizes of the errors made on held-out rows, ascending.
+    # The sizes of the errors made on held-out rows, ascending, each over what `scale` expected.
     errors: Annotated[Array | None, Quantity(DOUBLES, "errors")] = None
+    scale: ErrorScale | None = None
 
     option, trust_options = "target", ("coverage",)
 
@@ -274,10 +290,13 @@ class NumberHead(Head):
         return np.asarray((decided - self.answers[rows]) ** 2)
 
     def calibrated(self, evidence: Evidence, rows: Array) -> Self:
-        return replace(self, errors=np.sort(np.abs(evidence.votes[:, 0] - self.answers[rows])))
+        assert evidence.spreads is not None
+        means = evidence.votes[:, 0]
+        scale, errors = scaled_errors(means, evidence.spreads, np.abs(means - self.answers[rows]))
+        return replace(self, errors=np.sort(errors), scale=scale)
 
     def reach(self, coverage: float) -> float:
-        """The size that one more error stays within with probability `coverage`, or infinity.
+        """What one more of `errors` stays within with probability `coverage`, or infinity.
 
         It is equally likely to take each of n + 1 ranks, so few errors give a wider interval.
         """
@@ -290,6 +309,9 @@ class NumberHead(Head):
         means, novelty = evidence.votes.reshape(-1, copies), _least_of_copies(novelty, copies)
         best = means.mean(axis=1)
         below = above = np.full(len(best), self.reach(trust.coverage))
+        if self.scale is not None and evidence.spreads is not None:
+            sizes = self.scale.of(evidence.votes[:, 0], evidence.spreads)
+            below = above = below * sizes.reshape(-1, copies).mean(axis=1)
         if copies > 1:
             # What the gaps could hold is a second source of error, independent of the first.
             ends = (1 - trust.coverage) / 2, (1 + trust.coverage) / 2
@@ -297,7 +319,13 @@ class NumberHead(Head):
                 np.quantile(means, ends, axis=1, method="weibull") - best, below
             )
         status = np.where(novelty > trust.novel_above, 2, 0)
-        return Answers(best, novelty, status, lower=best - below, upper=best + above)
+        best, lower = np.maximum(best, self._floor), np.maximum(best - below, self._floor)
+        return Answers(best, novelty, status, lower=lower, upper=best + above)
+
+    @cached_property
+    def _floor(self) -> float:
+        """A number that the reference never has below 0 is taken to be unable to go there."""
+        return 0.0 if self.answers.min() >= 0 else -math.inf
 
     def columns(self, answers: Answers) -> dict[str, Array | None]:
         return {

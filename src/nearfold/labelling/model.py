@@ -15,7 +15,7 @@ from nearfold.labelling.merger import Merger
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.validation import HeldOut, Trial, losses_by_k, splits, validate
 from nearfold.labelling.voters import Ballots, Voters
-from nearfold.linalg import stored
+from nearfold.linalg import reciprocal, stored
 from nearfold.prepare import Projection
 from nearfold.runtime import (
     INTEGERS,
@@ -155,7 +155,18 @@ class LabelModel(Frozen):
         return Ballots(*(column[order] for column in whole))
 
     def losses_by_k(self) -> dict[int, float]:
-        return dict(losses_by_k(self._trials(), self.head, self.chosen)) if self.held_out else {}
+        """Empty for kriging, where more neighbours only cost time."""
+        if not self.held_out or self.chosen.weights == "kriging":
+            return {}
+        return dict(losses_by_k(self._trials(), self.head, self.chosen))
+
+    def importance(self) -> Array:
+        """For each feature, the share of its variance that lies between rows of unlike answers."""
+        means, squares = self.class_moments()
+        between = means.var(axis=0)
+        shares = between * reciprocal(between + (squares - means**2).clip(0).mean(axis=0))
+        sources = self.projection.preparation.sources
+        return np.bincount(sources, shares, self.projection.features.count)
 
     def splits(self) -> list[tuple[Array, Array]]:
         return splits(self.fold_of_row, self.head, self.provenance.group is not None)
@@ -249,7 +260,7 @@ def limited_threads(n_jobs: int | None) -> Iterator[None]:
 def _pooled(ballots: Ballots, copies: int) -> Ballots:
     """One vote from each voter of any of a row's copies, at its mean distance."""
     pairs, at = np.unique([ballots.rows // copies, ballots.voters], axis=1, return_inverse=True)
-    shares = np.bincount(at.ravel(), ballots.shares)
-    distances = np.bincount(at.ravel(), ballots.shares * ballots.distances) / shares
+    shares, sizes = np.bincount(at.ravel(), ballots.shares), np.abs(ballots.shares)
+    distances = np.bincount(at.ravel(), sizes * ballots.distances) / np.bincount(at.ravel(), sizes)
     order = np.lexsort((distances, pairs[0]))
     return Ballots(pairs[0, order], pairs[1, order], distances[order], shares[order] / copies)

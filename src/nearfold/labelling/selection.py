@@ -4,21 +4,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
-from nearfold.catalogue import METHODS, SPACES, USUAL_PCS, Choices, given_in
+from nearfold.catalogue import METHODS, SPACES, USUAL_PCS, WIDEST_FOR_KRIGING, Choices, given_in
 from nearfold.errors import InputError, argument, argument_name
 from nearfold.labelling.examples import FOLDS, Examples
 from nearfold.labelling.heads import Head
 from nearfold.labelling.spaces import fit_space
 from nearfold.labelling.validation import K_VALUES, Trial, trial_of
-from nearfold.labelling.voters import Voters
-from nearfold.neighbors import Rule, balancing_weights
-from nearfold.prepare import DISCRETE, Rows, check_metric, place
+from nearfold.neighbors import KRIGED_NEIGHBORS, Rule
+from nearfold.prepare import Rows, check_metric, place, preparations_for
 from nearfold.runtime import Array, progress
 
 # The spaces that are quick enough to be tried unasked, simplest first.
 _AUTOMATIC = ("none", "lda", "ridge", "pca", "nca")
 _K_FOR_CELLS = 15
+_EUCLIDEAN = ("euclidean", "l2")
+# The kriging metric is the default given this many rows, this many to a class, and so few classes.
+_ROWS_FOR_KRIGING, _ROWS_OF_A_CLASS, _MOST_CLASSES = 140, 5, 200
 # The dimensions of a curved space: enough to keep a few dozen classes apart.
 _DIMS_FOR_TABLES, _DIMS_FOR_CELLS = 10, 30
 # Fewer rows can neither teach a metric much nor show that it has gained.
@@ -42,7 +45,7 @@ def check_choices(given: Choices, has_classes: bool) -> None:
         raise InputError(
             f"{argument_name('recall')} goes with {approximate}. Add that, or drop it."
         )
-    if not has_classes and given.space in METHODS and METHODS[given.space].needs_classes:
+    if not has_classes and _needs_classes(given.space):
         raise InputError(
             f"{argument('space', given.space)} needs classes. Use {argument('space', 'ridge')}, "
             f"which learns from numbers, or {argument('label')} if the answers are classes."
@@ -53,11 +56,17 @@ def check_choices(given: Choices, has_classes: bool) -> None:
         )
     spaces = _open_spaces(given, has_classes)
     dims, penalty = argument_name("dims"), argument_name("penalty")
-    if given.metric in DISCRETE and (given.prepare == "standardize" or not spaces):
+    allowed = preparations_for(given.metric)
+    if allowed and (given.prepare not in ("auto", *allowed) or not spaces):
         raise InputError(
             f"{argument('metric', given.metric)} needs the values as they are. Use it with "
-            f"{argument('space', 'none')}, and without {argument('prepare', 'standardize')}, "
-            f"{dims} or {penalty}."
+            f"{argument('space', 'none')}, and without {argument_name('prepare')}, {dims} or "
+            f"{penalty}."
+        )
+    if given.weights == "kriging" and given.metric not in _EUCLIDEAN:
+        raise InputError(
+            f"{argument('weights', 'kriging')} needs Euclidean distances. Drop it, or "
+            f"{argument_name('metric')}."
         )
     if not spaces:
         raise InputError(
@@ -98,25 +107,34 @@ def fixed_choices(examples: Examples, given: Choices) -> Choices:
     return replace(
         _settings(space, rows, given)[0],
         prepare="expression" if is_cells else _preparations(space, given)[0],
-        k=given.k or min(_K_FOR_CELLS, rows.n_rows),
-        weights="distance" if given.weights == "auto" else given.weights,
+        k=given.k or min(KRIGED_NEIGHBORS if is_kriged(given) else _K_FOR_CELLS, rows.n_rows),
+        weights="kriging" if is_kriged(given) else given.weights.replace("auto", "distance"),
         balance=rows.classes is not None if given.balance is None else given.balance,
     )
 
 
 def choose(
-    examples: Examples, prepared: Callable[[Examples, str], Examples], given: Choices
+    examples: Examples,
+    prepared: Callable[[Examples, str], Examples],
+    given: Choices,
+    is_grouped: bool,
 ) -> Choices:
-    """The candidate that cross-validates best, or an earlier one that does about as well.
+    """The kriging metric if it suits, or else the first candidate about as good as the best.
 
     `prepared(examples, name)` gives them under the preparation of that name.
     """
-    width = prepared(examples.sample(1), "none").rows.width
+    one = prepared(examples.sample(1), "none").rows
+    width, n_rows = one.width, len(examples)
+    learned = _learned_choices(examples, one, given)
+    # It learns by leaving rows out, so only folds can tell whether it carries to another group.
+    if learned and (not is_grouped or is_kriged(given)):
+        return learned
     size = int(np.clip(_MOST_ENTRIES // width, _FEWEST_ROWS, _MOST_ROWS))
     is_quick = given.space in ("auto", *_AUTOMATIC)
     sample = examples.sample(size if is_quick else min(size, _ROWS_IF_SLOW))
-    rules, given = rules_for(given, len(examples)), replace(given, balance=bool(given.balance))
+    rules, given = rules_for(given, n_rows), replace(given, balance=bool(given.balance))
     candidates = list(_candidates(prepared(sample, "none").rows, given))
+    candidates += [learned] if learned else []
     if len(candidates) == len(rules) == 1 or not np.ptp(sample.units) or sample.rows.n_classes == 1:
         return _with_rule(candidates[0], rules[0])
     deals = range(1, 1 + int(np.clip(_STEADY_ROWS // len(sample), 1, _MOST_DEALS)))
@@ -130,7 +148,7 @@ def choose(
             yield trial_of(rows.values, steps, voters, asked[: n_asked // FOLDS])
 
     winner = best_of([(each, trials(each)) for each in candidates], sample.head, rules)[1]
-    if is_quick and len(rules) > 1 and len(examples) >= 2 * size:
+    if is_quick and len(rules) > 1 and winner.weights != "kriging" and len(examples) >= 2 * size:
         # The best k grows with the rows, so more of them vote, in a space fitted to the sample.
         voters, asked = next(examples.folds(1))
         voters, asked = voters[: _VOTERS_A_ROW * size], asked[: min(size, n_asked)]
@@ -141,6 +159,28 @@ def choose(
     return winner
 
 
+def is_kriged(given: Choices) -> bool:
+    """Whether kriging weights were asked for, by name or with their space."""
+    is_open = given.weights == "auto" and given.k is None and given.metric in _EUCLIDEAN
+    return given.weights == "kriging" or (is_open and given.space == "kriging")
+
+
+def _learned_choices(examples: Examples, one: Rows, given: Choices) -> Choices | None:
+    """The kriging metric with its weights, if the table suits them. `one` is a prepared row."""
+    named = given_in(given).keys() - {"balance", "approximate", "recall", "n_jobs"}
+    n_rows, n_classes = len(examples), examples.rows.n_classes
+    if (
+        named - ({"k", "weights"} if is_kriged(given) else set())
+        or n_rows < max(_ROWS_FOR_KRIGING, _ROWS_OF_A_CLASS * n_classes)
+        or not (n_classes == 0 or 1 < n_classes <= _MOST_CLASSES)
+        or sparse.issparse(one.values)
+        or one.width > WIDEST_FOR_KRIGING
+    ):
+        return None
+    chosen = replace(given, space="kriging", prepare="enrich", balance=bool(given.balance))
+    return _with_rule(chosen, rules_for(replace(chosen, weights="kriging"), n_rows)[0])
+
+
 def best_of(
     candidates: Sequence[tuple[Choices, Iterable[Trial]]], head: Head, rules: list[Rule]
 ) -> tuple[int, Choices]:
@@ -148,19 +188,19 @@ def best_of(
     finalists, their_losses = [], []
     with progress("Comparing spaces", len(candidates)) as advance:
         for candidate, trials in candidates:
-            totals, counts = np.zeros((len(rules), len(head.answers))), np.zeros(len(head.answers))
+            own = (
+                rules_for(candidate, len(head.answers)) if candidate.weights == "kriging" else rules
+            )
+            totals, counts = np.zeros((len(own), len(head.answers))), np.zeros(len(head.answers))
             for trial in trials:
-                voters = Voters(
-                    trial.known, head.take(trial.voters), _with_rule(candidate, rules[0])
-                )
-                totals[:, trial.asked] += head.losses(
-                    voters.decisions(trial.placed, rules), trial.asked
-                )
+                # Balance moves a decision, and has no say in what the probabilities should be.
+                voters = trial.among(head, replace(_with_rule(candidate, own[0]), balance=False))
+                outcomes = voters.outcomes(trial.placed, own)
+                totals[:, trial.asked] += [head.scores(votes, trial.asked) for votes in outcomes]
                 counts[trial.asked] += 1
-            weights = balancing_weights(head.answers[counts > 0]) if candidate.balance else 1
-            by_rule = totals[:, counts > 0] / counts[counts > 0] * weights
+            by_rule = totals[:, counts > 0] / counts[counts > 0]
             best = first_near_best(by_rule)
-            finalists.append(_with_rule(candidate, rules[best]))
+            finalists.append(_with_rule(candidate, own[best]))
             their_losses.append(by_rule[best])
             advance(1)
     winner = first_near_best(np.array(their_losses))
@@ -175,6 +215,8 @@ def first_near_best(row_losses: Array) -> int:
 
 
 def rules_for(given: Choices, n_rows: int) -> list[Rule]:
+    if is_kriged(given):
+        return [Rule(min(given.k or KRIGED_NEIGHBORS, n_rows), "kriging")]
     counts = K_VALUES if given.k is None else [given.k]
     weights = ["distance", "uniform"] if given.weights == "auto" else [given.weights]
     return list(dict.fromkeys(Rule(min(k, n_rows), way) for way in weights for k in counts))
@@ -189,11 +231,15 @@ def _open_spaces(given: Choices, has_classes: bool) -> list[str]:
         name
         for name in (_AUTOMATIC if given.space == "auto" else SPACES)
         if given.space in ("auto", name)
-        and (given.metric not in DISCRETE or name == "none")
+        and (not preparations_for(given.metric) or name == "none")
         and (given.dims is None or name in METHODS)
         and (given.penalty is None or name == "ridge")
-        and (has_classes or name not in METHODS or not METHODS[name].needs_classes)
+        and (has_classes or not _needs_classes(name))
     ]
+
+
+def _needs_classes(space: str) -> bool:
+    return space in METHODS and METHODS[space].needs_classes and not METHODS[space].takes_numbers
 
 
 def _candidates(rows: Rows, given: Choices) -> Iterator[Choices]:
@@ -210,7 +256,7 @@ def _candidates(rows: Rows, given: Choices) -> Iterator[Choices]:
 def _settings(space: str, rows: Rows, given: Choices) -> list[Choices]:
     """The space with each of its dimensions or penalties that is worth trying, the usual first."""
     given = replace(given, space=space)
-    if space == "none" or given.dims or given.penalty:
+    if space in ("none", "kriging") or given.dims or given.penalty:
         return [given]
     if space == "ridge":
         return [replace(given, penalty=penalty) for penalty in (1.0, 0.03)]
@@ -232,8 +278,10 @@ def _preparations(space: str, given: Choices) -> list[str]:
     if given.prepare != "auto":
         return [given.prepare]
     # Asked for by name, PCA means what it does elsewhere: the features as they are.
-    if given.space == "pca" or given.metric in DISCRETE:
-        return ["none"]
+    if given.space == "pca" or preparations_for(given.metric):
+        return [*preparations_for(given.metric), "none"][:1]
+    if space == "kriging":
+        return ["enrich"]
     if space == "ridge" or (space in METHODS and METHODS[space].needs_classes):
         return ["standardize"]
     # Features in one unit, such as pixels, often do better as they are.

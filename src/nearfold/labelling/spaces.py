@@ -11,7 +11,15 @@ from nearfold.errors import InputError, argument, naming
 from nearfold.labelling.examples import Examples
 from nearfold.linalg import column_spreads, in_safe_units, observed_means, solve_ridge
 from nearfold.methods import PCA
-from nearfold.prepare import DISCRETE, LinearMap, Rows, Steps, folded, metric_parameters
+from nearfold.prepare import (
+    LinearMap,
+    Rows,
+    Steps,
+    folded,
+    measured_as,
+    metric_parameters,
+    preparations_for,
+)
 from nearfold.runtime import Array, Matrix, block_rows, dense
 
 _PRECOMPUTED = {"distances": "precomputed", "similarities": "precomputed_similarity"}
@@ -25,7 +33,9 @@ def fit_space(examples: Examples, chosen: Choices) -> Steps:
     if chosen.space == "none":
         return ()
     if chosen.space != "ridge":
-        return folded(_method_space(METHODS[chosen.space], examples.rows, chosen.dims or 1))
+        method = METHODS[chosen.space]
+        rows = (examples.without_copies() if method.takes_numbers else examples).rows
+        return folded(_method_space(method, rows, chosen.dims))
     # Ridge regression squares the values, which may overflow if they were not standardised.
     rows, unit = in_safe_units(examples.values.astype(np.float64, copy=False), "ridge")
     # The total variance is the penalty's unit, so that it means the same at any scale and width.
@@ -46,7 +56,7 @@ def starting_rows(
     must_fill = sparse.issparse(rows.values) and method.needs_dense(given)
     if count in (None, "auto"):
         usual = method.usual_pcs(replace(rows, is_expression=True) if must_fill else rows)
-        is_wanted = usual and given.metric not in DISCRETE
+        is_wanted = usual and not preparations_for(given.metric)
         count = min(max(usual or 0, dims), rows.n_rows, rows.width) if is_wanted else "none"
     if isinstance(count, str):
         return (_filled(rows) if must_fill else rows), ()
@@ -57,32 +67,36 @@ def starting_rows(
             f"features. Use a smaller {argument('pcs')}."
         )
     pca = PCA(count)
-    return replace(rows, values=pca.fit_transform(rows.values)), (pca,)
+    return replace(rows, values=pca.fit_transform(rows.values), groups=None), (pca,)
 
 
-def fit_method(method: Method, rows: Rows, dims: int, given: Hyperparameters = _DEFAULTS) -> Any:
+def fit_method(
+    method: Method, rows: Rows, dims: int | None, given: Hyperparameters = _DEFAULTS
+) -> Any:
     """The method's estimator, fitted to what `starting_rows` gave."""
-    estimator = method.cls(n_components=dims, **_arguments(method, rows, dims, given))
+    estimator = method.cls(n_components=dims, **_arguments(method, rows, dims or 1, given))
     aliases = {name: option for option, name in method.options.items() if name}
     # A variance beyond 1e308 is reported as infinite, and spoils no coordinate.
     with naming(flags=None, n_components="dims", **aliases), np.errstate(over="ignore"):
-        if rows.classes is None or not method.needs_classes:
+        if not method.needs_classes:
             return estimator.fit(rows.values)
-        known = rows.take(np.flatnonzero(rows.classes >= 0)) if rows.classes.min() < 0 else rows
-        return estimator.fit(known.values, known.classes)
+        known = rows.with_answers()
+        answers = known.numbers if known.classes is None else known.classes
+        return estimator.fit(known.values, answers, *[rows.groups] * method.takes_numbers)
 
 
-def _method_space(method: Method, rows: Rows, dims: int) -> Steps:
+def _method_space(method: Method, rows: Rows, dims: int | None) -> Steps:
     """With its default options, in up to `dims` dimensions. Empty with nothing to learn."""
     # With one class, or one row to each, there is no spread within classes to learn from.
-    if method.needs_classes and not 1 < rows.n_classes < rows.n_rows:
+    if method.needs_classes and rows.numbers is None and not 1 < rows.n_classes < rows.n_rows:
         return ()
     # A fold has fewer rows than the whole reference, which the dimensions were checked against.
-    most = rows.n_rows if method.is_linear else rows.n_distinct - 2
-    if most < 1 + method.is_linear:
+    needs_no_graph = method.is_linear or method.takes_numbers
+    most = rows.n_rows if needs_no_graph else rows.n_distinct - 2
+    if most < 1 + needs_no_graph:
         return ()
-    rows, start = starting_rows(method, rows, dims)
-    estimator = fit_method(method, rows, min(dims, most, method.most_dims(rows)))
+    rows, start = starting_rows(method, rows, dims or 1)
+    estimator = fit_method(method, rows, dims and min(dims, most, method.most_dims(rows)))
     return (*start, estimator) if len(estimator.get_feature_names_out()) else ()
 
 
@@ -91,13 +105,13 @@ def _arguments(method: Method, rows: Rows, dims: int, given: Hyperparameters) ->
     if "landmarks" in method.options:
         arguments["n_landmarks"] = "auto"
     if "metric" in method.options:
-        metric = _PRECOMPUTED.get(rows.holds) or given.metric or "euclidean"
+        metric = _PRECOMPUTED.get(rows.holds) or measured_as(given.metric or "euclidean")
         parameters = metric_parameters(metric, rows.values) or None
         arguments |= {"metric": metric, "metric_params": parameters}
     if given.approximate:
         arguments["neighbors_algorithm"] = "approximate"
     for option, value in given_in(given).items():
-        if name := method.options.get(option):
+        if option != "metric" and (name := method.options.get(option)):
             arguments[name] = None if value == "none" else value
     return arguments
 

@@ -12,13 +12,22 @@ from nearfold.catalogue import METHODS, Choices
 from nearfold.labelling.contrasts import Contrasts
 from nearfold.labelling.donors import Donors, may_need_donors
 from nearfold.labelling.examples import Examples, sample_rows
-from nearfold.labelling.heads import ClassHead
+from nearfold.labelling.heads import ClassHead, Head
+from nearfold.labelling.importance import MOST_SHUFFLED, decisive, losses_when_shuffled
 from nearfold.labelling.model import LabelModel, Provenance
 from nearfold.labelling.novelty import gaps_within, isolation, overshoot, rows_to_search
 from nearfold.labelling.offset import ROWS_TO_ADAPT, find_offset, moved_in_space
 from nearfold.labelling.selection import best_of, check_sizes, choose, fixed_choices, rules_for
 from nearfold.labelling.spaces import fit_space
-from nearfold.labelling.validation import Trial, novelty_limit, splits, trial_of, validate
+from nearfold.labelling.validation import (
+    Trial,
+    kriging_of,
+    novelty_limit,
+    splits,
+    trial_of,
+    validate,
+)
+from nearfold.labelling.voters import Voters
 from nearfold.linalg import (
     blank_rows,
     column_spreads,
@@ -27,15 +36,20 @@ from nearfold.linalg import (
     squares,
     unit_for,
 )
-from nearfold.methods import PCA
+from nearfold.methods import PCA, KrigingMetric
+from nearfold.neighbors import Kriging, fit_kriging
 from nearfold.prepare import (
+    GOWER,
+    Chain,
     Completion,
     LinearMap,
     Measurements,
     Projection,
+    Step,
     Steps,
     fingerprints,
     fit_preparation,
+    place,
 )
 from nearfold.runtime import (
     DOUBLES,
@@ -46,7 +60,7 @@ from nearfold.runtime import (
     Quantity,
     block_rows,
     dense,
-    progress,
+    map_blocks,
     quietly,
     require,
     slices,
@@ -60,8 +74,9 @@ _ROWS_FOR_A_LIMIT = 1_500
 
 class TableModel(LabelModel):
     values: Annotated[Matrix, Quantity(ROWS_WITH_GAPS, "rows features")]
-    # If the space is linear: each fold's, so that the folds can be run again on fewer features.
-    fold_maps: tuple[LinearMap, ...] = ()
+    # If the space learns from answers: each fold's, to run the folds again on fewer features.
+    fold_maps: Steps = ()
+    kriging: Kriging | None = None
     # A sample of distinct voters, with each one's gap from the others in the space and, if there is
     # one, in the features: a space drops what does not part the known classes, which may be new.
     landmarks: Annotated[Array | None, Quantity(INTEGERS, "landmarks", below="rows")] = None
@@ -82,40 +97,38 @@ class TableModel(LabelModel):
 
         @cache
         def preparing(name: str) -> Projection:
-            return fit_preparation(projection, examples.values, name == "standardize")
+            return fit_preparation(projection, examples.values, name)
 
         def prepared(some: Examples, name: str) -> Examples:
-            return replace(some, values=preparing(name).prepare(some.values))
+            kind = preparing(name).preparation
+            assert isinstance(kind, Measurements)
+            return replace(some, values=kind.transform(some.values), groups=kind.groups)
 
         width, features = len(projection.preparation.sources), projection.features
         # Only the size of the prepared rows matters, so they need take no memory.
         shaped = np.broadcast_to(0.0, (len(examples), width))
         check_sizes(given, replace(examples.rows, values=shaped), features.source)
-        is_on_one_scale = features.is_embedding and given.prepare == "auto"
+        is_on_one_scale = (
+            features.is_embedding and given.prepare == "auto" and given.metric != GOWER
+        )
         asked = replace(given, prepare="none") if is_on_one_scale else given
         with quietly():
-            is_open = bool(examples.head.option)
+            is_open, is_grouped = bool(examples.head.option), provenance.group is not None
             chosen = chosen or (
-                choose(examples, prepared, asked) if is_open else fixed_choices(examples, asked)
+                choose(examples, prepared, asked, is_grouped)
+                if is_open
+                else fixed_choices(examples, asked)
             )
-        rows, head = prepared(examples, chosen.prepare), examples.head
-        if isinstance(head, ClassHead):
-            head = replace(head, keeps_mix=bool(chosen.balance))
-        steps = fit_space(rows, chosen)
+        rows, head = prepared(examples, chosen.prepare), _balanced(examples.head, chosen)
+        fold_of_row = examples.deal()
+        steps, *spaces = _fit_spaces(rows, splits(fold_of_row, head, is_grouped), chosen)
         completion = Completion.fit(rows.values) if steps else None
         projection = replace(preparing(chosen.prepare), steps=steps, completion=completion)
-        positions, fold_of_row = projection.place(rows.values), examples.deal()
-        parts = provenance, given, chosen, projection, positions, head, fold_of_row
-        model = cls(*parts, held_out=None, novelty_limit=1.0, values=examples.values)
-        folds, spaces = splits(fold_of_row, head, provenance.group is not None), []
-        with progress("Cross-validating", len(folds)) as advance, quietly():
-            for voters, _ in folds:
-                spaces.append(fit_space(rows.take(voters), chosen))
-                advance(1)
-        maps = tuple(step for each in spaces for step in each if isinstance(step, LinearMap))
-        if len(maps) == len(spaces) and all(len(each) == 1 for each in spaces):
-            model = replace(model, fold_maps=maps)
-        return model._judged(rows.values, spaces) if head.option else model
+        parts = provenance, given, chosen, projection, projection.place(rows.values), head
+        model = cls(*parts, fold_of_row, held_out=None, novelty_limit=1.0, values=examples.values)
+        if all(len(each) == 1 and _is_kept(each[0]) for each in spaces):
+            model = replace(model, fold_maps=tuple(each[0] for each in spaces))
+        return model._with_kriging()._judged(rows.values, spaces) if head.option else model
 
     def check(self) -> None:
         super().check()
@@ -130,10 +143,16 @@ class TableModel(LabelModel):
         if self.head.option:
             has_gaps = self.landmarks is not None and self.gaps is not None
             require(has_gaps and len(self.gaps) == n_views, "'gaps' are missing")  # type: ignore[arg-type]
-        widths = {len(each.centre) for each in self.fold_maps} - {len(kind.sources)}
+        widths = {_inputs_of(each) for each in self.fold_maps} - {len(kind.sources)}
         require(
             not widths and len(self.fold_maps) in (0, len(self.splits())), "its folds are amiss"
         )
+        is_kriged = self.chosen.weights == "kriging" and bool(self.head.option)
+        require((self.kriging is not None) == is_kriged, "its covariance is amiss")
+
+    @cached_property
+    def voters(self) -> Voters:
+        return Voters(self.positions, self.head, self.chosen, self.kriging)
 
     def is_blank(self, values: Matrix) -> Array:
         return blank_rows(values)
@@ -144,19 +163,20 @@ class TableModel(LabelModel):
     @cached_property
     def column_weights(self) -> Array:
         """Each prepared column's share of the variance that the space sees."""
+        first = self.projection.steps[0] if self.projection.steps else None
+        if isinstance(first, KrigingMetric):
+            return np.asarray(first.feature_importances_)
         weights = column_spreads(self.projection.prepare(self.values[:_ROWS_SAMPLED]))
-        if self.projection.steps and isinstance(first := self.projection.steps[0], LinearMap):
+        if isinstance(first, LinearMap):
             weights = np.hypot.reduce(first.axes * weights[:, None], axis=1, initial=0)
         weights = (weights / (weights.max() or 1)) ** 2
         return np.asarray(weights / (weights.sum() or 1))
 
     def adapted(self, values: Matrix) -> Self:
         """Moved by the one offset that best lays the query over the reference."""
-        kind = self.projection.preparation
-        assert isinstance(kind, Measurements)
-        if kind.is_sparse:
+        if (kind := self._kind).is_sparse:
             return replace(self, projection=moved_in_space(self, values))
-        columns = np.flatnonzero(self._levels[kind.sources] == 0)
+        columns = np.flatnonzero(kind.is_measured)
         known, query = (
             self._prepare(rows)[:, columns] for rows in (self.values[:ROWS_TO_ADAPT], values)
         )
@@ -170,9 +190,29 @@ class TableModel(LabelModel):
         is_gap = None if sparse.issparse(values) else np.isnan(values)
         return self._contrasts.in_words(self._prepare(values), is_gap, winners, rivals)
 
+    def importance(self) -> Array:
+        """How much worse a fold's held-out rows are answered with each feature shuffled."""
+        if not self.held_out or self._kind.is_sparse or self.values.shape[1] > MOST_SHUFFLED:
+            return super().importance()
+        (voters, asked), steps = self.splits()[0], self._fold_spaces()[0]
+        asked, voters = asked[:_ROWS_SAMPLED], sample_rows(self.head, _ROWS_SAMPLED, voters)
+        rows = self.projection.prepare(self.values[np.r_[voters, asked]])
+        known, held = place(steps, rows[: len(voters)]), rows[len(voters) :]
+        chosen, kriging = replace(self.chosen, balance=False), kriging_of(steps) or self.kriging
+        fold = Voters(known, self.head.take(voters), chosen, kriging)
+        losses = losses_when_shuffled(fold, steps, held, self.head.take(asked), self._kind.sources)
+        return np.pad(losses, (0, len(self._levels) - len(losses)))
+
+    def deciding_features(self) -> Array:
+        """Those that give the answer by themselves, as a leak would."""
+        return decisive(self.values, self.head)
+
     def class_moments(self) -> tuple[Array, Array]:
         sample = sample_rows(self.head, max(_ROWS_SAMPLED, self.head.question.n_columns))
-        rows, codes = self.projection.prepare(self.values[sample]), self.head.answers[sample]
+        rows, codes = (
+            self.projection.prepare(self.values[sample]),
+            np.unique(self.head.strata[sample], return_inverse=True)[1],
+        )
         rows = rows / unit_for(column_spreads(rows).max() or 1)
         return group_means(rows, codes), group_means(squares(rows), codes)
 
@@ -193,10 +233,14 @@ class TableModel(LabelModel):
         rows, space = projection.prepare(values), self.chosen.space
         if space == "ridge" or (space in METHODS and METHODS[space].needs_classes):
             with quietly():
-                steps = fit_space(Examples(rows, head, kept), self.chosen)
+                examples = Examples(rows, head, kept, groups=self._kind.groups)
+                steps = fit_space(examples, self.chosen)
             projection = replace(projection, steps=steps)
         positions = projection.place(rows)
         model = replace(self, values=values, head=head, projection=projection, positions=positions)
+        model = replace(
+            model, kriging=self.kriging and (kriging_of(projection.steps) or self.kriging)
+        )
         return model._with_gaps(), self.values[np.flatnonzero(~is_kept)[:most]]
 
     def _strangeness(self, values: Matrix, rows: Matrix, placed: Matrix, winners: Array) -> Array:
@@ -215,9 +259,7 @@ class TableModel(LabelModel):
         is_known = np.isin(self.projection.preparation.sources, shared)
         rows = projection.prepare(values)
         completion = self.projection.completion
-        maps: Any = tuple(
-            completion.before((m,), is_known)[0] for m in self.fold_maps if completion
-        )
+        maps = tuple(Chain(completion.before((m,), is_known)) for m in self.fold_maps if completion)
         model = replace(
             self,
             values=values,
@@ -227,20 +269,22 @@ class TableModel(LabelModel):
         )
         if not self.head.option:
             return model
-        candidates = [model]
+        # Estimates are noisier than what they stand for, so the covariance is fitted again.
+        candidates = [model := model._with_kriging()]
         is_open = self.given.space == "auto" and not (self.given.dims or self.given.penalty)
         if is_open and projection.steps:
-            plain = replace(self.chosen, space="none", dims=None, penalty=None)
-            projection = replace(projection, steps=())
-            candidates += [
-                replace(model, chosen=plain, projection=projection, fold_maps=(), positions=rows)
-            ]
+            plain = replace(self.given, space="none", prepare=self.chosen.prepare)
+            plain = replace(plain, balance=self.chosen.balance)
+            parts: dict[str, Any] = {"projection": replace(projection, steps=()), "positions": rows}
+            bare = replace(model, chosen=plain, fold_maps=(), kriging=None, **parts)
+            candidates.append(bare)
         if self.splits():
             trials = [(each.chosen, each._trials()) for each in candidates]
             winner, chosen = best_of(
                 trials, self.head, rules_for(self.given, len(self.fold_of_row))
             )
-            model = replace(candidates[winner], chosen=chosen)
+            model = replace(candidates[winner], chosen=chosen, head=_balanced(self.head, chosen))
+            model = model if model.kriging else model._with_kriging()
         return model._judged(rows, model._fold_spaces())
 
     def _fold_spaces(self) -> list[Steps]:
@@ -250,10 +294,25 @@ class TableModel(LabelModel):
         rows = self.projection.prepare(self.values)
         for at, (voters, asked) in enumerate(self.splits()):
             if self.fold_maps:
-                yield trial_of(rows, self.fold_maps[at : at + 1], voters, asked)
+                yield self._trial(rows, self.fold_maps[at : at + 1], voters, asked)
             else:
                 # Such a space learns nothing from the answers.
-                yield Trial(voters, asked, self.positions[voters], self.positions[asked])
+                known, placed = self.positions[voters], self.positions[asked]
+                yield Trial(voters, asked, known, placed, self.kriging)
+
+    def _trial(self, rows: Matrix, steps: Steps, voters: Array, asked: Array) -> Trial:
+        trial = trial_of(rows, steps, voters, asked)
+        return trial._replace(kriging=trial.kriging or self.kriging)
+
+    def _with_kriging(self) -> Self:
+        """With the covariance that its space learned, or else with one fitted in that space."""
+        if self.chosen.weights != "kriging":
+            return self
+        kriging = kriging_of(self.projection.steps)
+        if kriging is None or self.kriging is not None:
+            k = self.chosen.k or 1
+            kriging = fit_kriging(self.voters.index, self.head.question, k, kriging)
+        return replace(self, kriging=kriging)
 
     def _judged(self, rows: Matrix, spaces: list[Steps]) -> Self:
         """With its confidence and its novelty calibrated, in the folds that have these spaces."""
@@ -261,7 +320,7 @@ class TableModel(LabelModel):
 
         def trials() -> Iterator[Trial]:
             for steps, (voters, asked) in zip(spaces, self.splits(), strict=True):
-                trial = trial_of(rows, steps, voters, asked)
+                trial = self._trial(rows, steps, voters, asked)
                 # Groups differ in how strange they are, so there every fold has its say.
                 if self.provenance.group or sum(map(len, strangeness)) < _ROWS_FOR_A_LIMIT:
                     strangeness.append(self._strangeness_in(trial, steps, rows[asked]))
@@ -273,7 +332,7 @@ class TableModel(LabelModel):
 
     def _strangeness_in(self, trial: Trial, steps: Steps, rows: Matrix) -> Array:
         """That of a fold's held-out `rows`, if it has their class."""
-        voters, asked, known, placed = trial
+        voters, asked, known, placed, _ = trial
         parts: dict[str, Any] = {"values": self.values[voters], "head": self.head.take(voters)}
         projection = replace(self.projection, steps=steps)
         fold = replace(self, projection=projection, positions=known, **parts)._with_gaps()
@@ -312,9 +371,13 @@ class TableModel(LabelModel):
         return size if sparse.issparse(values) else min(size, block_rows(8 * width))
 
     @property
-    def _levels(self) -> Array:
+    def _kind(self) -> Measurements:
         assert isinstance(self.projection.preparation, Measurements)
-        return self.projection.preparation.levels
+        return self.projection.preparation
+
+    @property
+    def _levels(self) -> Array:
+        return self._kind.levels
 
     @cached_property
     def _indexes(self) -> list[Index]:
@@ -331,8 +394,43 @@ class TableModel(LabelModel):
     def _donors(self) -> Donors:
         sources = self.projection.preparation.sources
         weights = np.bincount(sources, self.column_weights, len(self._levels))
-        return Donors.of(self.values, weights, self._levels > 0, self.shift)
+        return Donors.of(self.values, weights, self._kind, self.shift)
 
     @cached_property
     def _contrasts(self) -> Contrasts:
         return Contrasts(self.projection, self.voters, self.values)
+
+
+def _fit_spaces(rows: Examples, folds: list[tuple[Array, Array]], chosen: Choices) -> list[Steps]:
+    """The space of all the rows, and then each fold's."""
+
+    def of_fold(at: slice) -> Steps:
+        with quietly():
+            return fit_space(rows.take(folds[at.start][0]), chosen)
+
+    if chosen.space != "kriging":
+        return [fit_space(rows, chosen), *map_blocks(of_fold, len(folds), 1, 1, "Cross-validating")]
+
+    # This method uses one thread, so its fits run side by side.
+    def of_any(at: slice) -> Steps:
+        return fit_space(rows.take(folds[at.start - 1][0]) if at.start else rows, chosen)
+
+    return map_blocks(of_any, 1 + len(folds), 1, title="Learning the metric")
+
+
+def _balanced(head: Head, chosen: Choices) -> Head:
+    """Kriging weights cannot be divided by a class's size, so there the probabilities are."""
+    if not isinstance(head, ClassHead):
+        return head
+    is_on, is_kriged = bool(chosen.balance), chosen.weights == "kriging"
+    return replace(head, keeps_mix=is_on and not is_kriged, evens_odds=is_on and is_kriged)
+
+
+def _is_kept(step: Step) -> bool:
+    return isinstance(step, LinearMap | KrigingMetric)
+
+
+def _inputs_of(step: Any) -> int | None:
+    return (
+        len(step.centre) if isinstance(step, LinearMap) else getattr(step, "n_features_in_", None)
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from nearfold.catalogue import Choices, Trust
 from nearfold.labelling.heads import Evidence, Head, joined
 from nearfold.labelling.voters import Voters
-from nearfold.neighbors import Rule
+from nearfold.neighbors import Kriging, Rule
 from nearfold.prepare import Steps, place
 from nearfold.runtime import DOUBLES, FLOATS, INTEGERS, Array, Frozen, Matrix, Quantity
 
@@ -30,6 +30,11 @@ class Trial(NamedTuple):
     asked: Array
     known: Matrix
     placed: Matrix
+    # The covariance to krige with, if there is one already.
+    kriging: Kriging | None = None
+
+    def among(self, head: Head, chosen: Choices) -> Voters:
+        return Voters(self.known, head.take(self.voters), chosen, self.kriging)
 
 
 class HeldOut(Frozen):
@@ -64,7 +69,13 @@ def splits(fold_of_row: Array, head: Head, is_grouped: bool) -> list[tuple[Array
 
 
 def trial_of(rows: Matrix, steps: Steps, voters: Array, asked: Array) -> Trial:
-    return Trial(voters, asked, place(steps, rows[voters]), place(steps, rows[asked]))
+    known, placed = place(steps, rows[voters]), place(steps, rows[asked])
+    return Trial(voters, asked, known, placed, kriging_of(steps))
+
+
+def kriging_of(steps: Steps) -> Kriging | None:
+    """The covariance that was learned with this space, if any was."""
+    return getattr(steps[-1], "kriging_", None) if steps else None
 
 
 def validate(trials: Iterable[Trial], head: Head, chosen: Choices) -> tuple[Head, HeldOut | None]:
@@ -75,8 +86,7 @@ def validate(trials: Iterable[Trial], head: Head, chosen: Choices) -> tuple[Head
         n_unanswerable += int(np.count_nonzero(~is_fair))
         n_voters.append(len(trial.voters))
         if is_fair.any():
-            voters = Voters(trial.known, head.take(trial.voters), chosen)
-            parts.append(voters.evidence(trial.placed[np.flatnonzero(is_fair)]))
+            parts.append(trial.among(head, chosen).evidence(trial.placed[np.flatnonzero(is_fair)]))
             asked.append(trial.asked[is_fair])
     if not parts:
         return head, None
@@ -97,9 +107,7 @@ def losses_by_k(
     counts = sorted({chosen.k or 1, *(k for k in K_VALUES if k < len(head.answers))})
     rules, losses = [Rule(k, chosen.weights) for k in counts], []
     for trial in trials:
-        decided = Voters(trial.known, head.take(trial.voters), chosen).decisions(
-            trial.placed, rules
-        )
+        decided = trial.among(head, chosen).decisions(trial.placed, rules)
         losses.append(
             head.losses(decided, trial.asked)[:, head.could_answer(trial.asked, trial.voters)]
         )

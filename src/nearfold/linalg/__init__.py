@@ -48,7 +48,7 @@ from nearfold.linalg.moments import (
 from nearfold.linalg.nystrom import embed_by_nystrom
 from nearfold.linalg.principal import Count, Spectrum, axes_of_scatter, principal_axes
 from nearfold.linalg.projection import project
-from nearfold.linalg.ridge import solve_ridge
+from nearfold.linalg.ridge import inverse_root, solve_ridge
 from nearfold.linalg.running import Moments, merge_moments, moments_of
 from nearfold.linalg.shrinkage import FactoredCovariance, shrunk_covariance, shrunk_from_moments
 from nearfold.linalg.sparse_scatter import uncentred_scatter
@@ -85,6 +85,7 @@ __all__ = [
     "gaps_as_zeros",
     "group_means",
     "in_safe_units",
+    "inverse_root",
     "means_and_scatter",
     "merge_moments",
     "moments_of",

@@ -53,6 +53,12 @@ def solve_ridge(
     return coefficients, level - centre @ coefficients
 
 
+def inverse_root(matrix: Array) -> Array:
+    """The triangle R for which `R.T @ R` is the inverse of this positive definite matrix."""
+    lower = np.linalg.cholesky(matrix)
+    return np.asarray(linalg.lapack.dtrtri(lower.T, lower=False, overwrite_c=True)[0].T)
+
+
 def _solve_directly(
     rows: Matrix, centre: Array, targets: Array, weights: Array, penalty: float
 ) -> Array:

@@ -5,6 +5,7 @@ from nearfold.methods.classical_mds import ClassicalMDS
 from nearfold.methods.isomap import Isomap
 from nearfold.methods.itml import ITML
 from nearfold.methods.kernel_pca import KernelPCA
+from nearfold.methods.kriging_metric import KrigingMetric
 from nearfold.methods.lda import LinearDiscriminantAnalysis
 from nearfold.methods.lle import LocallyLinearEmbedding
 from nearfold.methods.lmnn import LMNN
@@ -23,6 +24,7 @@ __all__ = [
     "Isomap",
     "Kernel",
     "KernelPCA",
+    "KrigingMetric",
     "LinearDiscriminantAnalysis",
     "LinearMap",
     "LocallyLinearEmbedding",

@@ -36,6 +36,9 @@ class Candidates(NamedTuple):
     left_out: bool
     batch: Array
     batch_start: int
+    # What `rows` and `owners` are positions in.
+    points: Matrix
+    queries: Matrix
 
 
 def find_candidates(
@@ -70,9 +73,8 @@ class _Search:
         for batch in _split(np.arange(len(self.room)), width):
             distances, rows, done = self._search(batch, width)
             distances, rows = self._others(distances, rows, batch)
-            whole = Candidates(
-                distances, rows, batch, batch, slice(None), self.left_out, distances, batch[0]
-            )
+            shared = self.left_out, distances, batch[0], self.index.points, self.queries
+            whole = Candidates(distances, rows, batch, batch, slice(None), *shared)
             if done.all():
                 yield whole
                 continue

@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 
-from nearfold.neighbors.predictor import NeighborsPredictor
+from nearfold.neighbors.predictor import NeighborsPredictor, is_kriging
 from nearfold.neighbors.vote import Classes
 from nearfold.runtime import Array, Matrix, is_lazy, map_rows, snapshot
 
@@ -26,9 +26,10 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
     ----------
     n_neighbors : int, default=5
         The places in the vote. Rows tied at the last place share it.
-    weights : {"uniform", "distance"}, callable or None, default="uniform"
-        Equal votes, votes in inverse proportion to distance, or a function from distances of
-        shape (n_queries, n_neighbors) to weights of that shape.
+    weights : {"uniform", "distance", "kriging"}, callable or None, default="uniform"
+        Equal votes, votes in inverse proportion to distance, the weights of least expected error
+        (best with 30 neighbours or more), or a function from distances of shape
+        (n_queries, n_neighbors) to weights of that shape.
     algorithm, leaf_size, p, metric, metric_params, n_jobs, recall
         As in `NearestNeighbors`.
 
@@ -69,7 +70,11 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         leaving itself out.
         """
         shares = self._vote(X)
-        return _by_output(self.classes_, shares) if self.outputs_2d_ else shares
+        outputs = _by_output(self.classes_, shares) if self.outputs_2d_ else [shares]
+        if is_kriging(self.weights):
+            # Kriging can leave a class a little below 0.
+            outputs = [each.clip(0) / each.clip(0).sum(axis=1, keepdims=True) for each in outputs]
+        return outputs if self.outputs_2d_ else outputs[0]
 
     def predict(self, X: Matrix) -> Any:
         """The class with the largest `predict_proba`, for each query and output."""

@@ -19,9 +19,10 @@ class KNeighborsRegressor(RegressorMixin, NeighborsPredictor):
     ----------
     n_neighbors : int, default=5
         The places in the vote. Rows tied at the last place share it.
-    weights : {"uniform", "distance"}, callable or None, default="uniform"
-        Equal votes, votes in inverse proportion to distance, or a function from distances of
-        shape (n_queries, n_neighbors) to weights of that shape.
+    weights : {"uniform", "distance", "kriging"}, callable or None, default="uniform"
+        Equal votes, votes in inverse proportion to distance, the weights of least expected error
+        (best with 30 neighbours or more), or a function from distances of shape
+        (n_queries, n_neighbors) to weights of that shape.
     algorithm, leaf_size, p, metric, metric_params, n_jobs, recall
         As in `NearestNeighbors`.
 

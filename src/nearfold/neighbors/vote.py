@@ -14,14 +14,15 @@ import numpy as np
 
 from nearfold.kernels import class_probabilities, share_places, weigh_places, weighted_means
 from nearfold.neighbors.candidates import Candidates, find_candidates
+from nearfold.neighbors.kriging import Kriging
 from nearfold.runtime import Array, Matrix
 from nearfold.search import Index
 
-Weights = str | Callable[[Array], Array] | None
+Weights = str | Kriging | Callable[[Array], Array] | None
 
 
 class Rule(NamedTuple):
-    """`k` places, weighted "uniform" (or None), by "distance", or by a function of distances."""
+    """`k` places, weighted "uniform" (or None), by "distance", by a `Kriging`, or by a function."""
 
     k: int
     weights: Weights = "uniform"
@@ -36,6 +37,8 @@ class Ballots(NamedTuple):
     voters: Candidates
     weights: Array
     counts: Array
+    # With kriging: the variance of each outcome's error, in units of the signal's.
+    variances: Array | None = None
 
 
 class Question(Protocol):
@@ -44,6 +47,9 @@ class Question(Protocol):
     n_columns: int
 
     def count(self, ballots: Ballots) -> Array: ...
+
+    def own(self, rows: Array) -> Array:
+        """The outcomes that would be right for these rows."""
 
 
 class Classes:
@@ -59,7 +65,7 @@ class Classes:
         self.n_columns = sum(map(len, self.sizes))
 
     def count(self, ballots: Ballots) -> Array:
-        voters, weights, counts = ballots
+        voters, weights, counts, _ = ballots
         outputs = []
         for codes, sizes in zip(self.codes, self.sizes, strict=True):
             own = codes[voters.owners] if voters.left_out else np.full(len(counts), -1)
@@ -69,6 +75,10 @@ class Classes:
                 )
             )
         return outputs[0] if len(outputs) == 1 else np.hstack(outputs)
+
+    def own(self, rows: Array) -> Array:
+        outputs = zip(self.codes, self.sizes, strict=True)
+        return np.hstack([codes[rows, None] == np.arange(len(sizes)) for codes, sizes in outputs])
 
 
 class Targets:
@@ -80,6 +90,9 @@ class Targets:
 
     def count(self, ballots: Ballots) -> Array:
         return weighted_means(ballots.voters.rows, ballots.weights, ballots.counts, self.values)
+
+    def own(self, rows: Array) -> Array:
+        return np.asarray(self.values[rows])
 
 
 def vote(
@@ -133,6 +146,8 @@ def vote_each(
 
 def cast_ballots(voters: Candidates, rule: Rule, row_weights: Array | None = None) -> Ballots:
     """Who votes, and with what weight, in a block from `find_candidates`."""
+    if isinstance(rule.weights, Kriging):
+        return Ballots(voters, *rule.weights.weigh(voters, rule.k))
     if callable(rule.weights):
         worth = _worth_of_places(rule.weights, voters.batch[:, : rule.k])
         weights, counts = share_places(voters.distances, worth[voters.owners - voters.batch_start])
@@ -141,6 +156,18 @@ def cast_ballots(voters: Candidates, rule: Rule, row_weights: Array | None = Non
     if row_weights is not None:
         weights *= row_weights[voters.rows]
     return Ballots(voters, weights, counts)
+
+
+def fit_kriging(index: Index, question: Question, k: int, start: Kriging | None = None) -> Kriging:
+    """The covariance under which `k` of the index's rows best answer for another."""
+
+    def loss(kriging: Kriging, k: int, voters: Candidates) -> float:
+        errors = question.count(cast_ballots(voters, Rule(k, kriging))) - question.own(
+            voters.owners
+        )
+        return float(np.sum(errors**2))
+
+    return (start or Kriging()).fitted(index, k, loss)
 
 
 def balancing_weights(codes: Array) -> Array:

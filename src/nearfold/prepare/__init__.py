@@ -6,7 +6,15 @@ from nearfold.prepare.expression import Expression, csr_parts
 from nearfold.prepare.features import Features, Match
 from nearfold.prepare.joining import at_levels_of, on_shared_features
 from nearfold.prepare.measurements import Measurements
-from nearfold.prepare.metrics import DISCRETE, check_discrete, check_metric, metric_parameters
+from nearfold.prepare.metrics import (
+    DISCRETE,
+    GOWER,
+    check_discrete,
+    check_metric,
+    measured_as,
+    metric_parameters,
+    preparations_for,
+)
 from nearfold.prepare.projection import Matched, Projection, fit_preparation, start_projection
 from nearfold.prepare.rows import Rows, fingerprints
 from nearfold.prepare.scales import (
@@ -18,14 +26,16 @@ from nearfold.prepare.scales import (
     looks_like_counts,
     looks_like_logs,
 )
-from nearfold.prepare.steps import LinearMap, Reordering, Step, Steps, folded, place
+from nearfold.prepare.steps import Chain, LinearMap, Reordering, Step, Steps, folded, place
 from nearfold.prepare.whole import Prepared, prepare_table
 
 __all__ = [
     "DISCRETE",
+    "GOWER",
     "GUESSED",
     "SAMPLE_ROWS",
     "SCALED",
+    "Chain",
     "Completion",
     "Excerpt",
     "Expression",
@@ -51,9 +61,11 @@ __all__ = [
     "folded",
     "looks_like_counts",
     "looks_like_logs",
+    "measured_as",
     "metric_parameters",
     "on_shared_features",
     "place",
+    "preparations_for",
     "prepare_table",
     "start_projection",
 ]

@@ -15,17 +15,29 @@ from nearfold.search import BOOLEAN, METRIC_NAMES
 _UNFIT = {"precomputed", "pyfunc", "haversine"}
 # These ask only whether values are equal, or are zero, which scaling and projecting destroy.
 DISCRETE = {*BOOLEAN, "hamming"}
+# The Manhattan distance between rows that were prepared by their ranges.
+GOWER = "gower"
 # With fewer zeros than this, nearly every row has every feature.
 _FEWEST_ZEROS = 0.05
 _ROWS_COMPARED = 200
 
 
 def check_metric(metric: object) -> None:
-    names = sorted(METRIC_NAMES - _UNFIT)
+    names = sorted({*METRIC_NAMES, GOWER} - _UNFIT)
     if not isinstance(metric, str) or metric not in names:
         raise InputError(
             f"{argument_name('metric')} cannot be {metric!r}. Choose from {', '.join(names)}."
         )
+
+
+def measured_as(metric: str) -> str:
+    """The name by which the search knows a metric, once the rows are prepared."""
+    return "manhattan" if metric == GOWER else metric
+
+
+def preparations_for(metric: str | None) -> tuple[str, ...]:
+    """Those that go with a metric of the features themselves. Empty if any does, in any space."""
+    return ("range",) if metric == GOWER else ("none", "expression") if metric in DISCRETE else ()
 
 
 def check_discrete(metric: str | None, values: Matrix, source: str) -> None:

@@ -126,8 +126,9 @@ def start_projection(
     return Projection(features, preparation), features.match(table), scale
 
 
-def fit_preparation(projection: Projection, values: Matrix, standardize: bool) -> Projection:
-    """With the means, units or shares of counts of these matched values."""
+def fit_preparation(projection: Projection, values: Matrix, name: str) -> Projection:
+    """With the means, units or shares of counts of these matched values, for `prepare=name`."""
     kind = projection.preparation
-    fitted = kind.fit(values) if isinstance(kind, Expression) else kind.fit(values, standardize)
-    return replace(projection, preparation=fitted)
+    if isinstance(kind, Expression):
+        return replace(projection, preparation=kind.fit(values))
+    return replace(projection, preparation=kind.fit(projection.features, values, name))

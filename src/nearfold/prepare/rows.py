@@ -28,6 +28,9 @@ class Rows:
     # "features", or for a square matrix of pairs, "distances" or "similarities".
     holds: str = "features"
     is_expression: bool = False
+    # The answers, if they are numbers; and for each column, a number that a feature's share.
+    numbers: Array | None = None
+    groups: Array | None = None
 
     @property
     def n_rows(self) -> int:
@@ -48,7 +51,15 @@ class Rows:
     def take(self, rows: Array) -> Self:
         values = self.values[rows] if self.holds == "features" else self.values[np.ix_(rows, rows)]
         classes = None if self.classes is None else self.classes[rows]
-        return replace(self, values=values, classes=classes)
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return replace(self, values=values, classes=classes, numbers=numbers)
+
+    def with_answers(self) -> Self:
+        """Those whose class or number is known. An unknown number is NaN."""
+        answers = self.numbers if self.classes is None else self.classes
+        assert answers is not None
+        is_known = ~np.isnan(answers) if self.classes is None else answers >= 0
+        return self if is_known.all() else self.take(np.flatnonzero(is_known))
 
     def sample(self, size: int) -> Self:
         """At most `size` rows, spread evenly."""

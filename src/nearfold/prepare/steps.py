@@ -1,7 +1,7 @@
 """The steps that place prepared rows in a space. An embedding is one too."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 from scipy import sparse
 from sklearn.utils import get_tags
@@ -36,6 +36,15 @@ class Reordering(Frozen):
 
     def transform(self, rows: Matrix) -> Matrix:
         return rows[:, self.order]
+
+
+class Chain(NamedTuple):
+    """Several steps as one."""
+
+    steps: Steps
+
+    def transform(self, rows: Matrix) -> Matrix:
+        return place(self.steps, rows)
 
 
 def place(steps: Sequence[Step], rows: Matrix) -> Matrix:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.linalg import column_ranges, column_spreads
-from nearfold.prepare.metrics import DISCRETE
+from nearfold.prepare.metrics import DISCRETE, GOWER
 from nearfold.prepare.projection import Projection, fit_preparation, start_projection
 from nearfold.prepare.rows import Rows
 from nearfold.prepare.scales import Scale
@@ -31,10 +31,11 @@ class Prepared(NamedTuple):
 
 def prepare_table(table: Table, prepare: str, metric: str | None = None) -> Prepared:
     """With "auto", features are standardised unless they are in one unit."""
+    prepare = "range" if metric == GOWER else prepare
     is_as_given = prepare == "auto" and metric in DISCRETE | _OF_AMOUNTS and not table.holds_cells
     start, match, scale = start_projection(table, "none" if is_as_given else prepare)
     values = start.gather(table, match, scale).values
-    projection = fit_preparation(start, values, prepare == "standardize")
+    projection = fit_preparation(start, values, "none" if prepare == "auto" else prepare)
     rows, reason = projection.prepare(values), None
     if prepare == "auto" and scale is None:
         if metric in DISCRETE | _OF_AMOUNTS:
@@ -45,7 +46,7 @@ def prepare_table(table: Table, prepare: str, metric: str | None = None) -> Prep
             is_alike = table.is_embedding or table.categories or _in_one_unit(rows)
             reason = "one unit" if is_alike else "units"
     if reason in ("categories", "units"):
-        projection = fit_preparation(start, values, True)
+        projection = fit_preparation(start, values, "standardize")
         rows = projection.prepare(values)
     return Prepared(projection, Rows(rows, is_expression=scale is not None), scale, reason)
 

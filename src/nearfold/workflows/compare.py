@@ -199,7 +199,7 @@ def _folds(
             f"{argument('label')}."
         )
     examples, projection, _ = read_examples(table, columns, prepare)
-    projection = fit_preparation(projection, examples.values, prepare == "standardize")
+    projection = fit_preparation(projection, examples.values, prepare)
     values = projection.prepare(examples.values)
     examples = replace(examples, values=values, is_expression=rows.is_expression)
     return [(examples.take(voters), examples.take(asked)) for voters, asked in examples.folds()]

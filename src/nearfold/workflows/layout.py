@@ -8,11 +8,10 @@ import numpy as np
 
 from nearfold.catalogue import METHODS, Hyperparameters, Layout, Method, given_in, methods_that
 from nearfold.diagnostics import DIMS_RULES, MEASURES, Dims, Fit, collapse
-from nearfold.errors import InputError, NearfoldWarning, argument
+from nearfold.errors import InputError, NearfoldWarning, argument, argument_name
 from nearfold.labelling import class_codes, fit_method, starting_rows
 from nearfold.linalg import column_spreads, count_missing
 from nearfold.prepare import (
-    DISCRETE,
     Features,
     Measurements,
     Prepared,
@@ -21,6 +20,7 @@ from nearfold.prepare import (
     Rows,
     check_discrete,
     check_metric,
+    preparations_for,
     prepare_table,
 )
 from nearfold.report import (
@@ -73,10 +73,11 @@ def check_layout(layout: Layout, given: Hyperparameters, label: str | None, save
         )
     if method.needs_classes and label is None:
         raise InputError(f"{named} learns from classes. Give {argument('label', 'COLUMN')}.")
-    if given.metric in DISCRETE and (layout.prepare == "standardize" or isinstance(given.pcs, int)):
+    allowed = preparations_for(given.metric)
+    if allowed and (layout.prepare not in ("auto", *allowed) or isinstance(given.pcs, int)):
         raise InputError(
             f"{argument('metric', given.metric)} needs the values as they are. Drop "
-            f"{argument('prepare', 'standardize')} and {argument('pcs')}."
+            f"{argument_name('prepare')} and {argument('pcs')}."
         )
     if saves and holds not in method.accepts:
         raise InputError(

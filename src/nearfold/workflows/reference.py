@@ -18,6 +18,7 @@ from nearfold.labelling import (
     Query,
     check_choices,
     check_columns,
+    shares_of,
 )
 from nearfold.linalg import stack
 from nearfold.models import PathLike, write_model
@@ -46,21 +47,22 @@ class Reference(Choices):
     ----------
     space : str, default="auto"
         Where neighbours are sought: "none", "ridge", or any method of `nearfold.embed`. "auto" is
-        "ridge" for expression data, and otherwise whichever quick one cross-validates best.
+        "ridge" for expression data and "kriging" for a table. For a small table, or if the vote
+        is named, it is whichever quick one cross-validates best.
     dims : int, optional
         Dimensions of the space, unless it is "none" or "ridge".
     penalty : float, optional
         How strongly the "ridge" space is regularised; 1 suits expression data.
-    prepare : {"auto", "none", "standardize", "expression"}, default="auto"
+    prepare : {"auto", "none", "standardize", "enrich", "range", "expression"}, default="auto"
         How the features are scaled. "auto" goes by the reference's values.
     k : int, optional
         How many neighbours vote.
     metric : str, default="euclidean"
-        The distance in the space.
-    weights : {"auto", "uniform", "distance"}, default="auto"
-        Whether nearer neighbours count for more.
+        The distance in the space, or "gower" for mixed features as they are.
+    weights : {"auto", "uniform", "distance", "kriging"}, default="auto"
+        Equal votes, votes that fall with distance, or the weights of least expected error.
     balance : bool, optional
-        Whether to divide each vote by the size of its class. On by default for expression data.
+        Whether rare classes count as much as common ones. On by default for expression data.
     approximate : bool, default=False
         Whether to find only most of the true neighbours, which is faster on large data.
     recall : float, optional
@@ -286,6 +288,20 @@ class Reference(Choices):
         elif head.option:
             columns["neighbor_value"] = head.answers[found]
         return pd.DataFrame(columns, index=_index_of(source, len(distances))[rows])
+
+    def importance(self) -> pd.Series:
+        """How much each feature counts, largest first, as shares that add up to 1.
+
+        For a table it is how much worse held-out rows are answered once the feature is shuffled.
+        For cells it is how much of a gene's variance lies between the classes.
+        """
+        self.model.head.require()
+        with self.model.threads():
+            shares = shares_of(self.model.importance())
+        names = pd.Index(self.model.projection.features.titles, name="feature")
+        return pd.Series(shares, names, name="importance").sort_values(
+            ascending=False, kind="stable"
+        )
 
     def summary(self, query: Any = None, **options: Any) -> str:
         """The shared features, each choice made, the cross-validated error and the outcome.

@@ -33,7 +33,7 @@ from nearfold.labelling.selection import check_sizes, fixed_choices
 from nearfold.labelling.spaces import fit_space
 from nearfold.labelling.validation import Trial, novelty_limit, splits, trial_of, validate
 from nearfold.linalg import group_means, reciprocal, row_sums, unit_rows
-from nearfold.prepare import Completion, Expression, Projection, fit_preparation
+from nearfold.prepare import Completion, Expression, Projection
 from nearfold.runtime import DOUBLES, Array, Matrix, Quantity, map_blocks, quietly, require
 
 # A named space's fold is fitted to this many stored values, or this many rows if that is more.
@@ -70,7 +70,7 @@ class CellModel(LabelModel):
         if chosen.space == "ridge" and kind.view == "logs":
             is_bulk = len(examples) < _ROWS_OF_BULK * len(head.stratum_targets)
             kind = replace(kind, view="unit logs" if is_bulk else "roots")
-        projection = fit_preparation(replace(projection, preparation=kind), examples.values, False)
+        projection = replace(projection, preparation=kind.fit(examples.values))
         examples = replace(examples, values=projection.prepare(examples.values))
         cells, strata = kind.roots(examples.values), head.strata
         sketch, moments = CellSketch.fit(cells, strata, len(head.stratum_targets))
