@@ -11,7 +11,7 @@ from nearfold.cli.console import say
 from nearfold.cli.flags import Output, Report, command
 
 
-@command("target")
+@command()
 def compare(
     data: Annotated[Path, Argument(help="A table of features.")],
     *,
@@ -24,7 +24,7 @@ def compare(
     """Run every method on a table, and say what each keeps and which to use.
 
     A row to each method gives the local and global structure that it keeps, its time and, with
-    --label, its held-out accuracy. Diagnostics of the data and a recommendation follow.
+    --label or --target, its score on held-out rows. Diagnostics and a recommendation follow.
     """
     from nearfold.tables import ReadOptions, write_table
     from nearfold.workflows import Outputs, compare_source

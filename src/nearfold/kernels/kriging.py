@@ -47,12 +47,10 @@ def _factor(covariances: Array, trends: Array, nuggets: Array) -> Array:
 
 
 @kernel
-def kriging_shares(
-    covariances: Array, trends: Array, nuggets: Array, to_query: Array
-) -> tuple[Array, Array]:
-    """Each query's shares, and the Lagrange multiplier that makes them add up to 1."""
+def kriging_shares(covariances: Array, trends: Array, nuggets: Array, to_query: Array) -> Array:
+    """Each query's shares: simple kriging's, plus as much of the mean's as makes them add to 1."""
     n_queries, size = to_query.shape
-    shares, levels = np.empty((n_queries, size)), np.empty(n_queries)
+    shares = np.empty((n_queries, size))
     sides = np.empty((2, size))
     for query in range(n_queries):
         for place in range(size):
@@ -62,10 +60,9 @@ def kriging_shares(
         for place in range(size):
             simple += sides[0, place]
             even += sides[1, place]
-        levels[query] = (1 - simple) / even
         for place in range(size):
-            shares[query, place] = sides[0, place] + levels[query] * sides[1, place]
-    return shares, levels
+            shares[query, place] = sides[0, place] + (1 - simple) / even * sides[1, place]
+    return shares
 
 
 @kernel

@@ -305,6 +305,10 @@ class NumberHead(Head):
         rank = max(1, math.ceil((len(errors) + 1) * coverage - 1e-9))
         return float(errors[rank - 1]) if rank <= len(errors) else math.inf
 
+    def usual_reach(self, coverage: float) -> float:
+        """Half the width of an average held-out row's interval."""
+        return self.reach(coverage) * (1 if self.scale is None else self.scale.unit)
+
     def answer(self, evidence: Evidence, novelty: Array, trust: Trust, copies: int = 1) -> Answers:
         means, novelty = evidence.votes.reshape(-1, copies), _least_of_copies(novelty, copies)
         best = means.mean(axis=1)

@@ -42,7 +42,7 @@ def shares_of(importance: Array) -> Array:
 
 
 def decisive(values: Matrix, head: Head) -> Array:
-    """The features by which each row's answer is that of the next row in order (Chatterjee 2021)."""
+    """The features in whose order each row's answer is like the next one's (Chatterjee 2021)."""
     if sparse.issparse(values) or not 1 < values.shape[1] <= MOST_SHUFFLED:
         return np.empty(0, np.intp)
     answers = head.answers[:_ROWS_SORTED]

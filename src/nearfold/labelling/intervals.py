@@ -16,7 +16,7 @@ _SPAN, _LEAST_ERROR = 30, 0.02
 
 
 class ErrorScale(Frozen):
-    """Its logarithm is linear in those of the voters' signs, and a broken line in the prediction."""
+    """Its logarithm is linear in those of the voters' signs, and piecewise in the prediction."""
 
     knots: Annotated[Array, Quantity(DOUBLES, "knots")]
     usual_signs: Annotated[Array, Quantity(DOUBLES, "2")]

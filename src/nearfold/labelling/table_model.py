@@ -203,6 +203,7 @@ class TableModel(LabelModel):
         losses = losses_when_shuffled(fold, steps, held, self.head.take(asked), self._kind.sources)
         return np.pad(losses, (0, len(self._levels) - len(losses)))
 
+    @cached_property
     def deciding_features(self) -> Array:
         """Those that give the answer by themselves, as a leak would."""
         return decisive(self.values, self.head)

@@ -29,6 +29,7 @@ from nearfold.search import Index, build_index
 
 # However few vote, two rows for each class, and some classes' centres, show how near each class is.
 _FEWEST_LISTED, _MOST_LISTED, _CENTRES_LISTED = 12, 32, 10
+_ROWS_FOR_A_UNIT = 200
 # Classes are taken to vary within by at least this share of what the trend varies in all.
 _POOLED = 0.02
 
@@ -134,7 +135,7 @@ class Voters:
 
     def _cast(self, found: Candidates) -> Cast:
         ballots = cast_ballots(found, self.rule, self.row_weights)
-        if ballots.variances is None or self._floor is None:
+        if self._floor is None:
             return ballots
         # Negative shares could take a price below any that is known. They are cut just enough.
         shares, above = ballots.weights, self.head.answers[found.rows] - self._floor
@@ -150,20 +151,26 @@ class Voters:
 
     @cached_property
     def _discriminants(self) -> tuple[Array, Array]:
-        assert isinstance(kriging := self.rule.weights, Kriging)
+        kriging = self.rule.weights
+        assert isinstance(kriging, Kriging)
         codes, n_classes = self.head.answers, self.head.question.n_columns
-        trends, sizes = dense(self.positions[:, : kriging.n_trends]), np.bincount(codes, None, n_classes)
+        trends, sizes = (
+            dense(self.positions[:, : kriging.n_trends]),
+            np.bincount(codes, None, n_classes),
+        )
         means = np.zeros((n_classes, kriging.n_trends))
         np.add.at(means, codes, trends / sizes[codes, None])
         within = trends - means[codes]
-        scatter = within.T @ within + _POOLED * np.sum(trends**2) / max(1, kriging.n_trends) * np.eye(kriging.n_trends)
+        scatter = within.T @ within + _POOLED * np.sum(trends**2) / max(
+            1, kriging.n_trends
+        ) * np.eye(kriging.n_trends)
         slopes = len(codes) * np.linalg.pinv(scatter) @ means.T
         return slopes, np.log(sizes + 0.5) - np.sum(means.T * slopes, axis=0) / 2
 
     @cached_property
     def _floor(self) -> float | None:
-        least = float(self.head.answers.min())
-        return least if self.head.codes is None and least >= 0 else None
+        least, is_kriged = float(self.head.answers.min()), self._chosen.weights == "kriging"
+        return least if is_kriged and self.head.codes is None and least >= 0 else None
 
     def _spreads(self, ballots: Cast) -> Array:
         """Two signs of a large error: voters that differ, and voters that are far away."""
@@ -171,6 +178,11 @@ class Voters:
         sizes /= sizes.sum(axis=1, keepdims=True)
         means = np.sum(sizes * numbers, axis=1, keepdims=True)
         spreads = np.sum(sizes * np.abs(numbers - means), axis=1)
-        if (reaches := ballots.variances) is None:
-            reaches = np.sum(sizes * ballots.voters.distances, axis=1)
-        return np.column_stack([spreads, reaches.clip(0)])
+        gaps = np.sum(sizes * ballots.voters.distances, axis=1) / self._usual_gap
+        return np.column_stack([spreads, gaps])
+
+    @cached_property
+    def _usual_gap(self) -> float:
+        """Each fold's space has a unit of its own, in which its distances are measured."""
+        listed = min(len(self.index), 1 + min(self.rule.k, _FEWEST_LISTED))
+        return float(self.index.nearest(self.positions[:_ROWS_FOR_A_UNIT], listed)[0].mean()) or 1.0

@@ -1,6 +1,5 @@
 """A metric and the neighbours' weights, learned together from classes or numbers."""
 
-import os
 from dataclasses import KW_ONLY
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -38,24 +37,18 @@ from nearfold.runtime import (
 )
 from nearfold.search import build_index
 
-E = lambda n, d: float(os.environ.get(n, d))
 # It learns from a sample of the rows, of fewer if they are wide.
 _MOST_ROWS, _MOST_ENTRIES, _FEWEST_ROWS = 20_000, 8_000_000, 4_000
 # Axes are kept until they hold this share of the variance, or are this many, or until the training
 # rows' coordinates have this many entries.
-_VARIANCE_KEPT, _MOST_AXES, _MOST_COORDINATES, _FEWEST_AXES = (
-    E("VK", 0.995),
-    int(E("MA", 192)),
-    32_000_000,
-    24,
-)
+_VARIANCE_KEPT, _MOST_AXES, _MOST_COORDINATES, _FEWEST_AXES = 0.995, 192, 32_000_000, 24
 # Directions that combine columns, and outputs of the trend; more of the first for many classes.
 _RANK, _MOST_TRENDS = 12, 48
 # The trend's spread in the space, beside a neighbourhood's radius; and the prior variance of its
 # local slope, beside that of its errors.
-_TREND_OF_CLASSES, _TREND_OF_NUMBER, _SLOPE_VARIANCE = E("TC", 0.4), E("TN", 0.05), E("SV", 30)
+_TREND_OF_CLASSES, _TREND_OF_NUMBER, _SLOPE_VARIANCE = 0.4, 0.05, 30
 # The metric learns what is left of classes once this part of their trend is taken away.
-_TREND_TAKEN = E("TT", 1)
+_TREND_TAKEN = 0.5
 
 
 @with_parameters

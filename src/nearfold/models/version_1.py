@@ -144,8 +144,14 @@ def _embedding(found: Quantities) -> EmbeddingParts:
     # Every category had a column, however many there were.
     widths = np.maximum(levels := Measurements.of(features).levels, 1)
     means = np.zeros(width) if means is None else means
+    factors = found["standardizing_factors"]
     kind: Measurements | Expression = Measurements(
-        levels, widths, means, found["standardizing_factors"], found["is_sparse"]
+        levels,
+        widths,
+        means,
+        factors,
+        found["is_sparse"],
+        "none" if factors is None else "standardize",
     )
     kind.check()
     if found["is_expression"]:

@@ -74,30 +74,26 @@ class Kriging(Frozen):
 
         return min(tried, key=lambda each: sum(loss(each, k, block) for block in blocks))
 
-    def weigh(self, voters: Candidates, k: int) -> tuple[Array, Array, Array]:
-        """For each list: its weights, its count of voters, and a variance.
-
-        A variance is that of the query's error, in units of the signal's.
-        """
+    def weigh(self, voters: Candidates, k: int) -> tuple[Array, Array]:
+        """For each list: its weights, and its count of voters."""
         points, queries = voters.points, voters.queries[voters.owners]
         places, counts = weigh_places(voters.distances, k, False)
         seats = _seats(voters.rows, places, counts, k, points)
         rows, worth = (np.take_along_axis(each, seats, axis=1) for each in (voters.rows, places))
 
-        def solve(block: slice) -> tuple[Array, Array]:
+        def solve(block: slice) -> Array:
             return self._solve(_offsets(points, rows[block], queries[block]), worth[block])
 
         size = max(1, _ENTRIES_PER_BLOCK // (k * max(k, min(points.shape[1], 1_000))))
-        solved = map_blocks(solve, len(rows), size)
-        shares, variances = map(np.concatenate, zip(*solved, strict=True))
+        shares = np.concatenate(map_blocks(solve, len(rows), size))
         # The rows tied at the last place divide what their seats got.
         is_shared, weights = worth < 1, np.zeros(places.shape)
         np.put_along_axis(weights, seats, shares, axis=1)
         is_tied = (places > 0) & (places < 1)
         each = (shares * is_shared).sum(axis=1) / np.maximum(is_tied.sum(axis=1), 1)
-        return np.where(is_tied, each[:, None], weights), counts, variances
+        return np.where(is_tied, each[:, None], weights), counts
 
-    def _solve(self, offsets: Array, worth: Array) -> tuple[Array, Array]:
+    def _solve(self, offsets: Array, worth: Array) -> Array:
         """`offsets` are from each query to its neighbours. A seat's `worth` is 1 over its rows."""
         offsets = np.clip(offsets / self.width, -_FAR, _FAR, out=offsets).astype(np.float32)
         squares = offsets @ offsets.transpose(0, 2, 1)
@@ -107,10 +103,7 @@ class Kriging(Frozen):
         squares += lengths[:, None, :]
         trends = offsets[:, :, : self.n_trends] * np.float64(self.slope * self.width)
         to_query = self._covariances(lengths).astype(np.float64)
-        shares, level = kriging_shares(
-            self._covariances(squares), trends, self.nugget * worth, to_query
-        )
-        return shares, 1 + self.nugget - (shares * to_query).sum(axis=1) + level
+        return kriging_shares(self._covariances(squares), trends, self.nugget * worth, to_query)
 
     def _covariances(self, squares: Array) -> Array:
         """In place of these squared distances."""

@@ -37,8 +37,6 @@ class Ballots(NamedTuple):
     voters: Candidates
     weights: Array
     counts: Array
-    # With kriging: the variance of each outcome's error, in units of the signal's.
-    variances: Array | None = None
 
 
 class Question(Protocol):
@@ -65,7 +63,7 @@ class Classes:
         self.n_columns = sum(map(len, self.sizes))
 
     def count(self, ballots: Ballots) -> Array:
-        voters, weights, counts, _ = ballots
+        voters, weights, counts = ballots
         outputs = []
         for codes, sizes in zip(self.codes, self.sizes, strict=True):
             own = codes[voters.owners] if voters.left_out else np.full(len(counts), -1)

@@ -38,8 +38,6 @@ def derive(values: Array, kinds: Array) -> Array:
         (values.astype(np.float64) + _SHIFTS[cycles]) / np.array([*_PERIODS.values()])[cycles] % 1
     )
     angles = 2 * np.pi * phases
-    return np.select(
-        [kinds == MISSING, kinds == NEW, parts == 0, parts == 1],
-        [np.isnan(values), values == UNSEEN, phases, np.sin(angles)],
-        np.cos(angles),
-    )
+    tests = kinds == MISSING, kinds == NEW, parts == 0, parts == 1
+    choices = np.isnan(values), values == UNSEEN, phases, np.sin(angles)
+    return np.asarray(np.select(tests, choices, np.cos(angles)))

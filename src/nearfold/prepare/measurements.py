@@ -196,12 +196,12 @@ class Measurements(Frozen):
 
     @cached_property
     def _origins(self) -> Array:
-        return np.r_[np.repeat(np.arange(len(self.widths)), self.widths), self._derived[:, 0]]
+        return np.append(np.repeat(np.arange(len(self.widths)), self.widths), self._derived[:, 0])
 
     @cached_property
     def _groups(self) -> Array:
         own = self._origins[: self.widths.sum()]
-        return np.r_[own, len(self.widths) + np.arange(len(self._derived))]
+        return np.append(own, len(self.widths) + np.arange(len(self._derived)))
 
     @cached_property
     def _kept(self) -> Array:

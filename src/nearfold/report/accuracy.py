@@ -10,6 +10,8 @@ from nearfold.labelling import (
     HeldOut,
     LabelCounts,
     LabelModel,
+    TableModel,
+    shares_of,
 )
 from nearfold.prepare import Excerpt
 from nearfold.report import charts
@@ -21,6 +23,7 @@ from nearfold.runtime import Array
 
 _MOST_DOTS, _MOST_NUMBERED, _TALL = 2_000, 30, 380
 _OUTCOMES = (("Novel", "#39434f"), ("Ambiguous", ORANGE), ("Passed as ok", GREY))
+_MOST_INTERVALS, _FEATURES_RANKED = 300, 15
 # An error rate among fewer rows than this is noise.
 _FEWEST_KEPT = 10
 
@@ -53,6 +56,27 @@ def error_against_k(model: LabelModel) -> Chart | None:
             **charts.marked(counts.index(chosen), f"k = {chosen}, as used"),
         },
         height=290 if has_classes else _TALL,
+    )
+
+
+def importance(model: LabelModel) -> Chart | None:
+    """For a table. Cells have their markers instead."""
+    if not isinstance(model, TableModel) or not (shares := shares_of(model.importance())).any():
+        return None
+    leaders = np.argsort(-shares, kind="stable")[: min(_FEATURES_RANKED, np.count_nonzero(shares))]
+    names = [short(name) for name in model.projection.features.titles[leaders]]
+    hover = [f"{name}: {percent(x)}" for name, x in zip(names, shares[leaders], strict=True)]
+    return Chart(
+        "importance",
+        "What mattered",
+        "How much the answers depend on each feature. Features that stand in for one another "
+        "divide the credit.",
+        [charts.bars(shares[leaders], hover, BLUE)],
+        {
+            "xaxis": axis("Share of importance", **PERCENTS),
+            "yaxis": named_axis(names, downward=True),
+        },
+        height=max(290, 90 + 20 * len(names)),
     )
 
 
@@ -171,9 +195,7 @@ def noticing(model: LabelModel, head: ClassHead, without: dict[int, Answers]) ->
     )
 
 
-def predicted_against_observed(
-    model: LabelModel, query: Excerpt, reach: float, coverage: float
-) -> Chart | None:
+def predicted_against_observed(model: LabelModel, query: Excerpt, coverage: float) -> Chart | None:
     if (held_out := model.held_out) is None:
         return None
     truth = model.head.answers[held_out.rows]
@@ -183,22 +205,23 @@ def predicted_against_observed(
     span = np.concatenate([each[3] for each in sets])
     ends = np.array([span.min(), span.max()])
     data = [charts.line(ends, ends, None, line={"color": INK, "width": 1}, showlegend=False)]
-    if np.isfinite(reach):
-        corners = np.r_[ends, ends[::-1]], np.r_[ends - reach, ends[::-1] + reach]
-        band = {"fill": "toself", "fillcolor": "#e9edf1", "line": {"width": 0}}
-        data.insert(0, charts.line(*corners, None, name=f"{percent(coverage)} interval"))
-        data[0] |= band
+    if np.isfinite(query.facts["upper"]).all():
+        rows = thin(np.zeros(len(query.ids)), _MOST_INTERVALS)
+        best, gap = query.facts["best"][rows], np.full(len(rows), np.nan)
+        x = np.column_stack([best, best, gap]).ravel()
+        y = np.column_stack([query.facts["lower"][rows], query.facts["upper"][rows], gap]).ravel()
+        bar = {"color": "#d3dae2", "width": 2}
+        data.insert(0, charts.line(x, y, None, name=f"{percent(coverage)} interval", line=bar))
     for name, color, names, predicted, values in sets:
         rows = thin(np.zeros(len(names)), _MOST_DOTS)
         each = zip(names[rows], compact(predicted[rows]), compact(values[rows]), strict=True)
         hover = [f"{short(id)}\npredicted {x}, observed {y}" for id, x, y in each]
         data.append(charts.dots(predicted[rows], values[rows], hover, color, name=name))
-    inside = np.mean(np.abs(held_out.decided - truth) <= reach)
     return Chart(
         "predicted",
         "Predicted against observed",
-        f"The band is the interval round a prediction for a row with no gaps. It holds "
-        f"{percent(inside)} of the {len(truth):,} reference rows that were held out.",
+        f"The {len(truth):,} reference rows that were held out lie on the line if they were "
+        "predicted exactly. Each grey bar is the interval of one of the query's rows.",
         data,
         {"xaxis": axis("Predicted"), "yaxis": axis("Observed"), "showlegend": True},
         height=_TALL,

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from nearfold.errors import argument
 from nearfold.labelling import (
     ByName,
     ByTable,
@@ -14,6 +17,7 @@ from nearfold.labelling import (
 from nearfold.tables import listing
 
 _LABELS_SHOWN, _CLASSES_SHOWN, _LEAST_SHOWN = 12, 4, 0.05
+_RECALLS_LISTED, _POOR_RECALL = 12, 0.5
 
 
 def describe_levels(model: LabelModel) -> Iterator[str]:
@@ -97,3 +101,25 @@ def _table(found: ByTable) -> Iterator[str]:
         yield f"  {label!r} ({counts.total():,}): {', '.join(shown)}."
     if rest := rows[_LABELS_SHOWN:]:
         yield f"  Smaller labels, not shown: {len(rest):,}."
+
+
+def describe_recalls(model: LabelModel) -> Iterator[str]:
+    """The worst first, since an error rate hides a rare class that is never found."""
+    head, held_out = model.head, model.held_out
+    assert isinstance(head, ClassHead)
+    assert held_out is not None
+    truth = head.answers[held_out.rows]
+    codes, sizes = np.unique(truth, return_counts=True)
+    recalls = np.bincount(truth, held_out.decided == truth)[codes] / sizes
+    order = np.argsort(recalls, kind="stable")
+    words = [
+        f"{str(head.classes[codes[at]])!r} {recalls[at]:.1%}" for at in order[:_RECALLS_LISTED]
+    ]
+    rest = f", and {len(order) - len(words):,} more" * (len(order) > len(words))
+    yield f"Recall of each class, worst first: {', '.join(words)}{rest}."
+    if (
+        recalls.min() < _POOR_RECALL
+        and 4 * sizes[order[0]] < sizes.max()
+        and not model.chosen.balance
+    ):
+        yield f"To find more of a rare class, use {argument('balance', True)}."

@@ -55,7 +55,7 @@ def colorings_of(table: Table, rows: Array, label: str | None) -> tuple[list[dic
     for name, column in columns[:room]:
         numbers = numbers_in(column.iloc[rows], table.notation.decimal)
         colorings.append(
-            by_class(name, column.iloc[rows]) if numbers is None else _by_number(name, numbers)
+            by_class(name, column.iloc[rows]) if numbers is None else by_number(name, numbers)
         )
     colorings += _by_features(table, rows, room - len(colorings))
     return colorings, len(columns) + table.values.shape[1] - len(colorings)
@@ -73,10 +73,10 @@ def _by_features(table: Table, rows: Array, room: int) -> list[dict[str, Any]]:
         if at in table.categories:
             colorings.append(by_class(names[at], pd.Series(table.texts(at)[rows])))
         else:
-            colorings.append(_by_number(names[at] + " (log1p)" * bool(is_counts), numbers))
+            colorings.append(by_number(names[at] + " (log1p)" * bool(is_counts), numbers))
     return colorings
 
 
-def _by_number(name: str, numbers: Array) -> dict[str, Any]:
+def by_number(name: str, numbers: Array) -> dict[str, Any]:
     numbers = np.where(np.isfinite(numbers), numbers, np.nan)
     return shaded(name, numbers) | {"values": compact(numbers)}

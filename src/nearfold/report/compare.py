@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nearfold.catalogue import METHODS
-from nearfold.report.colorings import by_class
+from nearfold.report.colorings import by_class, by_number
 from nearfold.report.origin import Origin
 from nearfold.report.page import Page, compact, render, short
 from nearfold.report.palette import BLUE
@@ -32,6 +32,7 @@ _MEASURES = {
     "accuracy": _Measure(
         "Accuracy", ".1%", "max", "Held-out rows that their neighbours label rightly."
     ),
+    "r2": _Measure("R²", ".3f", "max", "How much of the held-out numbers' variance is predicted."),
     "trustworthiness": _Measure(
         "Trustworthiness", ".3f", "max", "1 if no strangers are brought together."
     ),
@@ -46,7 +47,12 @@ _MEASURES = {
 
 def compare_page(comparison: "Comparison", source: str, label: str | None, origin: Origin) -> Page:
     table, labels = comparison.table, comparison.labels
-    rows = thin(np.zeros(len(comparison.ids)) if labels is None else labels, _MOST_ROWS)
+    has_classes = "accuracy" in table and labels is not None
+    rows = thin(labels if has_classes else np.zeros(len(comparison.ids)), _MOST_ROWS)  # type: ignore[arg-type]
+    coloring = None
+    if labels is not None:
+        name, shown = str(label), labels[rows]
+        coloring = by_class(name, pd.Series(shown)) if has_classes else by_number(name, shown)
     measures = {column: measure for column, measure in _MEASURES.items() if column in table}
     cells = [_cells(table[column].astype(float), measure) for column, measure in measures.items()]
     methods = [
@@ -59,7 +65,7 @@ def compare_page(comparison: "Comparison", source: str, label: str | None, origi
             method: [compact(axis) for axis in points[rows].T]
             for method, points in comparison.maps.items()
         },
-        "coloring": None if labels is None else by_class(str(label), pd.Series(labels[rows])),
+        "coloring": coloring,
         "plain_color": BLUE,
     }
     return render(

@@ -34,17 +34,19 @@ def describe_trial(
         f"Structure: of each row's {counted(k, 'nearest neighbour')}, and of all distances "
         f"(stress){among}."
     )
-    if rows.classes is None:
+    if not columns.answers:
         learners = methods_that(lambda method: method.needs_classes)
         yield f"Give {argument('label', 'COLUMN')} to score accuracy, and to try {learners}."
         return
-    if n_unknown := int(np.sum(rows.classes < 0)):
-        yield f"Placed but not scored: {counted(n_unknown, 'row')} with no class."
+    score, answer = ("R²", "number") if rows.classes is None else ("Accuracy", "class")
+    if n_unknown := rows.n_rows - rows.with_answers().n_rows:
+        yield f"Placed but not scored: {counted(n_unknown, 'row')} with no {answer}."
     groups = "" if columns.group is None else f" that keep each {columns.group!r} whole"
     vote = {"prepare": prepare, "k": VOTERS, "weights": "uniform", "balance": False}
     yield (
-        f"Accuracy: of a vote on {columns.label!r} in {n_folds} folds{groups}, the space fitted "
-        f"inside each, as in labelling with {' '.join(argument(*each) for each in vote.items())}."
+        f"{score}: of a vote on {columns.answers[0]!r} in {n_folds} folds{groups}, the space "
+        "fitted inside each, as in labelling with "
+        f"{' '.join(argument(*each) for each in vote.items())}."
     )
 
 
@@ -81,17 +83,22 @@ def describe_diagnostics(
 
 def recommend(table: pd.DataFrame, plain: float | None, classes: Array | None) -> tuple[str, str]:
     """A method of `table`, which is simplest first, and why. `plain` is the accuracy with none."""
-    scores = table["neighbors_kept" if plain is None else "accuracy"]
+    scores = table["neighbors_kept" if plain is None else "r2" if classes is None else "accuracy"]
     chosen = table[scores >= scores.max() - _AS_GOOD].iloc[0]
     name, score = chosen["method"], chosen[scores.name]
     rank = "the best" if score == scores.max() else "within a point of the best"
     lead = f"Recommendation: {name}, which in {counted(int(chosen['dims']), 'dimension')}"
-    if plain is None or classes is None:
+    if plain is None:
         rival = table.loc[table["stress"].idxmin()]
         is_better = rival["stress"] < chosen["stress"] - _AS_GOOD
         other = f"; for the overall distances, {rival['method']}" if is_better else ""
         return name, f"{lead} keeps {score:.1%} of the neighbours, {rank}{other}."
     advice = f", so try a larger {argument_name('dims')}" if plain > scores.max() + _AS_GOOD else ""
+    if classes is None:
+        return name, (
+            f"{lead} predicts held-out rows with an R² of {score:.3f}, {rank}; with no embedding "
+            f"it is {plain:.3f}{advice}."
+        )
     sizes = np.bincount(classes[classes >= 0])
     guessing = sizes.max() / sizes.sum()
     if scores.max() <= guessing + _LUCKY_ERRORS * np.sqrt(guessing * (1 - guessing) / sizes.sum()):

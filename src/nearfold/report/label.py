@@ -47,7 +47,7 @@ def label_page(
     """
     query, tally = labelled.query, labelled.tally
     model, head, drawn = query.model, query.model.head, rows_to_draw(query.model, tally.excerpt)
-    votes = Votes.of(model, drawn.values)
+    votes, plain = Votes.of(model, drawn.values), query.plain or model
     # The reference's rows that are drawn, and then the voters that appear only on a click.
     kinds = np.zeros(len(head.answers)) if head.codes is None else head.codes
     backdrop = thin(kinds, _MOST_REFERENCE_ROWS)
@@ -74,7 +74,7 @@ def label_page(
         (model.projection.features.source, query.source),
         describe_labelled(labelled),
         {"maps": maps, "reference": reference, "query": rows, **part.data},
-        [accuracy.error_against_k(query.plain or model), *part.charts],
+        [accuracy.error_against_k(plain), accuracy.importance(plain), *part.charts],
         tally=tally,
         counts=dict(zip(STATUSES, tally.statuses.tolist(), strict=True)),
         doubts=doubts_about(labelled),
@@ -142,18 +142,22 @@ def _of_numbers(
     labelled: Labelled, head: NumberHead, drawn: Excerpt, votes: Votes, shown: Array
 ) -> _Part:
     model, coverage = labelled.query.model, labelled.query.trust.coverage
-    fields, reach = number_fields(head, drawn, votes), head.reach(coverage)
+    fields, reach = number_fields(head, drawn, votes), head.usual_reach(coverage)
     colorings = [
         shaded("Value", head.answers) | {"field": "values"},
         shaded("Neighbours' spread", np.array(fields["spread"], float), SCALE[::-1])
         | {"field": "spread"},
     ]
-    chart = accuracy.predicted_against_observed(model, labelled.tally.excerpt, reach, coverage)
+    chart = accuracy.predicted_against_observed(model, labelled.tally.excerpt, coverage)
     return _Part(
         "numbers",
         compact(head.answers[shown]),
         fields,
         {"levels": None, "colorings": colorings},
         [chart],
-        {"spread": head.answers.std(), "reach": reach if np.isfinite(reach) else None},
+        {
+            "spread": head.answers.std(),
+            "reach": reach if np.isfinite(reach) else None,
+            "varies": head.scale is not None,
+        },
     )

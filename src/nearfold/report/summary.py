@@ -21,6 +21,7 @@ from nearfold.report.classes import (
     describe_depths,
     describe_level_errors,
     describe_levels,
+    describe_recalls,
 )
 from nearfold.report.references import describe_merger
 from nearfold.runtime import Array
@@ -30,6 +31,8 @@ _FEATURES_NAMED = 5
 _PREPARATIONS = {
     "none": "none, the values as they are",
     "standardize": "standardize, by the reference's means and standard deviations",
+    "enrich": "enrich, which standardises, and adds columns for gaps and for the cycles of dates",
+    "range": "range, with each feature's differences from 0 to 1, and averaged",
     "expression": "expression",
 }
 _VIEWS = {
@@ -97,7 +100,21 @@ def describe_weights(shares: Array, titles: list[str]) -> Iterator[str]:
 
 def describe_model(model: LabelModel, notes: tuple[str, ...] = ()) -> list[str]:
     """The summary of a fit. `notes` are what the reader decided of the reference."""
-    return [*_rows(model), *notes, *_own_values(model), *_choices(model), *_error(model, model)]
+    found = *_error(model, model), *describe_leaks(model)
+    return [*_rows(model), *notes, *_own_values(model), *_choices(model), *found]
+
+
+def describe_leaks(model: LabelModel) -> Iterator[str]:
+    if (
+        isinstance(model, TableModel)
+        and model.head.option
+        and len(found := model.deciding_features)
+    ):
+        names = list(model.projection.features.titles[found])
+        yield (
+            f"Enough by itself to give {model.provenance.column!r}: {listing(names, 6)}. If such a "
+            f"column is known only once the answer is, it is a leak: use {argument_name('ignore')}."
+        )
 
 
 def describe_labelled(labelled: Labelled) -> list[str]:
@@ -118,6 +135,7 @@ def describe_labelled(labelled: Labelled) -> list[str]:
         *describe_values(model.projection, query.source, scale, oddities.n_missing, filling),
         *_choices(model),
         *_error(model, whole),
+        *describe_leaks(whole),
         *_outcome(labelled),
         *describe_agreement(labelled),
     ]
@@ -213,7 +231,11 @@ def _error(model: LabelModel, whole: LabelModel) -> Iterator[str]:
             f"{head.answers.std():.4g} for always predicting the mean ({how})."
         )
     else:
+        truth = head.answers[held_out.rows]
+        guessing = 1 - np.bincount(truth).max() / len(truth)
         yield f"Cross-validated error rate: {held_out.loss:.1%} ({how})."
+        yield f"Always guessing the commonest class: {guessing:.1%} wrong."
+        yield from describe_recalls(model)
         yield from describe_level_errors(model)
     if held_out.n_unanswerable:
         rows = counted(held_out.n_unanswerable, "row")
@@ -228,9 +250,13 @@ def _outcome(labelled: Labelled) -> Iterator[str]:
     ambiguous = f"{n_ambiguous:,} ambiguous (confidence below {trust.ambiguous_below:g}), "
     if isinstance(head, NumberHead):
         ambiguous, wider = "", ", or more for a row with gaps" * bool(tally.oddities.n_missing)
+        size, wider = (
+            head.usual_reach(trust.coverage),
+            wider if head.scale is None else " as a rule, and sized for each row",
+        )
         yield (
-            f"Interval: the prediction, give or take {head.reach(trust.coverage):.4g}{wider}, "
-            f"for a coverage of {100 * trust.coverage:g}%."
+            f"Interval: the prediction, give or take {size:.4g}{wider}, for a coverage of "
+            f"{100 * trust.coverage:g}%."
         )
     novel = f"{n_novel:,} novel (novelty above {trust.novel_above:g})"
     yield f"Status: {n_ok:,} ok, {ambiguous}{novel}."

@@ -48,10 +48,11 @@ class Votes(NamedTuple):
         return cls(starts, voters, distances, shares, counts, sparse.vstack(by_class))
 
     def mean(self, values: Array) -> Array:
-        """For each row, the mean of its voters' `values`, weighted by their shares."""
-        totals = np.repeat(np.add.reduceat(self.shares, self.starts[:-1]), np.diff(self.starts))
+        """For each row, the mean of its voters' `values`, weighted by their shares' sizes."""
+        sizes = np.abs(self.shares)
+        totals = np.repeat(np.add.reduceat(sizes, self.starts[:-1]), np.diff(self.starts))
         shape = len(self.counts), len(values)
-        weights = sparse.csr_matrix((self.shares / totals, self.voters, self.starts), shape)
+        weights = sparse.csr_matrix((sizes / totals, self.voters, self.starts), shape)
         return np.asarray(weights @ values)
 
     def fields(self, shown: Array) -> dict[str, Any]:
@@ -87,7 +88,9 @@ def class_fields(model: LabelModel, drawn: Excerpt, votes: Votes, places: Array)
         runners_up = places[rivals].tolist()
         features = model.telling_features(drawn.values, facts["best"], rivals).tolist()
     cut = {words: short(words, 48) for words in set(chain.from_iterable(features))}
-    cast = votes.by_class.tocoo()
+    # Kriging can leave a class a little below 0.
+    cast = votes.by_class.maximum(0)
+    cast = cast.multiply(1 / cast.sum(axis=1)).tocoo()
     order = np.lexsort((-cast.data, cast.row))
     order = order[_ranks(cast.row[order]) < _CLASSES_LISTED]
     leaders = zip(places[cast.col[order]].tolist(), compact(cast.data[order], 3), strict=True)

@@ -23,6 +23,7 @@ from nearfold.labelling import (
     fit_space,
     read_examples,
     starting_rows,
+    target_numbers,
 )
 from nearfold.linalg import column_spreads, gaps_as_zeros, observed_means
 from nearfold.methods import choose_landmarks
@@ -45,7 +46,7 @@ from nearfold.workflows.outputs import Outputs, files_among, without_folders
 _ROWS_DIAGNOSED, _FEWEST_ROWS, _ROWS_TO_WARM_UP, _NEIGHBORS = 20_000, 5, 250, 10
 # Structure is judged in the space that the graph methods take their neighbours from.
 _GRAPHS = METHODS["isomap"]
-_SCORES = ["accuracy", "trustworthiness", "continuity", "neighbors_kept", "stress", "seconds"]
+_SCORES = ["trustworthiness", "continuity", "neighbors_kept", "stress", "seconds"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,14 +56,14 @@ class Comparison:
     Attributes
     ----------
     table : DataFrame
-        A row to each method: `method`, `dims`, `accuracy` (given labels), `trustworthiness`,
+        A row to each method: `method`, `dims`, `accuracy` or `r2`, `trustworthiness`,
         `continuity`, `neighbors_kept`, `stress`, `seconds` and `note`. One that failed has gaps.
     best : str
         The recommended method. `recommendation` says why, in a sentence.
     summary, diagnostics : list of str
         What was done, and what was found of the data themselves.
     rows, ids, labels : ndarray of shape (n_rows,)
-        Positions in the data, names, and classes as text. `labels` is None without a `label`.
+        Positions in the data, names, and classes as text or a target's numbers, or else None.
     maps : dict of ndarray of shape (n_rows, 2)
         By method.
     """
@@ -99,14 +100,12 @@ def compare(
     report : path, optional
         Where to write an .html page with each method's map.
     **options
-        The other flags of `nearfold compare`: `group`, `unlabelled`, `dims`, `prepare`, `sample`,
-        and those for reading.
+        The other flags of `nearfold compare`: `target`, `group`, `unlabelled`, `dims`, `prepare`,
+        `sample`, and those for reading.
     """
-    if "target" in options:
-        raise TypeError("Unexpected keyword argument 'target'. compare scores classes: use label=.")
     arguments = {"label": label, **options}
     columns, scoring, reading = sort_arguments(arguments, Columns, Scoring, Reading)
-    outputs = Outputs.of_call("compare", label, scoring, report=report)
+    outputs = Outputs.of_call("compare", label or columns.target, scoring, report=report)
     return compare_source(data, outputs, columns, scoring, ReadOptions.of(**vars(reading)))
 
 
@@ -120,7 +119,7 @@ def compare_source(
     if label is None and (columns.group, columns.unlabelled) != (None, None):
         raise InputError(
             f"{argument('unlabelled' if columns.group is None else 'group')} applies to accuracy, "
-            f"which needs classes. Give {argument('label', 'COLUMN')}."
+            f"which needs answers. Give {argument('label', 'COLUMN')}."
         )
     outputs.check(inputs := files_among(data, *options.files), of_rows=False)
     table = read_data(
@@ -160,10 +159,18 @@ def _compared(whole: Table, columns: Columns, scoring: Scoring) -> Comparison:
         codes, classes = class_codes(table.column(columns.label), blanks_of(columns))
         broad = replace(broad, classes=codes)
         labels = np.array([*map(str, classes), ""], object)[codes[chosen]]
+    elif columns.target is not None:
+        broad = replace(broad, numbers=target_numbers(table, columns.target, blanks_of(columns)))
+        labels = broad.take(chosen).numbers
+    if columns.answers:
         folds = _folds(table.take(chosen), broad.take(chosen), columns, prepare)
     bench = Bench(rows := broad.take(chosen), folds, scoring.dims)
 
-    names = [name for name, method in METHODS.items() if folds or not method.needs_classes]
+    names = [
+        name
+        for name, method in METHODS.items()
+        if columns.labels or not method.needs_classes or (folds and method.takes_numbers)
+    ]
     lines = []
     with progress("Comparing methods", len(names)) as advance:
         for name in names:
@@ -171,7 +178,8 @@ def _compared(whole: Table, columns: Columns, scoring: Scoring) -> Comparison:
             advance(1)
     if not bench.maps:
         raise InputError(f"No method can embed {table.source}. {names[0]}: {lines[0]['note']}")
-    results = pd.DataFrame(lines, columns=["method", "dims", *_SCORES[not folds :], "note"])
+    scores = [bench.score_name] * bool(folds) + _SCORES
+    results = pd.DataFrame(lines, columns=["method", "dims", *scores, "note"])
     results = results.astype({"dims": "Int64"}).round(4)
     worked = results[results["method"].isin(list(bench.maps))]
     summary = [
@@ -189,9 +197,13 @@ def _folds(
     table: Table, rows: Rows, columns: Columns, prepare: str
 ) -> list[tuple[Examples, Examples]]:
     """The rows that vote and those held out, as `label` prepares and deals them."""
-    assert rows.classes is not None
-    n_known = int(np.sum(rows.classes >= 0))
-    if not 1 < rows.n_classes < n_known:
+    n_known = (known := rows.with_answers()).n_rows
+    if known.numbers is not None and len(np.unique(known.numbers)) < 2:
+        raise InputError(
+            f"Column {columns.target!r} of {table.source} does not vary in the rows compared. Name "
+            f"one that does, or drop {argument('target')}."
+        )
+    if known.classes is not None and not 1 < rows.n_classes < n_known:
         raise InputError(
             f"Column {columns.label!r} of {table.source} has "
             f"{counted(rows.n_classes, 'class', 'classes')} in the {counted(n_known, 'row')} "
@@ -225,6 +237,7 @@ class Bench:
     def __init__(self, rows: Rows, folds: list[tuple[Examples, Examples]], dims: int) -> None:
         self.rows, self.folds, self.dims = rows, folds, dims
         self.k = min(_NEIGHBORS, (rows.n_rows - 1) // 3)
+        self.score_name = "accuracy" if rows.numbers is None else "r2"
         self.maps: dict[str, Array] = {}
         self._starts: dict[tuple[int, int], tuple[Rows, Matrix, float]] = {}
         self.original = self._start(_GRAPHS, -1)[0]
@@ -239,17 +252,18 @@ class Bench:
         return {"method": name, **line, "note": " ".join(line["note"].split())}
 
     def accuracy(self, space: str) -> float:
+        """On held-out rows. For numbers it is the share of their variance that is explained."""
         chosen = Choices(space=space, dims=self.dims, k=VOTERS, weights="uniform", balance=False)
-        is_right = []
+        losses = []
         for fold, (known, held) in enumerate(self.folds):
             rows, asked, _ = self._start(METHODS.get(space, _GRAPHS), fold)
             with quietly():
-                steps = fit_space(replace(known, values=rows.values), chosen)
+                steps = fit_space(replace(known, values=rows.values, groups=rows.groups), chosen)
             voters = Voters(place(steps, rows.values), known.head, chosen)
-            is_right.append(
-                voters.decisions(place(steps, asked), [voters.rule])[0] == held.head.answers
-            )
-        return float(np.concatenate(is_right).mean())
+            decided = voters.decisions(place(steps, asked), [voters.rule])[0]
+            losses.append(held.head.losses(decided, np.arange(len(held))))
+        unit = 1 if self.rows.numbers is None else np.nanvar(self.rows.numbers)
+        return float(1 - np.concatenate(losses).mean() / unit)
 
     def _start(self, method: Method, fold: int) -> tuple[Rows, Matrix, float]:
         """A fold's rows and held-out rows, or at -1 all the rows, and the time that they took.
@@ -277,7 +291,7 @@ class Bench:
 
         # Loading kernels is no part of a method's time, so the timed fit is never the first.
         if self.folds:
-            line["accuracy"] = self.accuracy(name)
+            line[self.score_name] = self.accuracy(name)
         else:
             with suppress(ValueError):
                 embedded(rows.sample(_ROWS_TO_WARM_UP), self.dims)

@@ -47,7 +47,7 @@ class Basis(NamedTuple):
         widths = np.ones(len(factors), np.intp)
         for at in numbers if len(numbers) <= _MOST_WITH_RANKS else ():
             own = _knots(ordered[:, at], n_ramps or KNOTS - 1)
-            places = sum(np.searchsorted(ordered[:, at], own, side) for side in ("left", "right"))
+            places = ordered[:, at].searchsorted(own) + ordered[:, at].searchsorted(own, "right")
             padded = np.minimum(np.arange(KNOTS), len(own) - 1)
             knots[at], ranks[at] = own[padded], 12**0.5 * (places[padded] / len(rows) - 1) / 2
             widths[at] = 2 + (len(own) - 1) * bool(n_ramps)
@@ -65,7 +65,8 @@ class Basis(NamedTuple):
 
     def expand(self, rows: Array) -> Array:
         columns: Array = np.empty((len(rows), self.widths.sum()))
-        fill_basis(frozen(rows, np.float64), *map(frozen, self), columns)
+        centres, factors, knots, ranks, widths = map(frozen, self)
+        fill_basis(frozen(rows, np.float64), centres, factors, knots, ranks, widths, columns)
         return columns
 
 

@@ -1,11 +1,10 @@
 """The metric under which kriging best predicts each row from the others, by stochastic descent.
 
-A row is placed at `[columns * scales, smooth columns @ mixing]`: a weight for each column, and a few
-directions that combine them. Each step takes a batch, alternately drawn at random and a
+A row is placed at `[columns * scales, smooth columns @ mixing]`: a weight for each column, and a
+few directions that combine them. Each step takes a batch, alternately drawn at random and a
 neighbourhood, whose errors and their gradient have a closed form (Dubrule 1983).
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,11 @@ from scipy import special
 from nearfold.linalg import inverse_root
 from nearfold.runtime import Array
 
-E = lambda n, d: float(os.environ.get(n, d))
-_BATCH = int(E("BATCH", 320))
+_BATCH = 320
 # Adam's rates: for logarithms, and for the directions.
-_RATE, _MIXING_RATE = E("RATE", 0.12), E("MRATE", 0.03)
+_RATE, _MIXING_RATE = 0.12, 0.03
 # The pulls towards no change, each beside one row: on features, on columns, and on directions.
-_PRIORS = (E("PA", 2), E("PB", 20), E("PW", 50))
+_PRIORS = (2, 20, 50)
 _LEAST_NUGGET = 1e-3
 # An error in a number beyond this many times the usual counts by its size, not by its square.
 _OUTLIER = 2.0
@@ -95,9 +93,9 @@ def learn_metric(
             size = np.sqrt(sizes[part] / (1 - 0.95**step)) + 1e-8
             rate = _MIXING_RATE if part == 3 else _RATE
             state[part] = state[part] - pace * rate * means[part] / (1 - 0.8**step) / size
-    metric, mixing = current(), np.zeros((width, rank))
-    mixing[~is_ramp] = metric.mixing
-    return metric._replace(mixing=mixing)
+    metric, padded = current(), np.zeros((width, rank))
+    padded[~is_ramp] = metric.mixing
+    return metric._replace(mixing=padded)
 
 
 def gradients(

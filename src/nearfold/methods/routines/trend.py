@@ -37,7 +37,6 @@ def fit_trend(columns: Array, gram: Array, answers: Array, groups: Array) -> Tre
 
 def _inverse(gram: Array, columns: Array, answers: Array, groups: Array) -> Array:
     """Of the Gram matrix plus the penalties under which the answers are likeliest (MacKay 1992)."""
-    n_rows, n_outputs = answers.shape
     centred = answers - answers.mean(axis=0)
     moments, total = _moments(columns, centred), np.sum(centred**2) or 1.0
     penalties = np.full(len(gram), 10.0)
@@ -49,7 +48,7 @@ def _inverse(gram: Array, columns: Array, answers: Array, groups: Array) -> Arra
         used = (1 - penalties * np.einsum("ij,ij->j", root, root)).clip(1e-9)
         squares = np.sum(slopes**2, axis=1)
         missed = max(total - np.sum(slopes * moments) - penalties @ squares, 1e-9 * total)
-        noise = missed / max(1, n_rows - 1 - used.sum())
+        noise = missed / max(1, len(answers) - 1 - used.sum())
         common = max(squares.sum() / used.sum(), 1e-9 * noise)
         priors = (np.bincount(groups, squares) + _POOLING * common) / (
             np.bincount(groups, used) + _POOLING
