@@ -124,7 +124,7 @@ class KrigingMetric(Embedding):
         )
         size = int(np.clip(_MOST_ENTRIES // width, _FEWEST_ROWS, _MOST_ROWS))
         if n_rows > size:
-            sample = np.sort(random.words(n_rows, size, replace=False))
+            sample = np.sort(random.choice(n_rows, size, replace=False))
             X, y = X[sample], y[sample]
         is_number = self.answers == "numbers" or (self.answers == "auto" and y.dtype.kind == "f")
         answers = _standardised(y) if is_number else _indicators(y, random)
