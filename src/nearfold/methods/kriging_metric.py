@@ -47,8 +47,6 @@ _RANK, _MOST_TRENDS = 12, 48
 # The trend's spread in the space, beside a neighbourhood's radius; and the prior variance of its
 # local slope, beside that of its errors.
 _TREND_OF_CLASSES, _TREND_OF_NUMBER, _SLOPE_VARIANCE = 0.4, 0.05, 30
-# The metric learns what is left of classes once this part of their trend is taken away.
-_TREND_TAKEN = 0.5
 
 
 @with_parameters
@@ -65,7 +63,7 @@ class KrigingMetric(Embedding):
     answers : {"auto", "classes", "numbers"}, default="auto"
         What y holds. With "auto", floats are numbers and anything else is classes.
     max_iter : int, default=60
-        Steps of descent, each on 320 rows.
+        Steps of descent, each on 512 rows.
     random_state : int or RandomState, default=None
         Draws those rows.
 
@@ -152,7 +150,7 @@ class KrigingMetric(Embedding):
         scatter = (columns.T @ columns).astype(np.float64)
 
         trend = fit_trend(columns, scatter, answers, 2 * features + is_ramp)
-        left = trend.errors if is_number else answers + _TREND_TAKEN * (trend.errors - answers)
+        left = trend.errors if is_number else answers
         rank = _RANK * (1 + (answers.shape[1] > _RANK))
         metric = learn_metric(columns, left, features, is_ramp, rank, self.max_iter, random)
         self._power, self._nugget = metric.power, metric.nugget

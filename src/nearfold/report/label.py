@@ -132,7 +132,12 @@ def _of_classes(
         "classes",
         places[head.answers[shown]].tolist(),
         class_fields(model, drawn, votes, places),
-        {"levels": levels, "colorings": colorings, "is_balanced": model.chosen.balance},
+        {
+            "levels": levels,
+            "colorings": colorings,
+            "is_kriged": model.chosen.weights == "kriging",
+            "is_balanced": model.chosen.balance,
+        },
         charts,
         {"classes": table, "found": sorted(found, key=lambda each: -each[1])},
     )

@@ -13,7 +13,7 @@ from scipy import special
 from nearfold.linalg import inverse_root
 from nearfold.runtime import Array
 
-_BATCH = 320
+_BATCH = 512
 # Adam's rates: for logarithms, and for the directions.
 _RATE, _MIXING_RATE = 0.12, 0.03
 # The pulls towards no change, each beside one row: on features, on columns, and on directions.

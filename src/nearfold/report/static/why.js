@@ -22,8 +22,8 @@ function reasonsForClass(row) {
   const sureness = `confidence ${percent(QUERY.confidence[row])} and novelty ${QUERY.novelty[row].toFixed(2)}.`;
   const features = QUERY.features[row].map((words) => element("span", { className: "chip" }, words));
   const remarks = [
-    DATA.is_balanced && QUERY.votes[row].length > 1 && "Rows of a small class count for more.",
-    QUERY.votes[row][0][1] > QUERY.confidence[row] + 0.15 && "Confidence is lower: it also weighs the distance to each class.",
+    DATA.is_balanced && QUERY.votes[row].length > 1 && (DATA.is_kriged ? "A small class wins with a small share." : "Rows of a small class count for more."),
+    QUERY.votes[row][0][1] > QUERY.confidence[row] + 0.15 && "Confidence is lower: it goes by how often such a vote was right.",
   ];
   return [
     element("p", { className: "answer" }, isNovel ? "unassigned" : best, " ", statusOf(row)),
@@ -60,6 +60,7 @@ function explanation(row, close) {
     ...(LEVELS ? reasonsForClass(row) : reasonsForNumber(row)),
     element("h4", {}, heading),
     neighbours,
+    element("p", { className: "note" }, DATA.is_kriged ? "A negative share follows the slope from that row, past nearer ones." : ""),
   ];
 }
 
