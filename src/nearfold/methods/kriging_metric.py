@@ -146,8 +146,8 @@ class KrigingMetric(Embedding):
         self._centres, self._factors, self._knots, self._ranks, self._widths = basis
         columns, features, is_ramp = basis.expand(rows), sources[basis.inputs], basis.is_ramp
         means = columns.mean(axis=0)
-        columns = (columns - means).astype(np.float32)
-        scatter = (columns.T @ columns).astype(np.float64)
+        columns -= means
+        scatter, columns = columns.T @ columns, columns.astype(np.float32)
 
         trend = fit_trend(columns, scatter, answers, 2 * features + is_ramp)
         left = trend.errors if is_number else answers

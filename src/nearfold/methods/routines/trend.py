@@ -40,7 +40,7 @@ def _inverse(gram: Array, columns: Array, answers: Array, groups: Array) -> Arra
     centred = answers - answers.mean(axis=0)
     moments, total = _moments(columns, centred), np.sum(centred**2) or 1.0
     penalties = np.full(len(gram), 10.0)
-    # Single precision rounds the Gram matrix by about this much.
+    # The columns are in single precision, whose rounding a smaller penalty would magnify.
     least = 1e-6 * max(1, gram.diagonal().max())
     for _ in range(_ROUNDS):
         root = inverse_root(gram + np.diag(penalties))
