@@ -57,12 +57,12 @@ def write_missing(folder, names, write, answer):
                 answer(name, nf.load(path)).to_csv(path.with_suffix(".csv"), index=False)
 
 
-def assert_recorded(folder, name, answer):
+def assert_recorded(folder, name, answer, tolerance=1e-5):
     found = answer(name, nf.load(folder / f"{name}.nearfold"))
     expected = pd.read_csv(folder / f"{name}.csv", keep_default_na=False)
     assert list(found) == list(expected)
     for column, values in expected.items():
         if values.dtype.kind == "f":
-            np.testing.assert_allclose(found[column], values, atol=1e-5 * values.abs().max())
+            np.testing.assert_allclose(found[column], values, atol=tolerance * values.abs().max())
         else:
             assert list(found[column]) == list(values)

@@ -41,6 +41,7 @@ ESTIMATORS = {
     "nca": (nf.NeighborhoodComponentsAnalysis(2, init=np.eye(4)[:2], max_iter=3), "frame"),
     "lmnn": (nf.LMNN(max_iter=2, random_state=0), "array"),
     "itml": (nf.ITML(n_pairs=40, random_state=0), "array"),
+    "kriging": (nf.KrigingMetric(max_iter=3, random_state=0), "frame"),
     "kpca": (nf.KernelPCA(2, kernel="rbf", gamma="median", fit_inverse_transform=True), "frame"),
     "kpca-landmarks": (nf.KernelPCA(2, kernel="poly", gamma=1e-6, n_landmarks=20), "array"),
     "kpca-cosine": (nf.KernelPCA(kernel="cosine"), "sparse"),

@@ -26,7 +26,7 @@ def covered(result, truth):
     ("n", "coverage", "rank"), [(9, 0.9, 9), (8, 0.9, np.inf), (99, 0.9, 90), (100, 0.9, 91)]
 )
 def test_the_width_is_the_residual_of_the_conformal_rank(n, coverage, rank):
-    evidence = Evidence(-np.arange(n, 0, -1.0)[:, None], np.empty((n, 0)))
+    evidence = Evidence(-np.arange(n, 0, -1.0)[:, None], np.empty((n, 0)), spreads=np.ones((n, 3)))
     assert NumberHead(np.zeros(n)).calibrated(evidence, np.arange(n)).reach(coverage) == rank
 
 

@@ -48,7 +48,7 @@ def test_a_learned_metric_finds_and_names_the_telling_features(space):
 
 def test_a_metric_that_gains_nothing_is_not_kept():
     values, y = make_blobs(300, n_features=4, random_state=1)
-    summary = Reference().fit(pd.DataFrame(values).assign(y=y), label="y").summary()
+    summary = Reference(weights="distance").fit(pd.DataFrame(values).assign(y=y), "y").summary()
     assert "Space: none" in summary
     assert "weighed most" not in summary
 

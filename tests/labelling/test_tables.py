@@ -179,5 +179,5 @@ def test_groups_are_held_out_whole():
 
 def test_compare_scores_each_map_on_a_target():
     table = houses(120, 0).drop(columns="town").assign(price=lambda rows: np.log(rows["area"]))
-    scores = nf.compare(table, target="price")
+    scores = nf.compare(table, target="price").table
     assert scores["r2"].max() > 0.9

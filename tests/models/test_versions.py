@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import version_1
 import version_2
-from recorded import assert_recorded, cells, fit, write_missing
+from recorded import assert_recorded, cells
 
 import nearfold as nf
 
@@ -38,11 +38,8 @@ def test_a_version_1_reference_keeps_its_groups_its_maps_and_what_it_left_out():
     assert facts.maps["obsm/X_umap"] == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize("name", version_2.FITS)
-def test_a_version_2_file_gives_its_answers(name, tmp_path):
-    folder = version_2.FOLDER
-    if not any(folder.glob("*.nearfold")):
-        # Until the format is final.
-        save = lambda name, path: fit(name, version_2.FITS).save(path)  # noqa: E731
-        write_missing(folder := tmp_path, [name], save, version_2.answer)
-    assert_recorded(folder, name, version_2.answer)
+@pytest.mark.parametrize("name", version_2.CASES)
+def test_a_version_2_file_gives_its_answers(name):
+    # Kriging magnifies the rounding of single precision, which differs between processors.
+    tolerance = 1e-3 if name in ("sales", "classes-kriged") else 1e-5
+    assert_recorded(version_2.FOLDER, name, version_2.answer, tolerance)

@@ -74,7 +74,7 @@ def test_the_first_screen_has_the_verdict_and_the_table_can_be_searched(case, vi
     assert page.locator(".tile b").all_inner_texts()[:3] == [str(count) for count in counts]
     box = page.locator("#map").bounding_box()
     assert box["y"] + box["height"] < 768
-    assert page.locator(".plot").count() == page.locator(".js-plotly-plot").count() == 6
+    assert page.locator(".plot").count() == page.locator(".js-plotly-plot").count() == 7
 
     page.get_by_role("button", name="Confidence").click()
     colors = page.evaluate("document.getElementById('map').data[1].marker.color")
@@ -172,8 +172,8 @@ def test_numbers_are_drawn_against_what_was_observed(blobs, visit, data_of, tmp_
     result = reference.predict(new).set_index("id")
     band, *_, query = data_of(tmp_path / "r.html")["charts"]["predicted"]["data"]
     np.testing.assert_allclose([query["x"], query["y"]], [result["prediction"], new["f0"]], 1e-3)
-    reach = (result["upper"] - result["prediction"]).iloc[0]
-    np.testing.assert_allclose(np.abs(np.subtract(band["y"], band["x"])), reach, 2e-3)
+    ends = np.transpose([band["y"][0::3], band["y"][1::3]])
+    np.testing.assert_allclose(ends, result[["lower", "upper"]], 2e-3)
 
     page = visit(tmp_path / "r.html")
     page.click("#least-sure")

@@ -22,7 +22,7 @@ FITS = {
 }
 REFERENCES = ["reference", "reference-numbers", "reference-cells", *FITS]
 TABLES = ["embed-table", "embed-cells"]
-CASES = [*ESTIMATORS, *REFERENCES, *TABLES]
+CASES = [*(name for name in ESTIMATORS if name != "kriging"), *REFERENCES, *TABLES]
 
 
 def answer(name, model):

@@ -1,7 +1,7 @@
 """Write the files that are missing."""
 
-from recorded import fit, write_missing
+from recorded import write_missing
 
-from version_2 import FITS, FOLDER, answer
+from version_2 import CASES, FOLDER, answer, write
 
-write_missing(FOLDER, FITS, lambda name, path: fit(name, FITS).save(path), answer)
+write_missing(FOLDER, CASES, write, answer)

@@ -52,9 +52,9 @@ def test_messages_name_arguments(wine):
         nf.embed(wine, k=3)
     with pytest.raises(nf.InputError, match=r"^method cannot be 'umap'"):
         nf.embed(wine, "umap")
-    for call in nf.embed, nf.compare:
-        with pytest.raises(TypeError, match="target"):
-            call(wine, target="ash")
+    for call, name in (nf.embed, "target"), (nf.compare, "coverage"):
+        with pytest.raises(TypeError, match=name):
+            call(wine, **{name: "ash"})
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -119,19 +119,20 @@ def test_balance_divides_votes_by_class_size():
         assert vote_shares(model, query)[winner].item() == pytest.approx(share)
 
 
-def test_auto_learns_a_space_where_most_features_are_noise():
+@pytest.mark.parametrize(("weights", "spaces"), [("auto", "kriging"), ("distance", "lda|ridge")])
+def test_auto_learns_a_space_where_most_features_are_noise(weights, spaces):
     classes = np.arange(600) % 3
     table = random_table(600, 40, classes)
     table["f0"] = table["f0"] / 4 + classes
-    model = Reference().fit(table[:400], label="y")
+    model = Reference(weights=weights).fit(table[:400], label="y")
     assert np.mean(model.predict(table[400:])["best_label"] == classes[400:]) > 0.88
-    assert re.search(r"Space: (lda|ridge) \(automatic\)", model.summary())
+    assert re.search(rf"Space: ({spaces}) \(automatic\)", model.summary())
 
 
 def test_auto_keeps_the_features_where_no_line_parts_the_classes():
     points, classes = datasets.make_circles(300, noise=0.05, factor=0.4, random_state=0)
     table = pd.DataFrame(points, columns=["a", "b"]).assign(y=classes)
-    assert "Space: none (automatic)" in Reference().fit(table, label="y").summary()
+    assert "Space: none (automatic)" in Reference(weights="distance").fit(table, "y").summary()
 
 
 def test_the_ridge_space_for_numbers_beats_the_line_and_the_plain_average():
@@ -163,19 +164,20 @@ def test_the_rmse_of_five_rows_is_that_of_leaving_each_out():
     assert f"RMSE: {np.sqrt((1 + 1 + 4 + 9 + 16) / 5):.4g}," in summary
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_order_of_rows_and_columns_and_class_names_do_not_matter(seed):
+@pytest.mark.parametrize(("seed", "n_rows"), [(0, 90), (1, 90), (2, 150)])
+def test_order_of_rows_and_columns_and_class_names_do_not_matter(seed, n_rows):
     rng = np.random.default_rng(seed)
-    table = pd.DataFrame(rng.integers(3, size=(130, 4)), columns=list("abcd"))
-    table["y"] = (table.a + table.b + rng.integers(2, size=130)) % 3
-    known, query, names = table[:90], table[90:], {0: "z", 1: "m", 2: "a"}
+    table = pd.DataFrame(rng.integers(3, size=(n_rows + 40, 4)), columns=list("abcd"))
+    table["y"] = (table.a + table.b + rng.integers(2, size=len(table))) % 3
+    known, query, names = table[:n_rows], table[n_rows:], {0: "z", 1: "m", 2: "a"}
     other = known.sample(frac=1, random_state=seed)[list("ydbca")]
     first = Reference().fit(known, label="y")
     second = Reference().fit(other.assign(y=other.y.map(names)), label="y")
     expected, result = first.predict(query), second.predict(query[list("cadb")])
     assert list(result["best_label"]) == list(expected["best_label"].map(names))
     np.testing.assert_allclose(result["confidence"], expected["confidence"])
-    assert first.summary() == second.summary()
+    renamed = re.sub(r"'(\d)'", lambda code: repr(names[int(code[1])]), first.summary())
+    assert renamed == second.summary()
 
 
 @pytest.mark.parametrize("space", SPACES)

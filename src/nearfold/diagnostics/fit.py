@@ -63,8 +63,11 @@ class Fit(NamedTuple):
         return np.asarray(axes * column_spreads(self.features))
 
     def weights(self) -> Array:
-        """The diagonal of a learned metric on standardised features, over its sum."""
-        weights = np.square(self.on_features(self.estimator.components_)).sum(axis=0)
+        """Each feature's share of a learned metric. A linear one's diagonal, once standardised."""
+        if (weights := getattr(self.estimator, "feature_importances_", None)) is None:
+            weights = np.square(self.on_features(self.estimator.components_)).sum(axis=0)
+        elif self.pca is not None:
+            weights = weights @ self.pca.components_**2
         return np.asarray(weights / (weights.sum() or 1))
 
 

@@ -3,42 +3,51 @@
 from typing import Annotated, Self
 
 import numpy as np
+from scipy import optimize, special
 
 from nearfold.runtime import DOUBLES, POSITIVE, Array, Frozen, Quantity
 
 # Fewer held-out errors cannot tell one row's from another's.
 _FEWEST_ROWS = 150
-_MOST_KNOTS, _ROWS_PER_KNOT, _PARTS, _STEPS = 8, 100, 5, 30
-# The pull of each weight towards 0, in rows.
+_MOST_KNOTS, _ROWS_PER_KNOT, _PARTS = 8, 100, 5
+# The quantile of the errors that is fitted, and the width of the rounded corner of its loss.
+_QUANTILE, _CORNER = 0.9, 0.2
+# The pull of each weight towards no effect, in rows.
 _PENALTY = 2.0
 # A sign counts within this factor of its mean, and an error from this share of the mean up.
 _SPAN, _LEAST_ERROR = 30, 0.02
 
 
 class ErrorScale(Frozen):
-    """Its logarithm is linear in those of the voters' signs, and piecewise in the prediction."""
+    """Its logarithm is linear in those of a row's signs, and piecewise in the prediction."""
 
     knots: Annotated[Array, Quantity(DOUBLES, "knots")]
-    usual_signs: Annotated[Array, Quantity(DOUBLES, "2")]
+    usual_signs: Annotated[Array, Quantity(DOUBLES, "3")]
     by_knot: Annotated[Array, Quantity(DOUBLES, "knots")]
-    by_sign: Annotated[Array, Quantity(DOUBLES, "2")]
+    by_sign: Annotated[Array, Quantity(DOUBLES, "3")]
     unit: Annotated[float, Quantity(POSITIVE)]
 
     @classmethod
     def fit(cls, means: Array, signs: Array, errors: Array) -> Self:
-        """The likeliest, if the errors have Laplace's distribution."""
+        """By quantile regression, since rows may differ in their errors' tails as in their size."""
         count = int(np.clip(len(means) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
         knots = np.unique(np.quantile(means, np.linspace(0.02, 0.98, count)))
         usual, unit = signs.mean(axis=0), float(errors.mean()) or 1.0
         hats = [np.interp(means, knots, each) for each in np.eye(len(knots))]
         design = np.column_stack([*hats, _logs(signs, usual)])
-        sizes, weights = np.maximum(errors / unit, _LEAST_ERROR), np.zeros(design.shape[1])
-        curvature = design.T @ design + _PENALTY * np.eye(len(weights))
-        for _ in range(_STEPS):
-            slope = design.T @ (sizes * np.exp(-design @ weights) - 1) - _PENALTY * weights
-            step = np.linalg.solve(curvature, slope)
-            weights += step / max(1, np.abs(design @ step).max())
-        return cls(knots, usual, weights[:-2], weights[-2:], unit)
+        logs, count = np.log(np.maximum(errors / unit, _LEAST_ERROR)), len(knots)
+        prior = _PENALTY * np.eye(design.shape[1])
+        prior[:count, :count] -= _PENALTY / count
+
+        def loss(weights: Array) -> tuple[float, Array]:
+            excess, pull = (logs - design @ weights) / _CORNER, prior @ weights
+            total = _CORNER * np.sum(np.logaddexp(0, excess) - (1 - _QUANTILE) * excess)
+            slope = design.T @ (1 - _QUANTILE - special.expit(excess))
+            return total + pull @ weights / 2, slope + pull
+
+        weights = optimize.minimize(loss, np.zeros(len(prior)), jac=True, tol=1e-7).x
+        mean = float(np.exp(design @ weights).mean())
+        return cls(knots, usual, weights[:count] - np.log(mean), weights[count:], unit * mean)
 
     def of(self, means: Array, signs: Array) -> Array:
         by_signs = np.sum(_logs(signs, self.usual_signs) * self.by_sign, axis=1)

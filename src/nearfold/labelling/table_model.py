@@ -13,7 +13,7 @@ from nearfold.labelling.contrasts import Contrasts
 from nearfold.labelling.donors import Donors, may_need_donors
 from nearfold.labelling.examples import Examples, sample_rows
 from nearfold.labelling.heads import ClassHead, Head
-from nearfold.labelling.importance import MOST_SHUFFLED, decisive, losses_when_shuffled
+from nearfold.labelling.importance import MOST_SHUFFLED, decisive, losses_when_shuffled, shares_of
 from nearfold.labelling.model import LabelModel, Provenance
 from nearfold.labelling.novelty import gaps_within, isolation, overshoot, rows_to_search
 from nearfold.labelling.offset import ROWS_TO_ADAPT, find_offset, moved_in_space
@@ -32,6 +32,7 @@ from nearfold.linalg import (
     blank_rows,
     column_spreads,
     group_means,
+    reciprocal,
     row_peaks,
     squares,
     unit_for,
@@ -42,6 +43,7 @@ from nearfold.prepare import (
     GOWER,
     Chain,
     Completion,
+    Filling,
     LinearMap,
     Measurements,
     Projection,
@@ -163,14 +165,17 @@ class TableModel(LabelModel):
     @cached_property
     def column_weights(self) -> Array:
         """Each prepared column's share of the variance that the space sees."""
-        first = self.projection.steps[0] if self.projection.steps else None
-        if isinstance(first, KrigingMetric):
-            return np.asarray(first.feature_importances_)
+        first, last = (self.projection.steps[at] if self.projection.steps else 0 for at in (0, -1))
+        if isinstance(last, KrigingMetric) and not isinstance(first, LinearMap):
+            known = ~first.is_absent if isinstance(first, Filling) else slice(None)
+            return shares_of(last.feature_importances_[known])
         weights = column_spreads(self.projection.prepare(self.values[:_ROWS_SAMPLED]))
         if isinstance(first, LinearMap):
-            weights = np.hypot.reduce(first.axes * weights[:, None], axis=1, initial=0)
-        weights = (weights / (weights.max() or 1)) ** 2
-        return np.asarray(weights / (weights.sum() or 1))
+            terms = first.axes * weights[:, None]
+            if isinstance(last, KrigingMetric):
+                terms *= np.sqrt(last.feature_importances_) * reciprocal(np.hypot.reduce(terms))
+            weights = np.hypot.reduce(terms, axis=1, initial=0)
+        return shares_of((weights / (weights.max() or 1)) ** 2)
 
     def adapted(self, values: Matrix) -> Self:
         """Moved by the one offset that best lays the query over the reference."""

@@ -76,7 +76,7 @@ class Voters:
         if isinstance(self.rule.weights, Kriging) and codes is not None:
             votes = vote(self.index, placed, question, self.rule)
             return Evidence(votes, votes, trend=self._trend(placed))
-        listed, spreads = self.rule.k, np.ones((n_rows, 2)) if codes is None else None
+        listed, spreads = self.rule.k, np.ones((n_rows, 3)) if codes is None else None
         if codes is not None:
             enough = max(_FEWEST_LISTED, min(2 * question.n_columns, _MOST_LISTED))
             listed = min(max(listed, enough), len(codes))
@@ -86,7 +86,7 @@ class Voters:
             ballots = self._cast(found)
             votes[found.positions] = question.count(ballots)[found.lists]
             if spreads is not None:
-                spreads[found.positions] = self._spreads(ballots)[found.lists]
+                spreads[found.positions, :2] = self._spreads(ballots)[found.lists]
             elif codes is not None:
                 near = class_closeness(
                     frozen(found.distances[:, :listed]),
@@ -96,6 +96,8 @@ class Voters:
                     question.n_columns,
                 )
                 closeness[found.positions] = near[found.lists]
+        if spreads is not None and isinstance(self.rule.weights, Kriging):
+            spreads[:, 2] = self.rule.weights.sizes(dense(placed[:, -1:])[:, 0])
         return Evidence(votes, closeness, spreads=spreads)
 
     def outcomes(self, placed: Matrix, rules: Sequence[Rule]) -> Iterator[Array]:
@@ -154,16 +156,11 @@ class Voters:
         kriging = self.rule.weights
         assert isinstance(kriging, Kriging)
         codes, n_classes = self.head.answers, self.head.question.n_columns
-        trends, sizes = (
-            dense(self.positions[:, : kriging.n_trends]),
-            np.bincount(codes, None, n_classes),
-        )
-        means = np.zeros((n_classes, kriging.n_trends))
+        width, sizes = kriging.n_trends, np.bincount(codes, None, n_classes)
+        trends, means = dense(self.positions[:, :width]), np.zeros((n_classes, width))
         np.add.at(means, codes, trends / sizes[codes, None])
         within = trends - means[codes]
-        scatter = within.T @ within + _POOLED * np.sum(trends**2) / max(
-            1, kriging.n_trends
-        ) * np.eye(kriging.n_trends)
+        scatter = within.T @ within + _POOLED * np.sum(trends**2) / max(1, width) * np.eye(width)
         slopes = len(codes) * np.linalg.pinv(scatter) @ means.T
         return slopes, np.log(sizes + 0.5) - np.sum(means.T * slopes, axis=0) / 2
 

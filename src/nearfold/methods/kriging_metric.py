@@ -1,7 +1,6 @@
 """A metric and the neighbours' weights, learned together from classes or numbers."""
 
 from dataclasses import KW_ONLY
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,12 +15,13 @@ from nearfold.methods.base import FLOAT_TYPES, Embedding
 from nearfold.methods.parameters import Seed, parameter, whole, with_parameters, words
 from nearfold.methods.routines.basis import Basis
 from nearfold.methods.routines.leave_one_out import learn_metric
-from nearfold.methods.routines.trend import fit_trend
+from nearfold.methods.routines.trend import fit_spread, fit_trend, linked
 from nearfold.neighbors import KRIGED_NEIGHBORS, Kriging
 from nearfold.runtime import (
     COUNT,
     DOUBLES,
     INTEGERS,
+    NUMBER,
     POSITIVE,
     Array,
     Layout,
@@ -46,7 +46,7 @@ _VARIANCE_KEPT, _MOST_AXES, _MOST_COORDINATES, _FEWEST_AXES = 0.995, 192, 32_000
 _RANK, _MOST_TRENDS = 12, 48
 # The trend's spread in the space, beside a neighbourhood's radius; and the prior variance of its
 # local slope, beside that of its errors.
-_TREND_OF_CLASSES, _TREND_OF_NUMBER, _SLOPE_VARIANCE = 0.4, 0.05, 30
+_TREND_SPREAD, _SLOPE_VARIANCE = 0.4, 30
 
 
 @with_parameters
@@ -55,6 +55,7 @@ class KrigingMetric(Embedding):
 
     Each feature is bent to its own curve, so units, skew and outliers do not matter. The first
     coordinates are an additive trend, and the others place rows by what that leaves unexplained.
+    For a number, the last of all says how much that is likely to be.
 
     Parameters
     ----------
@@ -72,7 +73,7 @@ class KrigingMetric(Embedding):
     kriging_ : object
         The covariance learned with it, which the kNN estimators take as `weights`.
     feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the trend and the metric, which count equally.
+        Each feature's share of the trend, and of the metric for the variance that the trend leaves.
     n_iter_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
@@ -98,6 +99,8 @@ class KrigingMetric(Embedding):
         "nugget": Quantity(POSITIVE, "", "_nugget"),
         "n_trends": Quantity(COUNT, "", "_n_trends"),
         "slope": Quantity(POSITIVE, "", "_slope"),
+        "link": Quantity(DOUBLES, "2 stops", "_link", optional=True),
+        "growth": Quantity(NUMBER, "", "_growth"),
         "n_iterations": Quantity(COUNT, "", "n_iter_"),
     }
 
@@ -135,7 +138,7 @@ class KrigingMetric(Embedding):
     @property
     def kriging_(self) -> Kriging:
         self._check_fitted()
-        return Kriging(1.0, self._power, self._nugget, self._n_trends, self._slope)
+        return Kriging(1.0, self._power, self._nugget, self._n_trends, self._slope, self._growth)
 
     def n_axes(self) -> int:
         self._check_fitted()
@@ -149,9 +152,12 @@ class KrigingMetric(Embedding):
         columns -= means
         scatter, columns = columns.T @ columns, columns.astype(np.float32)
 
-        trend = fit_trend(columns, scatter, answers, 2 * features + is_ramp)
-        left = trend.errors if is_number else answers
-        rank = _RANK * (1 + (answers.shape[1] > _RANK))
+        trend = fit_trend(columns, scatter, answers, groups := 2 * features + is_ramp)
+        noise = fit_spread(columns, scatter, trend.errors, groups) if is_number else trend
+        left, rank = (
+            noise.errors if is_number else answers,
+            _RANK * (1 + (answers.shape[1] > _RANK)),
+        )
         metric = learn_metric(columns, left, features, is_ramp, rank, self.max_iter, random)
         self._power, self._nugget = metric.power, metric.nugget
 
@@ -159,15 +165,20 @@ class KrigingMetric(Embedding):
         most = int(np.clip(_MOST_COORDINATES // n_rows, _FEWEST_AXES, _MOST_AXES))
         whole_map = np.hstack([np.diag(metric.scales), metric.mixing])
         axes = _principal(whole_map, scatter, max(most, self.n_components or 0), self.n_components)
-        slopes = _principal(trend.slopes, scatter, _MOST_TRENDS)
-        spread = np.sqrt(np.sum(slopes * (scatter @ slopes))) or 1
-        gain = _radius(columns @ axes.astype(np.float32)) / spread
-        gain *= _TREND_OF_NUMBER if is_number else _TREND_OF_CLASSES
-        self._axes = np.hstack([gain * slopes, axes])[:, : self.n_components].copy()
+        slopes = trend.slopes if is_number else _principal(trend.slopes, scatter, _MOST_TRENDS)
+        unit = _TREND_SPREAD * _radius(columns @ axes.astype(np.float32))
+        gain = unit / (np.sqrt(linked(columns @ slopes, trend.link).var(axis=0).sum()) or 1)
+        is_graded = is_number and self.n_components is None
+        parts = [gain * slopes, axes, *[unit * noise.slopes] * is_graded]
+        self._axes = np.hstack(parts)[:, : self.n_components].copy()
         self._offset, self._n_trends = means @ self._axes, min(slopes.shape[1], self._axes.shape[1])
-        errors = np.mean(trend.errors**2) + 1e-4
+        self._link = None if trend.link is None else gain * trend.link
+        self._growth = is_graded / unit
+        errors = np.mean(noise.errors**2) + 1e-4
         self._slope = float(np.sqrt(_SLOPE_VARIANCE * (1 + metric.nugget) / errors) / gain)
-        shares = sum(_shares(each, scatter, basis.inputs) for each in (slopes, axes))
+        rest = min(1, np.sum(trend.errors**2) / (len(rows) * answers.var(axis=0).sum() or 1))
+        by_trend, by_metric = (_shares(each, scatter, basis.inputs) for each in (slopes, axes))
+        shares = (1 - rest) * by_trend + rest * by_metric
         self.feature_importances_ = shares / (np.sum(shares) or 1)
 
     def _transform(self, rows: Matrix) -> Array:
@@ -177,7 +188,7 @@ class KrigingMetric(Embedding):
             placed[block] = self._basis.expand(dense(rows[block])) @ self._axes - self._offset
 
         map_blocks(fill, len(placed), max(1, 1_000_000 // len(self._axes)))
-        return placed
+        return linked(placed, self._link)
 
     def _restore(self, found: Quantities, sizes: Sizes) -> None:
         widths = found["widths"]
@@ -185,7 +196,7 @@ class KrigingMetric(Embedding):
         require(fits and found["n_trends"] <= sizes["axes"], "it miscounts its columns")
         self.kriging_.check()
 
-    @cached_property
+    @property
     def _basis(self) -> Basis:
         return Basis(self._centres, self._factors, self._knots, self._ranks, self._widths)
 

@@ -30,10 +30,10 @@ from nearfold.search import Index
 KRIGED_NEIGHBORS = 128
 # A block's systems stay in the cache.
 _ENTRIES_PER_BLOCK = 300_000
-# What `fitted` tries: widths, in units of a neighbourhood's radius, and nuggets; on so many rows.
-_WIDTHS, _NUGGETS, _ROWS_TRIED = (1.0, 8.0), (0.003, 0.03, 0.3, 3.0), 300
+# What `fitted` tries: widths, in units of a neighbourhood's radius, with their powers; and nuggets.
+_SHAPES, _NUGGETS, _ROWS_TRIED = ((1.0, 1.0), (8.0, 1.0), (1.0, 1.8)), (0.003, 0.03, 0.3, 3.0), 300
 # Farther than this many widths, rows are unrelated. It keeps squares within single precision.
-_FAR = 1e6
+_FAR, _MOST_GROWTH = 1e6, 5
 
 
 class Kriging(Frozen):
@@ -46,12 +46,14 @@ class Kriging(Frozen):
     # The answers are expected to be linear in the first few coordinates, with slopes of this size.
     n_trends: int = 0
     slope: float = 0.0
+    # What the trend leaves is in proportion to the exponential of this times the last coordinate.
+    growth: float = 0.0
 
     def check(self) -> None:
         require(self.power <= 2, "its power gives no covariance")
 
     def fitted(self, index: Index, k: int, loss: Callable[[Self, int, Candidates], float]) -> Self:
-        """With the width and nugget that best predict some of the index's rows from the others.
+        """With the shape and nugget that best predict some of the index's rows from the others.
 
         `loss` takes a covariance, k, and lists that are each owned by the row left out.
         """
@@ -68,10 +70,9 @@ class Kriging(Frozen):
         radii = np.concatenate([each.distances[:, k - 1] for each in blocks])
         radius = float(np.median(radii[radii > 0])) if radii.any() else 1.0
         tried = [
-            replace(self, width=radius * width, nugget=nugget)
-            for width, nugget in product(_WIDTHS, _NUGGETS)
+            replace(self, width=radius * width, power=power, nugget=nugget)
+            for (width, power), nugget in product(_SHAPES, _NUGGETS)
         ]
-
         return min(tried, key=lambda each: sum(loss(each, k, block) for block in blocks))
 
     def weigh(self, voters: Candidates, k: int) -> tuple[Array, Array]:
@@ -93,6 +94,10 @@ class Kriging(Frozen):
         each = (shares * is_shared).sum(axis=1) / np.maximum(is_tied.sum(axis=1), 1)
         return np.where(is_tied, each[:, None], weights), counts
 
+    def sizes(self, last: Array) -> Array:
+        """Of what the trend leaves, at these values of the last coordinate, beside that at 0."""
+        return np.asarray(np.exp(np.clip(self.growth * last, -_MOST_GROWTH, _MOST_GROWTH)))
+
     def _solve(self, offsets: Array, worth: Array) -> Array:
         """`offsets` are from each query to its neighbours. A seat's `worth` is 1 over its rows."""
         offsets = np.clip(offsets / self.width, -_FAR, _FAR, out=offsets).astype(np.float32)
@@ -103,7 +108,13 @@ class Kriging(Frozen):
         squares += lengths[:, None, :]
         trends = offsets[:, :, : self.n_trends] * np.float64(self.slope * self.width)
         to_query = self._covariances(lengths).astype(np.float64)
-        return kriging_shares(self._covariances(squares), trends, self.nugget * worth, to_query)
+        covariances, nuggets = self._covariances(squares), self.nugget * worth
+        if self.growth:
+            sizes = self.sizes(self.width * offsets[:, :, -1])
+            covariances *= sizes[:, :, None]
+            covariances *= sizes[:, None, :]
+            nuggets, to_query = nuggets * sizes**2, to_query * sizes
+        return kriging_shares(covariances, trends, nuggets, to_query)
 
     def _covariances(self, squares: Array) -> Array:
         """In place of these squared distances."""

@@ -160,10 +160,8 @@ def fit_kriging(index: Index, question: Question, k: int, start: Kriging | None 
     """The covariance under which `k` of the index's rows best answer for another."""
 
     def loss(kriging: Kriging, k: int, voters: Candidates) -> float:
-        errors = question.count(cast_ballots(voters, Rule(k, kriging))) - question.own(
-            voters.owners
-        )
-        return float(np.sum(errors**2))
+        outcomes = question.count(cast_ballots(voters, Rule(k, kriging)))
+        return float(np.sum((outcomes - question.own(voters.owners)) ** 2))
 
     return (start or Kriging()).fitted(index, k, loss)
 

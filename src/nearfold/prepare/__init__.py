@@ -1,6 +1,6 @@
 """Matching, encoding and scaling, as a `Projection`."""
 
-from nearfold.prepare.completion import Completion
+from nearfold.prepare.completion import Completion, Filling
 from nearfold.prepare.excerpt import Excerpt
 from nearfold.prepare.expression import Expression, csr_parts
 from nearfold.prepare.features import Features, Match
@@ -40,6 +40,7 @@ __all__ = [
     "Excerpt",
     "Expression",
     "Features",
+    "Filling",
     "LinearMap",
     "Match",
     "Matched",

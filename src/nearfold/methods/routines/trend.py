@@ -3,36 +3,71 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from nearfold.linalg import inverse_root
 from nearfold.runtime import Array
 
 _ROUNDS = 6
+# Box and Cox's powers for a root and a logarithm, which a table of so many stops undoes.
+_POWERS, _STOPS = (0.5, 0.0), 100
+# An error counts as this share of the mean error, at least.
+_LEAST_ERROR = 0.25
 # A group's prior variance is drawn towards the common one, as if by this many more coefficients.
 _POOLING = 1.0
 
 
 class Trend(NamedTuple):
-    """Columns by outputs of `slopes`; and each row's error, had it been left out."""
+    """Columns by outputs of `slopes`; and each row's error, had it been left out.
+
+    `link`, if there is one, has some outputs in its first row and their answers in its second.
+    """
 
     slopes: Array
     errors: Array
+    link: Array | None = None
 
 
 def fit_trend(columns: Array, gram: Array, answers: Array, groups: Array) -> Trend:
     """`columns` are centred. A number that is never negative may add up as a root or a log."""
     inverse = _inverse(gram, columns, answers, groups)
-    scales = [answers]
-    if answers.shape[1] == 1 and answers.min() >= 0 and answers.std() > 0:
-        least = answers[answers > 0].min() if answers.min() == 0 else 0
-        scales += [np.sqrt(answers), np.log(answers + least)]
     leverages = _leverages(columns, inverse)
-    trends = [_left_out(columns, inverse, leverages, scale, answers) for scale in scales]
-    best = int(np.argmin([np.sum(each.errors**2) for each in trends]))
-    if best == 0:
-        return trends[0]
-    inverse = _inverse(gram, columns, scales[best], groups)
-    return _left_out(columns, inverse, _leverages(columns, inverse), scales[best], answers)
+    plain = _left_out(columns, inverse, leverages, answers)
+    if answers.shape[1] > 1 or answers.min() < 0 or not np.ptp(answers):
+        return plain
+    least = answers[answers > 0].min() if answers.min() == 0 else 0
+
+    def bent(power: float, inverse: Array, leverages: Array) -> Trend:
+        scale = special.boxcox(answers + least, power)
+        slopes, errors, _ = _left_out(columns, inverse, leverages, scale)
+        stops = np.linspace(scale.min(), scale.max(), _STOPS)
+        link = np.array([stops - scale.mean(), special.inv_boxcox(stops, power)])
+        guesses = np.interp(scale - errors, stops, link[1])
+        # The mean of a root or a log is less than that of the number.
+        link[1] *= (factor := np.sum(answers + least) / guesses.sum())
+        return Trend(slopes, answers + least - factor * guesses, link)
+
+    losses = [np.sum(bent(power, inverse, leverages).errors ** 2) for power in _POWERS]
+    if np.sum(plain.errors**2) <= min(losses):
+        return plain
+    power = _POWERS[np.argmin(losses)]
+    inverse = _inverse(gram, columns, special.boxcox(answers + least, power), groups)
+    return bent(power, inverse, _leverages(columns, inverse))
+
+
+def linked(outputs: Array, link: Array | None) -> Array:
+    """With the first column brought to the answer's own scale, in place."""
+    if link is not None:
+        outputs[:, 0] = np.interp(outputs[:, 0], link[0], link[1])
+    return outputs
+
+
+def fit_spread(columns: Array, gram: Array, errors: Array, groups: Array) -> Trend:
+    """The trend of the logarithm of the errors' size. Its `errors` are these over that size."""
+    logs = np.log(np.abs(errors) + _LEAST_ERROR * (np.abs(errors).mean() or 1))
+    inverse = _inverse(gram, columns, logs, groups)
+    slopes, left, _ = _left_out(columns, inverse, _leverages(columns, inverse), logs)
+    return Trend(slopes, errors / np.exp(logs - logs.mean() - left))
 
 
 def _inverse(gram: Array, columns: Array, answers: Array, groups: Array) -> Array:
@@ -67,17 +102,7 @@ def _leverages(columns: Array, inverse: Array) -> Array:
     return np.asarray(np.minimum(own + 1 / len(columns), 0.95)[:, None])
 
 
-def _left_out(
-    columns: Array, inverse: Array, leverages: Array, scale: Array, answers: Array
-) -> Trend:
-    """The trend of `scale`, which is `answers` or rises with them, in the answers' units."""
-    centred = scale - scale.mean(axis=0)
+def _left_out(columns: Array, inverse: Array, leverages: Array, answers: Array) -> Trend:
+    centred = answers - answers.mean(axis=0)
     slopes = inverse @ _moments(columns, centred)
-    errors = (centred - columns @ slopes.astype(columns.dtype)) / (1 - leverages)
-    if scale is answers:
-        return Trend(slopes, errors)
-    order = np.argsort(scale[:, 0])
-    guesses = np.interp((scale - errors)[:, 0], scale[order, 0], answers[order, 0])
-    design = np.column_stack([guesses, np.ones(len(guesses))])
-    errors = answers - design @ np.linalg.lstsq(design, answers, rcond=None)[0]
-    return Trend(slopes * answers.std() / scale.std(), errors)
+    return Trend(slopes, (centred - columns @ slopes.astype(columns.dtype)) / (1 - leverages))
