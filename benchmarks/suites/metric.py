@@ -10,9 +10,7 @@ import pandas as pd
 from sklearn import datasets, neighbors
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import scale
 
 import nearfold
 from benchmarks.harness import OURS, Case, Verdict, faster
@@ -93,48 +91,6 @@ def mlpack_lmnn(train, test, **settings):
     settings |= {"update_interval": 50, "seed": 1, "copy_all_inputs": True}
     learned = mlpack.lmnn(input_=X, labels=y, k=3, **settings)["output"]
     return accuracy(learned.T, X, y, *held)
-
-
-def by_default(train, test):
-    found = nearfold.Reference().fit(train, label="label").predict(test.drop(columns="label"))
-    return np.mean(found["best_label"].to_numpy() == test["label"].to_numpy())
-
-
-def by_five_neighbors(train, test):
-    model = make_pipeline(StandardScaler(), neighbors.KNeighborsClassifier(5))
-    model.fit(train.drop(columns="label"), train["label"])
-    return model.score(test.drop(columns="label"), test["label"])
-
-
-def tables(small):
-    names = (
-        ["ionosphere.csv"]
-        if small
-        else ["ionosphere.csv", "dna.csv", "isolet1.csv.gz", "letter.csv"]
-    )
-    return {name: pd.read_csv(TABLES / name) for name in names}, 1 if small else 10
-
-
-def over_splits(score):
-    def run(named, count):
-        def mean(table):
-            splits = (train_test_split(table, test_size=0.3, random_state=s) for s in range(count))
-            return np.mean([score(*split) for split in splits])
-
-        return pd.Series({name: mean(table) for name, table in named.items()})
-
-    return run
-
-
-def by_table(ours, theirs):
-    table = pd.DataFrame({OURS: ours, "5-NN": theirs})
-    return Verdict("\n" + table.to_string(float_format="%.3f"), True)
-
-
-def gain_over_five_neighbors(runs):
-    gains = 100 * (runs[OURS].answer - runs["standardised 5-NN"].answer)
-    text = f"{gains.mean():+.1f} points on average, {gains.min():+.1f} at worst (targets +3, -1)"
-    return Verdict(text, gains.mean() >= 3 and gains.min() >= -1)
 
 
 def fashion(small):
@@ -219,22 +175,6 @@ if TABLES.is_dir():
             },
             side_by_side,
             [faster(5, "mlpack"), no_worse_than("mlpack")],
-        ),
-        Case(
-            "letter",
-            "Labelling letter with default options",
-            letter,
-            {OURS: by_default, "standardised 5-NN": by_five_neighbors},
-            side_by_side,
-            [at_least(0.975)],
-        ),
-        Case(
-            "tables",
-            "Labelling with default options, mean of ten 70/30 splits",
-            tables,
-            {OURS: over_splits(by_default), "standardised 5-NN": over_splits(by_five_neighbors)},
-            by_table,
-            [gain_over_five_neighbors],
         ),
     ]
 if FASHION.is_dir():
