@@ -2,6 +2,7 @@
 
 import multiprocessing
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -92,6 +93,7 @@ def report(suite, case):
 def _measure(suite, case_name, name):
     case = next(case for case in import_module(suite).CASES if case.name == case_name)
     work = case.contenders[name]
+    warnings.simplefilter("ignore", UserWarning)
     work(*case.data(True))
     arguments = case.data(False)
     times = []

@@ -107,10 +107,13 @@ def half_the_genes(pairs):
 
 def extras(files):
     """Whole commands, taken in turn so that a slow spell of the machine falls on them all."""
+    import anndata
+
     figures = {}
     for atlas, query in files:
         with tempfile.TemporaryDirectory() as folder:
-            resampled(query, 5_000).write_h5ad(Path(folder, "query.h5ad"))
+            with anndata.settings.override(allow_write_nullable_strings=True):
+                resampled(query, 5_000).write_h5ad(Path(folder, "query.h5ad"))
             command = [
                 sys.executable,
                 "-m",

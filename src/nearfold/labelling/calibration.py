@@ -7,7 +7,7 @@ rows is calibrated too, and a unanimous vote near a border is told from one far 
 import numpy as np
 from scipy import optimize, special
 
-from nearfold.runtime import Array
+from nearfold.runtime import Array, serial_blas
 
 _LEAST_CLOSENESS, _LEAST_VOTE, _LEAST_TREND = 0.01, 0.03, -20.0
 # The pull of the weights towards their starting values, beside one row's log loss.
@@ -48,9 +48,8 @@ def fit_weights(signs: Array, answers: Array) -> Array:
         return value, np.einsum("sn,n->s", flat, (odds / totals).ravel()) - wanted + pull
 
     bounds = [(0, None)] * len(start)
-    return np.asarray(
-        optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
-    )
+    with serial_blas():
+        return np.asarray(optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x)
 
 
 def probabilities_of(signs: Array, weights: Array, novelty: Array) -> Array:

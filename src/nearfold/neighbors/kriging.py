@@ -23,6 +23,7 @@ from nearfold.runtime import (
     dense,
     map_blocks,
     require,
+    serial_blas,
 )
 from nearfold.search import Index
 
@@ -86,7 +87,9 @@ class Kriging(Frozen):
             return self._solve(_offsets(points, rows[block], queries[block]), worth[block])
 
         size = max(1, _ENTRIES_PER_BLOCK // (k * max(k, min(points.shape[1], 1_000))))
-        shares = np.concatenate(map_blocks(solve, len(rows), size))
+        # NumPy's and SciPy's BLAS take turns here, and each one's idle threads stall the other.
+        with serial_blas():
+            shares = np.concatenate(map_blocks(solve, len(rows), size))
         # The rows tied at the last place divide what their seats got.
         is_shared, weights = worth < 1, np.zeros(places.shape)
         np.put_along_axis(weights, seats, shares, axis=1)
