@@ -39,6 +39,7 @@ from nearfold.search import build_index
 
 # It learns from a sample of the rows, of fewer if they are wide.
 _MOST_ROWS, _MOST_ENTRIES, _FEWEST_ROWS = 20_000, 8_000_000, 4_000
+_ROWS_A_STEP, _STEPS = 100, (60, 160)
 # Axes are kept until they hold this share of the variance, or are this many, or until the training
 # rows' coordinates have this many entries.
 _VARIANCE_KEPT, _MOST_AXES, _MOST_COORDINATES, _FEWEST_AXES = 0.995, 192, 32_000_000, 24
@@ -63,8 +64,8 @@ class KrigingMetric(Embedding):
         Keep this many coordinates. By default they hold nearly all of the metric.
     answers : {"auto", "classes", "numbers"}, default="auto"
         What y holds. With "auto", floats are numbers and anything else is classes.
-    max_iter : int, default=60
-        Steps of descent, each on 512 rows.
+    max_iter : int, default=None
+        Steps of descent, each on 512 rows. By default one for every 100 rows, from 60 to 160.
     random_state : int or RandomState, default=None
         Draws those rows.
 
@@ -82,7 +83,7 @@ class KrigingMetric(Embedding):
     n_components: int | None = parameter(None, whole(), None)
     _: KW_ONLY
     answers: str = parameter("auto", words("auto", "classes", "numbers"))
-    max_iter: int = parameter(60, whole())
+    max_iter: int | None = parameter(None, whole(), None)
     random_state: Seed = parameter(None, "random_state")
 
     _result = "_axes"
@@ -129,10 +130,10 @@ class KrigingMetric(Embedding):
             X, y = X[sample], y[sample]
         is_number = self.answers == "numbers" or (self.answers == "auto" and y.dtype.kind == "f")
         answers = _standardised(y) if is_number else _indicators(y, random)
+        self.n_iter_ = self.max_iter or int(np.clip(len(y) // _ROWS_A_STEP, *_STEPS))
         # BLAS rounds otherwise on several threads, and descent would make much of that.
         with serial_blas():
             self._learn(dense(X).astype(np.float64), answers, sources, n_rows, random)
-        self.n_iter_ = self.max_iter
         return self
 
     @property
@@ -158,7 +159,7 @@ class KrigingMetric(Embedding):
             noise.errors if is_number else answers,
             _RANK * (1 + (answers.shape[1] > _RANK)),
         )
-        metric = learn_metric(columns, left, features, is_ramp, rank, self.max_iter, random)
+        metric = learn_metric(columns, left, features, is_ramp, rank, self.n_iter_, random)
         self._power, self._nugget = metric.power, metric.nugget
 
         scatter /= len(rows)
