@@ -216,7 +216,8 @@ def first_near_best(row_losses: Array) -> int:
 
 def rules_for(given: Choices, n_rows: int) -> list[Rule]:
     if is_kriged(given):
-        return [Rule(min(given.k or KRIGED_NEIGHBORS, n_rows), "kriging")]
+        usual = int(np.clip(np.sqrt(n_rows), KRIGED_NEIGHBORS, 2 * KRIGED_NEIGHBORS))
+        return [Rule(min(given.k or usual, n_rows), "kriging")]
     counts = K_VALUES if given.k is None else [given.k]
     weights = ["distance", "uniform"] if given.weights == "auto" else [given.weights]
     return list(dict.fromkeys(Rule(min(k, n_rows), way) for way in weights for k in counts))

@@ -27,7 +27,7 @@ from nearfold.runtime import (
 )
 from nearfold.search import Index
 
-# More neighbours than this gain little, and a row's cost grows as their cube.
+# More neighbours than this gain little but in a long table, and a row's cost grows as their cube.
 KRIGED_NEIGHBORS = 128
 # A block's systems stay in the cache.
 _ENTRIES_PER_BLOCK = 300_000
