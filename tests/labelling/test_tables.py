@@ -129,6 +129,26 @@ def test_dates_have_their_cycles():
     assert error_on(pd.DataFrame({"when": when, "y": y})) < 0.2
 
 
+def test_a_date_past_the_end_of_a_trend_is_novel():
+    table = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=300), "x": R(0).random(300)})
+    table["y"] = 100 + np.arange(300) / 2 + R(1).normal(size=300)
+    status = Reference().fit(table[:200], target="y").predict(table[100:230])["status"]
+    assert set(status[115:]) == {"novel"}
+    assert np.mean(status[:100] == "ok") > 0.95
+
+
+@pytest.mark.parametrize("typed", [1e4, -1e9])
+def test_one_mistyped_answer_spoils_no_other(typed):
+    table = pd.DataFrame(R(0).normal(size=(400, 3))).add_prefix("x")
+    table["y"] = 100 + 10 * np.sin(table["x0"]) + 5 * table["x1"] + R(1).normal(size=400)
+    table.loc[5, "y"] = typed
+    reference = Reference().fit(table[:200], target="y")
+    result = reference.predict(table[200:])
+    assert np.std(result["prediction"] - table["y"][200:]) < 2
+    assert np.median(result["upper"] - result["lower"]) < 6
+    assert f"{typed:.6g}" in next(x for x in reference.summary().splitlines() if "no say" in x)
+
+
 def test_many_categories_each_get_their_own_effect():
     shops, x = R(0).integers(0, 40, 400), R(1).normal(size=400)
     y = R(2).normal(size=40)[shops] + x
@@ -141,6 +161,7 @@ def test_the_summary_names_a_column_that_gives_the_answer_away(option, prices, l
     table["price"] = (
         table["price"] if option == "target" else np.where(table["tax"] > 0, "up", "no")
     )
+    table.loc[::12, "tax"] = np.nan
     lines = Reference(k=3).fit(table, **{option: "price"}).summary().splitlines()
     assert ["tax" in line and "area" not in line for line in lines if "leak" in line] == [True]
     assert "leak" not in prices.summary() + lender.summary()

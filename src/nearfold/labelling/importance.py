@@ -45,17 +45,22 @@ def decisive(values: Matrix, head: Head) -> Array:
     """The features in whose order each row's answer is like the next one's (Chatterjee 2021)."""
     if sparse.issparse(values) or not 1 < values.shape[1] <= MOST_SHUFFLED:
         return np.empty(0, np.intp)
-    answers = head.answers[:_ROWS_SORTED]
-    order = np.argsort(values[:_ROWS_SORTED], axis=0, kind="stable")
-    if head.codes is None:
+    answers, found = head.answers[:_ROWS_SORTED], []
+    for at, column in enumerate(values[:_ROWS_SORTED].T):
+        order = np.argsort(column, kind="stable")[: np.count_nonzero(column == column)]
+        if 2 * len(order) > len(answers) and _is_foretold(answers[order], head.codes is None):
+            found.append(at)
+    return np.array(found, np.intp)
+
+
+def _is_foretold(answers: Array, is_number: bool) -> bool:
+    _, codes, sizes = np.unique(answers, return_inverse=True, return_counts=True)
+    if is_number:
         # By rank, so that a logarithm of the answer is seen as plainly as the answer.
-        ranks = np.searchsorted(np.sort(answers), answers)
-        chances = len(answers) - np.bincount(ranks).max()
-        missed = np.sum(np.diff(ranks[order], axis=0) ** 2.0, axis=0)
-        guessing = 2 * len(ranks) * ranks.var()
+        ranks, chances = (np.cumsum(sizes) - sizes)[codes], len(codes) - sizes.max()
+        missed, guessing = np.sum(np.diff(ranks) ** 2.0), 2 * len(ranks) * ranks.var()
     else:
-        sizes = np.bincount(answers)
-        chances = len(answers) - max(sizes.max(), np.count_nonzero(sizes))
-        missed = np.count_nonzero(np.diff(answers[order], axis=0), axis=0) - np.sum(sizes > 0) + 1
-        guessing = len(answers) - sizes @ sizes / len(answers)
-    return np.flatnonzero((missed <= _LEFT_OVER * guessing) & (chances >= _FEWEST_CHANCES))
+        chances = len(codes) - max(sizes.max(), len(sizes))
+        missed = np.count_nonzero(np.diff(codes)) - len(sizes) + 1
+        guessing = len(codes) - sizes @ sizes / len(codes)
+    return bool(missed <= _LEFT_OVER * guessing and chances >= _FEWEST_CHANCES)

@@ -32,7 +32,7 @@ class ErrorScale(Frozen):
         """By quantile regression, since rows may differ in their errors' tails as in their size."""
         count = int(np.clip(len(means) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
         knots = np.unique(np.quantile(means, np.linspace(0.02, 0.98, count)))
-        usual, unit = signs.mean(axis=0), float(errors.mean()) or 1.0
+        usual, unit = signs.mean(axis=0), float(np.quantile(errors, 0.75) or errors.mean() or 1)
         hats = [np.interp(means, knots, each) for each in np.eye(len(knots))]
         design = np.column_stack([*hats, _logs(signs, usual)])
         logs, count = np.log(np.maximum(errors / unit, _LEAST_ERROR)), len(knots)

@@ -34,6 +34,7 @@ from nearfold.linalg import (
     group_means,
     reciprocal,
     row_peaks,
+    scale_columns,
     squares,
     unit_for,
 )
@@ -72,6 +73,8 @@ from nearfold.search import Index, build_index
 _ROWS_SAMPLED, _ROWS_WITHOUT_A_CLASS = 10_000, 3_000
 # This many held-out rows put the share that is called novel within half a point of its aim.
 _ROWS_FOR_A_LIMIT = 1_500
+# A step outside the range of a feature that decides a number counts this many times over.
+_BEYOND_A_TREND = 50
 
 
 class TableModel(LabelModel):
@@ -253,8 +256,11 @@ class TableModel(LabelModel):
         assert self.gaps is not None
         views = zip(self._indexes, self.gaps, (placed, rows), strict=False)
         ratios = [isolation(index, gaps, points) for index, gaps, points in views]
-        wildest = row_peaks(self._overshoot(values if self.shift is None else values - self.shift))
-        return np.asarray(np.maximum(np.sqrt(ratios[0] * ratios[-1]), wildest))
+        beyond = self._overshoot(values if self.shift is None else values - self.shift)
+        if self.chosen.space == "kriging" and self.head.codes is None:
+            # This space levels off where the reference ends, so distances in it hide the step.
+            beyond = scale_columns(beyond, np.maximum(1, _BEYOND_A_TREND * self._feature_weights))
+        return np.asarray(np.maximum(np.sqrt(ratios[0] * ratios[-1]), row_peaks(beyond)))
 
     def _derive(self, shared: Array) -> Self:
         """Absent features are estimated from the others, for the voters as for the query.
@@ -397,10 +403,12 @@ class TableModel(LabelModel):
         return overshoot(self.values, self._levels == 0)
 
     @cached_property
+    def _feature_weights(self) -> Array:
+        return np.bincount(self._kind.sources, self.column_weights, len(self._levels))
+
+    @cached_property
     def _donors(self) -> Donors:
-        sources = self.projection.preparation.sources
-        weights = np.bincount(sources, self.column_weights, len(self._levels))
-        return Donors.of(self.values, weights, self._kind, self.shift)
+        return Donors.of(self.values, self._feature_weights, self._kind, self.shift)
 
     @cached_property
     def _contrasts(self) -> Contrasts:

@@ -20,6 +20,7 @@ from nearfold.neighbors import (
     cast_ballots,
     find_candidates,
     fit_kriging,
+    lone_values,
     vote,
     vote_each,
 )
@@ -29,7 +30,7 @@ from nearfold.search import Index, build_index
 
 # However few vote, two rows for each class, and some classes' centres, show how near each class is.
 _FEWEST_LISTED, _MOST_LISTED, _CENTRES_LISTED = 12, 32, 10
-_ROWS_FOR_A_UNIT = 200
+_ROWS_FOR_A_UNIT, _NO_SAY = 200, 1e-30
 # Classes are taken to vary within by at least this share of what the trend varies in all.
 _POOLED = 0.02
 
@@ -53,6 +54,8 @@ class Voters:
         self._chosen, self._kriging = chosen, kriging
         is_weighted = chosen.balance and chosen.weights != "kriging"
         self.row_weights = balancing_weights(head.answers) if is_weighted else None
+        if chosen.weights == "kriging" and head.option == "target":
+            self.row_weights = np.where(lone_values(head.answers), _NO_SAY, 1)
         try:
             self._parameters = metric_parameters(self.metric, positions)
             algorithm = "approximate" if chosen.approximate else "auto"

@@ -16,7 +16,7 @@ from nearfold.methods.parameters import Seed, parameter, whole, with_parameters,
 from nearfold.methods.routines.basis import Basis
 from nearfold.methods.routines.leave_one_out import learn_metric
 from nearfold.methods.routines.trend import fit_spread, fit_trend, linked
-from nearfold.neighbors import KRIGED_NEIGHBORS, Kriging
+from nearfold.neighbors import KRIGED_NEIGHBORS, Kriging, lone_values
 from nearfold.runtime import (
     COUNT,
     DOUBLES,
@@ -129,6 +129,8 @@ class KrigingMetric(Embedding):
             sample = np.sort(random.choice(n_rows, size, replace=False))
             X, y = X[sample], y[sample]
         is_number = self.answers == "numbers" or (self.answers == "auto" and y.dtype.kind == "f")
+        if is_number:
+            X, y = X[kept := ~lone_values(y.astype(np.float64))], y[kept]
         answers = _standardised(y) if is_number else _indicators(y, random)
         self.n_iter_ = self.max_iter or int(np.clip(len(y) // _ROWS_A_STEP, *_STEPS))
         # BLAS rounds otherwise on several threads, and descent would make much of that.

@@ -3,7 +3,7 @@
 from nearfold.neighbors.base import as_points, input_checks, with_input_tags
 from nearfold.neighbors.candidates import Candidates, find_candidates
 from nearfold.neighbors.classifier import KNeighborsClassifier
-from nearfold.neighbors.kriging import KRIGED_NEIGHBORS, Kriging
+from nearfold.neighbors.kriging import KRIGED_NEIGHBORS, Kriging, lone_values
 from nearfold.neighbors.nearest import NearestNeighbors
 from nearfold.neighbors.regressor import KNeighborsRegressor
 from nearfold.neighbors.selection import KNeighborsClassifierCV, KNeighborsRegressorCV
@@ -42,6 +42,7 @@ __all__ = [
     "find_candidates",
     "fit_kriging",
     "input_checks",
+    "lone_values",
     "vote",
     "vote_each",
     "with_input_tags",

@@ -35,6 +35,8 @@ _ENTRIES_PER_BLOCK = 300_000
 _SHAPES, _NUGGETS, _ROWS_TRIED = ((1.0, 1.0), (8.0, 1.0), (1.0, 1.8)), (0.003, 0.03, 0.3, 3.0), 300
 # Farther than this many widths, rows are unrelated. It keeps squares within single precision.
 _FAR, _MOST_GROWTH = 1e6, 5
+# A lone value lies outside the range of the others by this many times its width.
+_LONE = 3
 
 
 class Kriging(Frozen):
@@ -76,15 +78,16 @@ class Kriging(Frozen):
         ]
         return min(tried, key=lambda each: sum(loss(each, k, block) for block in blocks))
 
-    def weigh(self, voters: Candidates, k: int) -> tuple[Array, Array]:
-        """For each list: its weights, and its count of voters."""
+    def weigh(self, voters: Candidates, k: int, trust: Array | None = None) -> tuple[Array, Array]:
+        """For each list: its weights, and its count of voters. `trust` divides a row's noise."""
         points, queries = voters.points, voters.queries[voters.owners]
         places, counts = weigh_places(voters.distances, k, False)
         seats = _seats(voters.rows, places, counts, k, points)
         rows, worth = (np.take_along_axis(each, seats, axis=1) for each in (voters.rows, places))
 
         def solve(block: slice) -> Array:
-            return self._solve(_offsets(points, rows[block], queries[block]), worth[block])
+            noise = worth[block] if trust is None else worth[block] / trust[rows[block]]
+            return self._solve(_offsets(points, rows[block], queries[block]), noise)
 
         size = max(1, _ENTRIES_PER_BLOCK // (k * max(k, min(points.shape[1], 1_000))))
         # NumPy's and SciPy's BLAS take turns here, and each one's idle threads stall the other.
@@ -101,8 +104,8 @@ class Kriging(Frozen):
         """Of what the trend leaves, at these values of the last coordinate, beside that at 0."""
         return np.asarray(np.exp(np.clip(self.growth * last, -_MOST_GROWTH, _MOST_GROWTH)))
 
-    def _solve(self, offsets: Array, worth: Array) -> Array:
-        """`offsets` are from each query to its neighbours. A seat's `worth` is 1 over its rows."""
+    def _solve(self, offsets: Array, noise: Array) -> Array:
+        """`offsets` are from each query to its neighbours. `noise` is each seat's, in nuggets."""
         offsets = np.clip(offsets / self.width, -_FAR, _FAR, out=offsets).astype(np.float32)
         squares = offsets @ offsets.transpose(0, 2, 1)
         lengths = np.diagonal(squares, axis1=1, axis2=2).copy()
@@ -111,7 +114,7 @@ class Kriging(Frozen):
         squares += lengths[:, None, :]
         trends = offsets[:, :, : self.n_trends] * np.float64(self.slope * self.width)
         to_query = self._covariances(lengths).astype(np.float64)
-        covariances, nuggets = self._covariances(squares), self.nugget * worth
+        covariances, nuggets = self._covariances(squares), self.nugget * noise
         if self.growth:
             sizes = self.sizes(self.width * offsets[:, :, -1])
             covariances *= sizes[:, :, None]
@@ -125,6 +128,19 @@ class Kriging(Frozen):
         squares *= self.power / 2
         np.exp(squares, out=squares)
         return np.asarray(np.exp(np.negative(np.minimum(squares, 60, out=squares), out=squares)))
+
+
+def lone_values(numbers: Array) -> Array:
+    """Whether each is one of a very few that lie far from all the rest, as typing errors do.
+
+    Every voter has some share, so one such value would move hundreds of predictions.
+    """
+    few = 2 + len(numbers) // 1_000
+    if len(numbers) < 20 * few:
+        return np.zeros(len(numbers), bool)
+    low, high = np.partition(numbers.astype(np.float64), (few, -few - 1))[[few, -few - 1]]
+    reach = _LONE * (high - low) or np.inf
+    return np.asarray((numbers < low - reach) | (numbers > high + reach))
 
 
 def _keys(points: Matrix) -> Array:

@@ -145,7 +145,7 @@ def vote_each(
 def cast_ballots(voters: Candidates, rule: Rule, row_weights: Array | None = None) -> Ballots:
     """Who votes, and with what weight, in a block from `find_candidates`."""
     if isinstance(rule.weights, Kriging):
-        return Ballots(voters, *rule.weights.weigh(voters, rule.k))
+        return Ballots(voters, *rule.weights.weigh(voters, rule.k, row_weights))
     if callable(rule.weights):
         worth = _worth_of_places(rule.weights, voters.batch[:, : rule.k])
         weights, counts = share_places(voters.distances, worth[voters.owners - voters.batch_start])

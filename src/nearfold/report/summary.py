@@ -15,6 +15,7 @@ from nearfold.labelling import (
     NumberHead,
     TableModel,
 )
+from nearfold.neighbors import lone_values
 from nearfold.prepare import SCALED, Expression, Match, Projection
 from nearfold.report.classes import (
     describe_class_agreement,
@@ -230,6 +231,9 @@ def _error(model: LabelModel, whole: LabelModel) -> Iterator[str]:
             f"Cross-validated RMSE: {np.sqrt(held_out.loss):.4g}, against "
             f"{head.answers.std():.4g} for always predicting the mean ({how})."
         )
+        if model.chosen.weights == "kriging" and (is_lone := lone_values(head.answers)).any():
+            values = listing([f"{value:.6g}" for value in head.answers[is_lone]], 6)
+            yield f"Answers with no say in the vote, as they lie far from all others: {values}."
     else:
         truth = head.answers[held_out.rows]
         guessing = 1 - np.bincount(truth).max() / len(truth)
