@@ -262,3 +262,12 @@ def test_a_wrong_call_gets_its_cause(arguments, words):
     table(NEW).add_prefix("other ").to_csv("other.csv", index=False)
     assert words in run(arguments, status=2).stderr
     assert not list(Path().glob("x.*"))
+
+
+@pytest.mark.parametrize("name", ["kriging", "nca", "isomap"])
+def test_an_estimator_saved_from_python_places_a_file(name, tmp_path):
+    model, new = fitted(name)
+    nf.save(model, saved := tmp_path / "m.nearfold")
+    new.to_csv(tmp_path / "new.csv", index=False)
+    found = nf.embed(tmp_path / "new.csv", model=saved).filter(like="dim")
+    np.testing.assert_allclose(found, model.transform(new), atol=1e-8)

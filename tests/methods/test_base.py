@@ -35,6 +35,7 @@ def test_a_fit_tells_its_axes_and_its_rows_or_its_map(name):
             centre, axes = each.linear_map()
             assert centre.dtype == axes.dtype == np.float64
             assert_allclose((dense(new) - centre) @ axes, placed, rtol=1e-6)
+        if isinstance(each, LinearMap) or name == "kriging":
             assert each.training_rows() is None
         else:
             assert_array_equal(dense(each.training_rows()), dense(FORMS[ESTIMATORS[name][1]](ROWS)))

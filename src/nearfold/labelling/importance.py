@@ -61,6 +61,6 @@ def _is_foretold(answers: Array, is_number: bool) -> bool:
         missed, guessing = np.sum(np.diff(ranks) ** 2.0), 2 * len(ranks) * ranks.var()
     else:
         chances = len(codes) - max(sizes.max(), len(sizes))
-        missed = np.count_nonzero(np.diff(codes)) - len(sizes) + 1
+        missed = np.float64(np.count_nonzero(np.diff(codes)) - len(sizes) + 1)
         guessing = len(codes) - sizes @ sizes / len(codes)
     return bool(missed <= _LEFT_OVER * guessing and chances >= _FEWEST_CHANCES)

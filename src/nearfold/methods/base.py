@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfold.errors import InputError
-from nearfold.linalg import project
+from nearfold.linalg import observed_means, project
 from nearfold.methods.routines import RowLookup, choose_landmarks, landmarks
 from nearfold.runtime import (
     COUNT,
@@ -79,9 +79,13 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         raise NotImplementedError
 
     def training_rows(self) -> Matrix | None:
-        """The rows that were fitted, as floats; do not change them. A linear map keeps none."""
+        """The rows that were fitted, as floats; do not change them. A learned map keeps none."""
         self._check_fitted()
         return None
+
+    def central_row(self) -> Array:
+        """What stands in for features that a row lacks."""
+        return observed_means(self.training_rows())
 
     def state(self) -> dict[str, Any]:
         """The fit as a record of its "class", "arguments" and "quantities", which shares arrays."""
@@ -200,6 +204,9 @@ class LinearMap(Embedding):
         They have the shapes (n_features,) and (n_features, n_components).
         """
         raise NotImplementedError
+
+    def central_row(self) -> Array:
+        return self.linear_map()[0]
 
     def n_axes(self) -> int:
         self._check_fitted()

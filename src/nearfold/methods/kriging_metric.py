@@ -147,6 +147,9 @@ class KrigingMetric(Embedding):
         self._check_fitted()
         return len(self._offset)
 
+    def central_row(self) -> Array:
+        return self._centres
+
     def _learn(self, rows: Array, answers: Array, sources: Array, n_rows: int, random: Any) -> None:
         basis, is_number = Basis.fit(rows, sources), answers.shape[1] == 1
         self._centres, self._factors, self._knots, self._ranks, self._widths = basis

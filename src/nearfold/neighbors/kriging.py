@@ -112,7 +112,7 @@ class Kriging(Frozen):
         squares *= -2
         squares += lengths[:, :, None]
         squares += lengths[:, None, :]
-        trends = offsets[:, :, : self.n_trends] * np.float64(self.slope * self.width)
+        trends = offsets[:, :, : self.n_trends].astype(np.float64) * (self.slope * self.width)
         to_query = self._covariances(lengths).astype(np.float64)
         covariances, nuggets = self._covariances(squares), self.nugget * noise
         if self.growth:

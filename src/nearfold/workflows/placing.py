@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from nearfold.errors import InputError, NearfoldWarning
-from nearfold.linalg import count_missing, observed_means
+from nearfold.linalg import count_missing
 from nearfold.methods import PCA, Embedding
 from nearfold.prepare import Completion, Features, Measurements, Projection, Reordering
 from nearfold.report import counted, describe_match, describe_unseen, describe_values
@@ -40,7 +40,7 @@ class TableEmbedding(Frozen):
         features = Features(Path(source).name, estimator.n_features_in_, names, None, {})
         preparation, completion = Measurements.of(features, sparse.issparse(rows)), None
         if holds_of(estimator) == "features":
-            centre = estimator.linear_map()[0] if rows is None else observed_means(rows)
+            centre = estimator.central_row()
             completion = Completion(centre, np.empty((0, len(centre))), 0.0)
             if rows is not None:
                 completion = Completion.fit(rows)

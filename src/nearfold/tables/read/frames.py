@@ -98,6 +98,11 @@ def with_index_columns(sheet: Sheet, keys: Set[str]) -> Sheet:
 def _from_arrow(table: Any) -> pd.DataFrame:
     while any(map(pa.types.is_struct, table.schema.types)):
         table = pa.table(table).flatten()
+    for at, kind in enumerate(table.schema.types):
+        # polars numbers its categories without a sign, which older pyarrows cannot give to pandas.
+        if pa.types.is_dictionary(kind) and pa.types.is_unsigned_integer(kind.index_type):
+            signed = table.schema[at].with_type(pa.dictionary(pa.int32(), kind.value_type))
+            table = pa.table(table).cast(table.schema.set(at, signed))
     # Whole numbers with a gap would turn into floats, and label 7 into 7.0.
     return table.to_pandas(integer_object_nulls=True, use_threads=False)
 
