@@ -125,7 +125,7 @@ def test_a_gap_can_carry_the_answer():
 
 def test_dates_have_their_cycles():
     when = pd.Timestamp("2020-01-01") + pd.to_timedelta(R(0).integers(0, 24 * 900, 400), "h")
-    y = np.sin(2 * np.pi * when.hour / 24) + 2.0 * (when.dayofweek >= 5)
+    y = np.sin(2 * np.pi * when.hour / 24) + 2.0 * (when.day_of_week >= 5)
     assert error_on(pd.DataFrame({"when": when, "y": y})) < 0.2
 
 

@@ -79,7 +79,9 @@ def test_later_changes_to_a_frame_do_not_reach_its_model(columns):
     expected = nf.Reference(space="none").fit(table.copy(), target="worth").explain(query)
     model = nf.Reference(space="none").fit(table, target="worth")
     for name in table:
-        table[name].to_numpy()[:] = 0
+        values = table[name].to_numpy()
+        values.flags.writeable = True
+        values[:] = 0
     pd.testing.assert_frame_equal(model.explain(query), expected)
 
 

@@ -44,7 +44,7 @@ def rows(table):
     frame = pd.DataFrame(table.values).astype(object)
     for at in table.categories:
         frame[at] = table.texts(at).astype(object)
-    return frame.where(frame.notna(), None).to_numpy().tolist()
+    return np.where(frame.notna(), frame.to_numpy(object), None).tolist()
 
 
 @pytest.fixture

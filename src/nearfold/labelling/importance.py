@@ -57,10 +57,10 @@ def _is_foretold(answers: Array, is_number: bool) -> bool:
     _, codes, sizes = np.unique(answers, return_inverse=True, return_counts=True)
     if is_number:
         # By rank, so that a logarithm of the answer is seen as plainly as the answer.
-        ranks, chances = (np.cumsum(sizes) - sizes)[codes], len(codes) - sizes.max()
+        ranks, chances = (np.cumsum(sizes) - sizes)[codes], len(codes) - int(sizes.max())
         missed, guessing = np.sum(np.diff(ranks) ** 2.0), 2 * len(ranks) * ranks.var()
     else:
-        chances = len(codes) - max(sizes.max(), len(sizes))
+        chances = len(codes) - max(int(sizes.max()), len(sizes))
         missed = np.float64(np.count_nonzero(np.diff(codes)) - len(sizes) + 1)
         guessing = len(codes) - sizes @ sizes / len(codes)
     return bool(missed <= _LEFT_OVER * guessing and chances >= _FEWEST_CHANCES)

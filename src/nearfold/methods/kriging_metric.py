@@ -221,7 +221,7 @@ def _standardised(numbers: Array) -> Array:
 def _indicators(classes: Array, random: Any) -> Array:
     """Two columns at least. Very many classes get random codes, about equally far apart."""
     codes = np.unique(classes, return_inverse=True)[1]
-    if (count := max(2, codes.max() + 1)) <= 4 * _MOST_TRENDS:
+    if (count := max(2, int(codes.max()) + 1)) <= 4 * _MOST_TRENDS:
         return np.asarray(np.eye(count)[codes])
     return np.asarray(random.standard_normal((count, 4 * _MOST_TRENDS))[codes] / count**0.5)
 

@@ -52,4 +52,4 @@ def usual_signs(signs: Array, classes: Array, sizes: Array) -> Array:
     """Each class's mean among held-out cells. A small class's own cells flatter its profile."""
     guesses = np.outer([1, 1, 0.5, 0], np.log(1 - 0.5 / np.maximum(sizes, 1)))
     totals = guesses + [np.bincount(classes, each, len(sizes)) for each in signs.T]
-    return np.transpose(totals / (np.bincount(classes, None, len(sizes)) + 1))
+    return np.asarray(totals / (np.bincount(classes, None, len(sizes)) + 1)).T

@@ -98,7 +98,7 @@ def _sampled(chunks: Iterable[tuple[Matrix, Array, Array]]) -> tuple[Matrix, Arr
 def _axes(rows: Matrix, n_novel: int, are_levels: bool) -> Array:
     """Principal axes, to which the novel rows matter as much as the rest, however few they are."""
     sides = (np.arange(rows.shape[0]) >= n_novel).astype(np.intp)
-    sizes, moments = Sums.of(rows, sides, sides.max() + 1)
+    sizes, moments = Sums.of(rows, sides, int(sides.max()) + 1)
     means, mean_squares = (moments / sizes[:, None, None]).mean(axis=0)
     merit = mean_squares - means**2
     if are_levels:
