@@ -65,7 +65,7 @@ class KrigingMetric(Embedding):
     answers : {"auto", "classes", "numbers"}, default="auto"
         What y holds. With "auto", floats are numbers and anything else is classes.
     max_iter : int, default=None
-        Steps of descent, each on 512 rows. By default one for every 100 rows, from 60 to 160.
+        Steps of descent, on 256 to 512 rows. By default one for every 100 rows, from 60 to 160.
     random_state : int or RandomState, default=None
         Draws those rows.
 

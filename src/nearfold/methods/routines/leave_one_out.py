@@ -13,7 +13,8 @@ from scipy import special
 from nearfold.linalg import inverse_root
 from nearfold.runtime import Array
 
-_BATCH = 512
+# A batch is this part of the rows, within these sizes. Its cost grows as its cube.
+_PART, _BATCH = 6, (256, 512)
 # Adam's rates: for logarithms, and for the directions.
 _RATE, _MIXING_RATE = 0.12, 0.03
 # The pulls towards no change, each beside one row: on features, on columns, and on directions.
@@ -43,6 +44,7 @@ def learn_metric(
 ) -> Metric:
     """`columns` are centred, in single precision, and `features` says whose each is."""
     n_rows, width = columns.shape
+    count = int(np.clip(n_rows // _PART, *_BATCH))
     squares, smooth = columns**2, np.ascontiguousarray(columns[:, ~is_ramp])
     unit = 1 / (3 * np.sqrt(2 * float(squares.sum(dtype=np.float64)) / n_rows) or 1)
     # Logarithms for all, for the power and the nugget; for features; for columns; the directions.
@@ -64,16 +66,15 @@ def learn_metric(
     for step in range(1, n_steps + 1):
         metric = current()
         scales, mixing = metric.scales.astype(np.float32), metric.mixing.astype(np.float32)
-        if n_rows <= _BATCH:
+        if n_rows <= count:
             batch = np.arange(n_rows)
         elif step % 2:
-            batch = random.choice(n_rows, _BATCH, replace=False)
+            batch = random.choice(n_rows, count, replace=False)
         else:
             at, mixed = random.randint(n_rows), smooth @ mixing
             gaps = squares @ scales**2 - columns @ (2 * scales**2 * columns[at])
-            batch = np.argpartition(gaps + np.sum((mixed - mixed[at]) ** 2, axis=1), _BATCH)[
-                :_BATCH
-            ]
+            gaps += np.sum((mixed - mixed[at]) ** 2, axis=1)
+            batch = np.argpartition(gaps, count)[:count]
         placed = np.hstack([columns[batch] * scales, smooth[batch] @ mixing])
         slopes, by_power, by_nugget = gradients(placed, answers[batch], *metric[2:])
         stretches = np.einsum("ij,ij->j", slopes, placed).astype(np.float64)
