@@ -33,6 +33,10 @@ _KERNELS_OF = {
 }
 
 
+def _pcs_for_kriging(rows: "Rows") -> int | None:
+    return 100 if rows.width > WIDEST_FOR_KRIGING else _pcs_for_cells(rows)
+
+
 def _pcs_for_cells(rows: "Rows") -> int | None:
     return USUAL_PCS if rows.is_expression and rows.width > USUAL_PCS else None
 
@@ -243,14 +247,8 @@ METHODS = {
         estimator="kriging_metric.KrigingMetric",
         options={"max_iter": "max_iter", "pcs": None},
         defaults=lambda *_: {"random_state": 0},
-        measure="accuracy",
-        dims_rule="accuracy",
-        charts=("weights",),
-        needs_classes=True,
-        learns_metric=True,
         takes_numbers=True,
-        most_dims=lambda rows: min(rows.n_rows, rows.width),
-        usual_pcs=lambda rows: 100 if rows.width > WIDEST_FOR_KRIGING else _pcs_for_cells(rows),
+        **dict(_LEARNED_METRIC, is_linear=False, usual_pcs=_pcs_for_kriging),
     ),
 }
 

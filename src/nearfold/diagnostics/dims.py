@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nearfold.diagnostics.fit import VOTERS, Figures, separations, with_classes
-from nearfold.linalg import column_spreads, count_missing
+from nearfold.linalg import column_spreads, count_missing, shares_of
 from nearfold.neighbors import KNeighborsClassifier
 from nearfold.runtime import Array
 
@@ -39,7 +39,7 @@ def _by_eigenvalues(fit: Fitter, rows: "Rows", most: int) -> Dims:
     # From the coordinates, since the eigenvalues themselves may overflow.
     spreads = column_spreads(fit(rows, min(most, _MOST_AXES)).transform(rows.values))
     values = (spreads / (spreads.max() or 1)) ** 2
-    return _of_spectrum(values / (values.sum() or 1), rows.n_rows)
+    return _of_spectrum(shares_of(values), rows.n_rows)
 
 
 def _of_spectrum(shares: Array, n_rows: int) -> Dims:

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.base import clone
 
 from nearfold.diagnostics.space import Space
-from nearfold.linalg import column_spreads
+from nearfold.linalg import column_spreads, shares_of
 from nearfold.methods import PCA, Kernel, choose_landmarks
 from nearfold.neighbors import KNeighborsClassifier
 from nearfold.runtime import Array, Matrix, quietly
@@ -68,14 +68,14 @@ class Fit(NamedTuple):
             weights = np.square(self.on_features(self.estimator.components_)).sum(axis=0)
         elif self.pca is not None:
             weights = weights @ self.pca.components_**2
-        return np.asarray(weights / (weights.sum() or 1))
+        return shares_of(weights)
 
 
 def separations(lda: Any) -> Array:
     """Each axis's share of the class means' variance, unlike the shrunk fit's own ratios."""
     means = (lda.means_ - lda.priors_ @ lda.means_) @ lda.scalings_[:, : len(lda.means_) - 1]
     variances = lda.priors_ @ means.astype(np.float64) ** 2
-    return np.asarray(variances / (variances.sum() or 1))
+    return shares_of(variances)
 
 
 def spectrum(fit: Fit) -> Array | None:

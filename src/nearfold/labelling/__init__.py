@@ -19,7 +19,6 @@ from nearfold.labelling.heads import (
     NumberHead,
     joined,
 )
-from nearfold.labelling.importance import shares_of
 from nearfold.labelling.levels import LevelHead
 from nearfold.labelling.merger import Merger
 from nearfold.labelling.merging import fit_several
@@ -81,7 +80,6 @@ __all__ = [
     "limited_threads",
     "profiles_of",
     "read_examples",
-    "shares_of",
     "spelling",
     "starting_rows",
     "target_numbers",

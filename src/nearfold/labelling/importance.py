@@ -37,10 +37,6 @@ def losses_when_shuffled(
     return rises.clip(0)
 
 
-def shares_of(importance: Array) -> Array:
-    return np.asarray(importance / (importance.sum() or 1))
-
-
 def decisive(values: Matrix, head: Head) -> Array:
     """The features in whose order each row's answer is like the next one's (Chatterjee 2021)."""
     if sparse.issparse(values) or not 1 < values.shape[1] <= MOST_SHUFFLED:

@@ -13,7 +13,7 @@ from nearfold.labelling.contrasts import Contrasts
 from nearfold.labelling.donors import Donors, may_need_donors
 from nearfold.labelling.examples import Examples, sample_rows
 from nearfold.labelling.heads import ClassHead, Head
-from nearfold.labelling.importance import MOST_SHUFFLED, decisive, losses_when_shuffled, shares_of
+from nearfold.labelling.importance import MOST_SHUFFLED, decisive, losses_when_shuffled
 from nearfold.labelling.model import LabelModel, Provenance
 from nearfold.labelling.novelty import gaps_within, isolation, overshoot, rows_to_search
 from nearfold.labelling.offset import ROWS_TO_ADAPT, find_offset, moved_in_space
@@ -35,6 +35,7 @@ from nearfold.linalg import (
     reciprocal,
     row_peaks,
     scale_columns,
+    shares_of,
     squares,
     unit_for,
 )

@@ -57,6 +57,11 @@ def unit_rows(values: Matrix) -> Matrix:
     return scale_rows(values, reciprocal(np.sqrt(row_sums(squares(values)))))
 
 
+def shares_of(amounts: Array) -> Array:
+    """Each one's part of their sum, or zeros if that is 0."""
+    return np.asarray(amounts / (amounts.sum() or 1))
+
+
 def reciprocal(numbers: Array) -> Array:
     """1 / x, and 0 for 0."""
     inverse: Array = np.divide(1.0, numbers, out=np.zeros(numbers.shape), where=numbers != 0)

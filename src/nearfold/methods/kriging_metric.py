@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from nearfold.errors import argument_name
 from nearfold.kernels import KNOTS
-from nearfold.linalg import column_spreads
+from nearfold.linalg import column_spreads, shares_of
 from nearfold.methods.base import FLOAT_TYPES, Embedding
 from nearfold.methods.parameters import Seed, parameter, whole, with_parameters, words
 from nearfold.methods.routines.basis import Basis
@@ -160,10 +160,8 @@ class KrigingMetric(Embedding):
 
         trend = fit_trend(columns, scatter, answers, groups := 2 * features + is_ramp)
         noise = fit_spread(columns, scatter, trend.errors, groups) if is_number else trend
-        left, rank = (
-            noise.errors if is_number else answers,
-            _RANK * (1 + (answers.shape[1] > _RANK)),
-        )
+        left = noise.errors if is_number else answers
+        rank = _RANK * (1 + (answers.shape[1] > _RANK))
         metric = learn_metric(columns, left, features, is_ramp, rank, self.n_iter_, random)
         self._power, self._nugget = metric.power, metric.nugget
 
@@ -185,7 +183,7 @@ class KrigingMetric(Embedding):
         rest = min(1, np.sum(trend.errors**2) / (len(rows) * answers.var(axis=0).sum() or 1))
         by_trend, by_metric = (_shares(each, scatter, basis.inputs) for each in (slopes, axes))
         shares = (1 - rest) * by_trend + rest * by_metric
-        self.feature_importances_ = shares / (np.sum(shares) or 1)
+        self.feature_importances_ = shares_of(shares)
 
     def _transform(self, rows: Matrix) -> Array:
         placed = np.empty((rows.shape[0], len(self._offset)))
@@ -246,4 +244,4 @@ def _shares(axes: Array, covariance: Array, inputs: Array) -> Array:
     """For each input, its share of the variance that the columns give the coordinates."""
     own = covariance * (inputs[:, None] == inputs)
     variances = np.bincount(inputs, np.sum(axes * (own @ axes), axis=1)).clip(0)
-    return np.asarray(variances / (variances.sum() or 1))
+    return shares_of(variances)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from nearfold.errors import InputError, argument
 from nearfold.kernels import moved_columns, unit_cube_roots
-from nearfold.linalg import reciprocal, row_sums, scale_rows, unit_rows, with_entries
+from nearfold.linalg import reciprocal, row_sums, scale_rows, shares_of, unit_rows, with_entries
 from nearfold.prepare.features import Features, Match
 from nearfold.prepare.scales import SCALED, Scale, unlog
 from nearfold.runtime import DOUBLES, Array, Frozen, Matrix, Quantity, frozen, one_of
@@ -49,7 +49,7 @@ class Expression(Frozen):
         if not self.view.endswith("logs"):
             return self
         totals = counts.T @ reciprocal(row_sums(counts))
-        return replace(self, shares=totals / (totals.sum() or 1))
+        return replace(self, shares=shares_of(totals))
 
     @cached_property
     def sources(self) -> Array:

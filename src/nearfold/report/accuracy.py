@@ -11,8 +11,8 @@ from nearfold.labelling import (
     LabelCounts,
     LabelModel,
     TableModel,
-    shares_of,
 )
+from nearfold.linalg import shares_of
 from nearfold.prepare import Excerpt
 from nearfold.report import charts
 from nearfold.report.charts import PERCENTS, axis, named_axis

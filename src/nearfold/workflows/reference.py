@@ -18,9 +18,8 @@ from nearfold.labelling import (
     Query,
     check_choices,
     check_columns,
-    shares_of,
 )
-from nearfold.linalg import stack
+from nearfold.linalg import shares_of, stack
 from nearfold.models import PathLike, write_model
 from nearfold.report import describe_labelled, describe_model
 from nearfold.runtime import Matrix
