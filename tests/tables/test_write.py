@@ -3,6 +3,7 @@ import gzip
 import os
 import subprocess
 import sys
+from threading import Event, Thread
 
 import anndata
 import numpy as np
@@ -190,6 +191,24 @@ for delay in np.linspace(0.02, 0.1, 12):
 def test_ctrl_c_in_hdf5_does_not_crash(tmp_path):
     run = subprocess.run([sys.executable, "-c", INTERRUPTED, tmp_path], capture_output=True)
     assert (run.returncode, run.stdout.count(b"stopped"), list(tmp_path.iterdir())) == (0, 12, [])
+
+
+def test_ctrl_c_as_the_writing_thread_starts_leaves_no_draft(tmp_path, monkeypatch):
+    query, start, run, threads = read_table(np.ones((9, 2))), Thread.start, Thread.run, []
+
+    def interrupted(thread):
+        start(thread)
+        threads.append(thread)
+        raise KeyboardInterrupt
+
+    cleared = Event()
+    monkeypatch.setattr(Thread, "start", interrupted)
+    monkeypatch.setattr(Thread, "run", lambda thread: cleared.wait() and run(thread))
+    with pytest.raises(KeyboardInterrupt):
+        write_table(pd.DataFrame({"n": np.ones(9)}), tmp_path / "r.h5ad", query)
+    cleared.set()
+    threads[0].join()
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("name", ["r.csv", "r.tsv"])

@@ -58,6 +58,8 @@ def _within(path: Path, mode: str, step: Callable[..., Any], *arguments: Any) ->
 
     try:
         with ThreadPoolExecutor(1) as thread:
+            # Ctrl-C while the thread starts leaves it unawaited, so it starts with nothing to do.
+            thread.submit(int).result()
             return thread.submit(run).result()
     except RuntimeError as error:
         # HDF5 reports some failures to write only in words.
