@@ -31,6 +31,7 @@ _HOMES = {
     "PCA": "methods",
     "Reference": "workflows",
     "Report": "workflows",
+    "UMAP": "methods",
     "compare": "workflows",
     "embed": "workflows",
     "load": "workflows",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from nearfold.methods import LMNN as LMNN
     from nearfold.methods import MDS as MDS
     from nearfold.methods import PCA as PCA
+    from nearfold.methods import UMAP as UMAP
     from nearfold.methods import ClassicalMDS as ClassicalMDS
     from nearfold.methods import Isomap as Isomap
     from nearfold.methods import KernelPCA as KernelPCA

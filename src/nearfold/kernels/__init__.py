@@ -5,6 +5,8 @@ from nearfold.kernels.cells import Visits, scan_cells
 from nearfold.kernels.classes import class_closeness, nearest_donors
 from nearfold.kernels.counting import count_below
 from nearfold.kernels.detours import with_detours
+from nearfold.kernels.forces import RUN, WHOLE_WEIGHT, Springs, move_rows
+from nearfold.kernels.fuzzy import memberships, settle_among
 from nearfold.kernels.genes import (
     dense_columns,
     gene_moments,
@@ -68,15 +70,18 @@ __all__ = [
     "POWERS",
     "QUERIES",
     "ROWS",
+    "RUN",
     "SQUARED",
     "SQUARES",
     "TIE_TOLERANCE",
     "WHOLE_DOT",
+    "WHOLE_WEIGHT",
     "Edges",
     "Lines",
     "Norm",
     "Packed",
     "Probe",
+    "Springs",
     "Tree",
     "Visits",
     "add_scatter_product",
@@ -98,7 +103,9 @@ __all__ = [
     "margin_loss",
     "matrix_stress",
     "measure_rows",
+    "memberships",
     "mirrored_product",
+    "move_rows",
     "moved_columns",
     "nan_euclidean",
     "nearest_donors",
@@ -120,6 +127,7 @@ __all__ = [
     "scan_within",
     "search_sparse",
     "search_tree",
+    "settle_among",
     "settle_points",
     "share_places",
     "shortest_paths",

@@ -13,12 +13,14 @@ from nearfold.methods.mds import MDS
 from nearfold.methods.nca import NeighborhoodComponentsAnalysis
 from nearfold.methods.pca import PCA
 from nearfold.methods.routines import Kernel, RowLookup, choose_landmarks, distances_to
+from nearfold.methods.umap import UMAP
 
 __all__ = [
     "ITML",
     "LMNN",
     "MDS",
     "PCA",
+    "UMAP",
     "ClassicalMDS",
     "Embedding",
     "Isomap",
