@@ -58,7 +58,15 @@ ESTIMATORS = {
     "isomap-radius": (nf.Isomap(n_neighbors=None, radius=9, metric="precomputed"), "distances"),
     "lle": (_LLE(n_neighbors=8), "frame"),
     "lle-modified": (_LLE(n_neighbors=8, method="modified"), "sparse"),
+    "umap": (nf.UMAP(8, n_epochs=30, random_state=0), "frame"),
+    "umap-sparse": (nf.UMAP(8, metric="cosine", n_epochs=30, random_state=0), "sparse"),
+    "umap-precomputed": (
+        nf.UMAP(8, metric="precomputed", n_epochs=30, random_state=0),
+        "distances",
+    ),
 }
+# The methods that format 1 did not have.
+SINCE_FORMAT_2 = ("kriging", "umap", "umap-sparse", "umap-precomputed")
 
 
 def fitted(name):

@@ -53,6 +53,8 @@ class Method:
     options: Mapping[str, str | None] = field(default_factory=dict)
     # The estimator's other arguments, and those whose default depends on the rows.
     defaults: Callable[["Rows", int, "Hyperparameters"], dict[str, Any]] = lambda *_: {}
+    # The estimator's argument that takes its metric's own.
+    metric_arguments: str = "metric_params"
     # By their names in `diagnostics` and `report`: its measure of fit, its rule for
     # `--dims auto`, and its charts.
     measure: str
@@ -212,6 +214,19 @@ METHODS = {
         dims_rule="residual_variance",
         charts=("neighbors",),
         most_dims=lambda rows: max(1, min(rows.n_rows - 2, rows.width)),
+    ),
+    "umap": Method(
+        title="UMAP",
+        aim="Neighbours are drawn together. The sizes of clusters, and their gaps, mean little.",
+        estimator="umap.UMAP",
+        options={"k": "n_neighbors", "metric": "metric", "min_dist": "min_dist"}
+        | {"max_iter": "n_epochs", "seed": None, "pcs": None},
+        defaults=lambda rows, *_: {"n_neighbors": max(2, _usual_k(rows, 15)), "random_state": 0},
+        metric_arguments="metric_kwds",
+        measure="trustworthiness",
+        dims_rule="residual_variance",
+        charts=("neighbors",),
+        accepts=("features", "distances"),
     ),
     "nca": Method(
         title="NCA",
@@ -496,6 +511,7 @@ class Hyperparameters:
     degree: int | None = option("The polynomial's degree.", "N", span=COUNT)
     coef0: float | None = option("The constant in poly and sigmoid.", "X", span=_FINITE)
     variant: str | None = option("The variant.", words=("standard", "modified", "hessian", "ltsa"))
+    min_dist: float | None = option("How closely the map packs rows.", "X", span=_SHARE)
     shrinkage: float | str | None = option(
         "Shrinkage of the covariance.", "X", span=_SHARE, words=("auto",)
     )
@@ -512,7 +528,7 @@ class Hyperparameters:
         "Start from this many principal components.", "N", span=COUNT, words=("auto", "none")
     )
     seed: int | None = option(
-        "Draw other landmarks, by this seed.",
+        "Draw other landmarks, or another map, by this seed.",
         "N",
         span=Span(int, "a whole number from 0 to 4,294,967,295", lambda value: 0 <= value < 2**32),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 from recorded import cells, query_for
-from saved_models import ESTIMATORS, FORMS, NEW, table
+from saved_models import ESTIMATORS, FORMS, NEW, SINCE_FORMAT_2, table
 
 FOLDER = Path(__file__).parent
 # The arguments of `Reference` and of `fit`. In that release a label of "NA" was a class.
@@ -22,7 +22,7 @@ FITS = {
 }
 REFERENCES = ["reference", "reference-numbers", "reference-cells", *FITS]
 TABLES = ["embed-table", "embed-cells"]
-CASES = [*(name for name in ESTIMATORS if name != "kriging"), *REFERENCES, *TABLES]
+CASES = [*(name for name in ESTIMATORS if name not in SINCE_FORMAT_2), *REFERENCES, *TABLES]
 
 
 def answer(name, model):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from recorded import cells, fit, plants, query_for
-from saved_models import fitted
+from saved_models import SINCE_FORMAT_2, fitted
 from simulated_cells import study
 
 import nearfold as nf
@@ -28,7 +28,7 @@ FITS = {
     "cells-pca": ({"space": "pca", "dims": 5}, {"label": "kind"}),
     "cells-sparse-table": ({"space": "none", "prepare": "standardize"}, {"label": "kind"}),
 }
-CASES = [*FITS, "sales", "cells-levels", "cells-several", "embed", "kriging"]
+CASES = [*FITS, "sales", "cells-levels", "cells-several", "embed", *SINCE_FORMAT_2]
 
 
 def sales():
@@ -43,7 +43,7 @@ def sales():
 def write(name, path):
     if name == "embed":
         nf.embed(plants(slice(60))[["a", "b", "c", "soil"]], "isomap", k=25, save=path)
-    elif name == "kriging":
+    elif name in SINCE_FORMAT_2:
         nf.save(fitted(name)[0], path)
     elif name == "sales":
         nf.Reference().fit(sales()[8:], target="worth").save(path)
@@ -62,7 +62,7 @@ def write(name, path):
 
 def answer(name, model):
     """All that the model says of eight rows: whole, lacking features, and with a gap if it may."""
-    if name == "kriging":
+    if name in SINCE_FORMAT_2:
         return pd.DataFrame(model.transform(fitted(name)[1])).add_prefix("dim")
     query = sales()[:8] if name == "sales" else query_for(name)
     query = study([3, 3, 2], 2) if name == "cells-several" else query

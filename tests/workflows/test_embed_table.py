@@ -50,8 +50,8 @@ def test_a_saved_fit_places_rows_on_their_own_index(wine, tmp_path):
 def test_messages_name_arguments(wine):
     with pytest.raises(nf.InputError, match="k= does not apply to method='pca'"):
         nf.embed(wine, k=3)
-    with pytest.raises(nf.InputError, match=r"^method cannot be 'umap'"):
-        nf.embed(wine, "umap")
+    with pytest.raises(nf.InputError, match=r"^method cannot be 'tsne'"):
+        nf.embed(wine, "tsne")
     for call, name in (nf.embed, "target"), (nf.compare, "coverage"):
         with pytest.raises(TypeError, match=name):
             call(wine, **{name: "ash"})

@@ -8,6 +8,7 @@ from scipy import linalg
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import clone
 
+from nearfold.diagnostics.quality import rank_agreement
 from nearfold.diagnostics.space import Space
 from nearfold.linalg import column_spreads, shares_of
 from nearfold.methods import PCA, Kernel, choose_landmarks
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from nearfold.prepare import Rows
 
 Figures = dict[str, Any]
-VOTERS = 5
+VOTERS, _NEIGHBORS = 5, 10
 # Some measures take every pair of rows, or every eigenvalue.
 _ROWS_MEASURED, _ROWS_VOTING, _ROWS_PAIRED, _AXES_SHOWN = 2_000, 10_000, 300, 8
 # Of the largest value: room for a solver that approximates, and a distance that looks like none.
@@ -41,8 +42,9 @@ class Fit(NamedTuple):
         chosen = choose_landmarks(self.rows.n_rows, min(most, self.rows.n_rows))
         values = self.rows.take(chosen).values
         if self.rows.holds == "features":
-            parameters = getattr(self.estimator, "metric_params", None) or {}
-            return chosen, Space(values, getattr(self.estimator, "metric", "euclidean"), parameters)
+            given = self.estimator.get_params()
+            parameters = given.get("metric_params") or given.get("metric_kwds") or {}
+            return chosen, Space(values, given.get("metric", "euclidean"), parameters)
         if self.rows.holds == "similarities":
             own = values.diagonal()
             values = np.sqrt(np.maximum(own[:, None] + own - 2 * values, 0))
@@ -138,6 +140,16 @@ def _goodness_of_fit(fit: Fit) -> Figures:
     return figures | {"shares": cmds.goodness_of_fit_, "negative": cmds.negative_eigenvalues_}
 
 
+def _trustworthiness(fit: Fit) -> Figures:
+    chosen, space = fit.space(_ROWS_MEASURED)
+    shown, k = (
+        Space(fit.coordinates[chosen], "euclidean", {}),
+        min(_NEIGHBORS, (len(chosen) - 1) // 2),
+    )
+    score = rank_agreement(shown, space, k, None) if k else 1.0
+    return {"score": score, "k": k, "n_sampled": len(chosen) * (len(chosen) < fit.rows.n_rows)}
+
+
 def _accuracy(fit: Fit) -> Figures:
     trial = with_classes(fit.rows, _ROWS_VOTING)
     voter = KNeighborsClassifier(k := min(VOTERS, trial.n_rows - 1))
@@ -157,6 +169,7 @@ MEASURES: dict[str, Callable[[Fit], Figures]] = {
     },
     "residual_variance": lambda fit: {"residuals": fit.estimator.residual_variances_},
     "reconstruction": lambda fit: {"error": fit.estimator.reconstruction_error_},
+    "trustworthiness": _trustworthiness,
     "accuracy": _accuracy,
 }
 

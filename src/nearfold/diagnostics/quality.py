@@ -48,7 +48,7 @@ def trustworthiness(
         From 0 to 1, which is best. A random embedding gets about 0.5.
     """
     data, embedding = _checked_pair(X, X_embedded, metric)
-    return _rank_agreement(embedding, data, n_neighbors, sample_size)
+    return rank_agreement(embedding, data, n_neighbors, sample_size)
 
 
 def continuity(
@@ -74,7 +74,7 @@ def continuity(
         From 0 to 1, which is best. A random embedding gets about 0.5.
     """
     data, embedding = _checked_pair(X, X_embedded, metric)
-    return _rank_agreement(data, embedding, n_neighbors, sample_size)
+    return rank_agreement(data, embedding, n_neighbors, sample_size)
 
 
 def neighbors_kept(
@@ -164,7 +164,7 @@ def _checked_pair(X: Matrix, X_embedded: Matrix, metric: Any) -> tuple[Space, Sp
     return data, embedding
 
 
-def _rank_agreement(shown: Space, ranked: Space, n_neighbors: Any, sample_size: Any) -> float:
+def rank_agreement(shown: Space, ranked: Space, n_neighbors: Any, sample_size: Any) -> float:
     """1, less the scaled excess of the ranks in `ranked` of the neighbours in `shown`."""
     n_rows = len(shown)
     k = check_neighbors(n_neighbors, (n_rows - 1) // 2, f"n_samples / 2 ({n_rows / 2})")

@@ -26,6 +26,8 @@ class Springs(NamedTuple):
     """The graph by rows; the curve 1 / (1 + a d^2b); and each row's weight on a repulsion."""
 
     starts: Array
+    # Each edge's row within its run, and the row that it leads to.
+    heads: Array
     tails: Array
     weights: Array
     a: float
@@ -63,34 +65,38 @@ def _limited(force: Any) -> Any:
 
 
 @helper
-def _pulling(springs: Springs, epoch: int, rows: range, heads: Array, tails: Array) -> int:
-    """List the edges of these rows whose turn it is."""
+def _pulling(springs: Springs, epoch: int, start: int, stop: int, edges: Array) -> Any:
+    """List those of these edges whose turn it is."""
     count = np.uintp(0)
-    for row in rows:
-        for edge in range(np.uintp(springs.starts[row]), np.uintp(springs.starts[row + 1])):
-            weight = np.intp(springs.weights[edge])
-            heads[count], tails[count] = row, springs.tails[edge]
-            count += np.uintp(((epoch + 1) * weight & (WHOLE_WEIGHT - 1)) < weight)
-    return np.intp(count)  # type: ignore[return-value]
+    for edge in range(np.uintp(start), np.uintp(stop)):
+        weight, edges[count] = np.intp(springs.weights[edge]), edge
+        count += np.uintp(((epoch + 1) * weight & (WHOLE_WEIGHT - 1)) < weight)
+    return np.intp(count)
 
 
 @helper
 def _attract(
-    springs: Springs, old: Array, heads: Array, tails: Array, sizes: Array, forces: Array
+    springs: Springs, old: Array, first: int, edges: Array, gaps: Array, forces: Array
 ) -> None:
-    a, b = _F(springs.a), _F(springs.b)
-    for edge in range(len(sizes)):
-        sizes[edge] = _TINY
-    for axis in old:
-        for edge in range(len(sizes)):
-            sizes[edge] += (axis[tails[edge]] - axis[heads[edge]]) ** 2
-    for edge in range(len(sizes)):
-        curve = a * _power(sizes[edge], b)
-        sizes[edge] = _F(2) * b * curve / (sizes[edge] * (_F(1) + curve))
-    for axis, total in zip(old, forces):  # noqa: B905  (Numba has no `strict`)
-        for edge in range(len(sizes)):
-            pull = sizes[edge] * (axis[tails[edge]] - axis[heads[edge]])
-            total[heads[edge] % RUN] += _limited(pull)
+    a, b, heads, tails = _F(springs.a), _F(springs.b), springs.heads, springs.tails
+    sizes = gaps[len(old)]
+    for at in range(len(edges)):
+        sizes[at] = _TINY
+    for axis in range(len(old)):
+        ours, theirs, gap = old[axis, first:], old[axis], gaps[axis]
+        for at in range(len(edges)):
+            gap[at] = theirs[tails[edges[at]]] - ours[heads[edges[at]]]
+        for at in range(len(edges)):
+            sizes[at] += gap[at] * gap[at]
+    for at in range(len(edges)):
+        curve = a * _power(sizes[at], b)
+        sizes[at] = _F(2) * b * curve / (sizes[at] * (_F(1) + curve))
+    for axis in range(len(old)):
+        total, gap = forces[axis], gaps[axis]
+        for at in range(len(edges)):
+            gap[at] = _limited(sizes[at] * gap[at])
+        for at in range(len(edges)):
+            total[heads[edges[at]]] += gap[at]
 
 
 @helper
@@ -133,16 +139,16 @@ def move_rows(
     room = RUN
     for first in range(start, stop, RUN):
         room = max(room, starts[min(first + RUN, stop)] - starts[first] + 1)
-    heads, tails, sizes = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, _F)
+    edges, gaps = np.empty(room, np.uintp), np.empty((n_axes + 1, room), _F)
     pulls, pushes = np.empty((n_axes, RUN), _F), np.empty((n_axes, RUN), _F)
     for first in range(start, stop, RUN):
         last, pulls[:], pushes[:] = min(first + RUN, stop), 0, 0
-        count = _pulling(springs, epoch, range(first, last), heads, tails)
-        _attract(springs, old, heads, tails, sizes[:count], pulls)
+        count = _pulling(springs, epoch, starts[first], starts[last], edges)
+        _attract(springs, old, first, edges[:count], gaps, pulls)
         lot = _scrambled(np.uint64(key) + np.uint64(first))
         for draw in range(springs.n_repelling):
             other = np.intp(_scrambled(lot + np.uint64(draw)) % np.uint64(n_rows))
-            _repel(springs, old, first, other, sizes, pushes)
+            _repel(springs, old, first, other, gaps[0], pushes)
         for row in range(first, last):
             square = _TINY
             for axis in range(n_axes):

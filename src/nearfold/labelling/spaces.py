@@ -107,7 +107,7 @@ def _arguments(method: Method, rows: Rows, dims: int, given: Hyperparameters) ->
     if "metric" in method.options:
         metric = _PRECOMPUTED.get(rows.holds) or measured_as(given.metric or "euclidean")
         parameters = metric_parameters(metric, rows.values) or None
-        arguments |= {"metric": metric, "metric_params": parameters}
+        arguments |= {"metric": metric, method.metric_arguments: parameters}
     if given.approximate:
         arguments["neighbors_algorithm"] = "approximate"
     for option, value in given_in(given).items():

@@ -262,7 +262,7 @@ class UMAP(RowEmbedding):
         else:
             start = self._principal(points) + _JITTER * noise
             if self.init != "pca":
-                start = springs.smoothed(graph, start, 20 if len(first) > _MANY_ROWS else 100)
+                start = springs.smoothed(graph, start, 40 if len(first) > _MANY_ROWS else 100)
         if self.n_epochs == 0 and not isinstance(self.init, str):
             return np.asarray(start)
         start = _START_WIDTH * (start - start.min(axis=0)) / (np.ptp(start, axis=0).max() or 1)

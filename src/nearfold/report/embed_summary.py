@@ -93,7 +93,7 @@ def describe_fit(
                 yield describe_choice(option, text, chosen.get(option))
             elif option == "landmarks":
                 yield "Landmarks: none, so the fit is exact."
-    if given.approximate:
+    if given.approximate or getattr(estimator, "recall_", 1) < 1:
         yield (
             f"Search: approximate, finding {estimator.recall_:.1%} of the true neighbours of a "
             "sample of the rows."
@@ -174,6 +174,10 @@ _MEASURES: dict[str, Callable[..., Iterable[str]]] = {
     ],
     "reconstruction": lambda error: [
         f"Reconstruction error: {error:.3g} (of rows from neighbours)."
+    ],
+    "trustworthiness": lambda score, k, n_sampled: [
+        f"Trustworthiness{_on_sample(n_sampled)}: {score:.3f} (1 if a row's {k} nearest on the map "
+        "are its nearest in the data)."
     ],
     "accuracy": lambda accuracy, k, n_rows: [
         f"Accuracy of a vote of {k} neighbours: {accuracy:.1%} (on {n_rows:,} rows that the metric "

@@ -74,7 +74,8 @@ def springs_of(graph: Matrix, a: float, b: float, n_negatives: float, strength: 
     count = int(np.clip(np.ceil(n_negatives * degrees.mean()), 1, _MOST_REPELLING))
     return Springs(
         frozen(graph.indptr, np.intp),
-        frozen(graph.indices, np.int32),
+        frozen((np.arange(len(degrees)) % RUN).astype(np.uint8).repeat(np.diff(graph.indptr))),
+        frozen(graph.indices, np.uint32),
         frozen(np.rint(weights * WHOLE_WEIGHT), np.uint16),
         float(a),
         float(b),
