@@ -78,7 +78,8 @@ def test_digits_are_mapped_and_new_ones_placed_among_their_kind():
     model = UMAP(random_state=0).fit(DIGITS[::2])
     assert trustworthiness(DIGITS[::2], model.embedding_, n_neighbors=15) > 0.975
     voter = KNeighborsClassifier().fit(model.embedding_, DIGIT[::2])
-    assert voter.score(placed := model.transform(DIGITS[1::2]), DIGIT[1::2]) > 0.95
+    placed = model.transform(DIGITS[1::2])
+    assert voter.score(placed, DIGIT[1::2]) > 0.95
     assert_array_equal(model.transform(DIGITS[1::2][:7]), placed[:7])
     assert_array_equal(model.transform(DIGITS[::2]), model.embedding_)
     assert_array_equal(pickle.loads(pickle.dumps(model)).transform(DIGITS[1::2]), placed)

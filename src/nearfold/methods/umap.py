@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import column_or_1d, validate_data
 
@@ -165,7 +166,7 @@ class UMAP(RowEmbedding):
         If `y` has a class for each row, or -1 where it is not known, the classes are kept apart.
         """
         self._start_fit()
-        X, rng = self._check_rows(in_memory(X), reset=True), check_random_state(self.random_state)
+        X = self._check_rows(in_memory(X), reset=True)
         self._a, b = self._curve()
         with self._threads():
             first = self._copies = np.arange(X.shape[0])
@@ -176,15 +177,7 @@ class UMAP(RowEmbedding):
             graph = self._connect()
             if y is not None:
                 graph = fuzzy.parted_by_class(graph, _classes(X, y)[first], self.target_weight)
-            weights = self.negative_sample_rate, self.repulsion_strength
-            forces = springs.springs_of(graph, self._a, b, *weights)
-            start, n_epochs = self._start(points, first, graph, rng), self.n_epochs
-            if n_epochs is None:
-                n_epochs = 200 if len(first) > _MANY_ROWS else 500
-            steps = self.learning_rate * np.linspace(1, 0, n_epochs, endpoint=False)
-            placed = springs.relaxed(
-                forces, start, steps, rng.randint(2**62, size=n_epochs, dtype=np.int64)
-            )
+            placed = self._lay_out(points, first, graph, b)
         self._graph, self._coordinates = graph, placed[self._lookup.originals].astype(X.dtype)
         self.embedding_ = self._coordinates[self._copies]
         return self
@@ -245,28 +238,38 @@ class UMAP(RowEmbedding):
         alone = np.empty((1, 0)), np.empty((1, 0), int)
         distances, neighbors = self._search.kneighbors() if n_rows > 1 else alone
         graph = neighbor_graph(self._weights(distances), neighbors, n_rows)
+        del distances, neighbors
         return fuzzy.both_ways(graph, self.set_op_mix_ratio)
 
     def _weights(self, distances: Array) -> Array:
         return fuzzy.neighbor_weights(distances, distances.shape[1] + 1, self.local_connectivity)
 
-    def _start(self, points: Matrix, first: Array, graph: Matrix, rng: Any) -> Array:
+    def _lay_out(self, points: Matrix, first: Array, graph: Matrix, b: float) -> Array:
+        rng, is_large = check_random_state(self.random_state), len(first) > _MANY_ROWS
         noise = rng.standard_normal((len(first), self.n_components))
-        if not isinstance(self.init, str):
-            given = check_array(self.init, input_name="init")
-            if given.shape != (shape := (len(self._copies), self.n_components)):
-                raise InputError(f"init has the shape {given.shape}, and the map has {shape}.")
-            start = given[first]
-        elif self.init == "random":
-            start = noise
-        else:
-            start = self._principal(points) + _JITTER * noise
-            if self.init != "pca":
-                start = springs.smoothed(graph, start, 40 if len(first) > _MANY_ROWS else 100)
-        if self.n_epochs == 0 and not isinstance(self.init, str):
-            return np.asarray(start)
+        start = self._start(points, first, noise)
+        n_epochs = (200 if is_large else 500) if self.n_epochs is None else self.n_epochs
+        if not n_epochs and not isinstance(self.init, str):
+            return start
+        # Neighbours are brought near in memory too, which halves the time for a million rows.
+        order = reverse_cuthill_mckee(graph, symmetric_mode=True)
+        graph, start = graph[order][:, order], start[order]
+        if isinstance(self.init, str) and self.init in ("auto", "spectral"):
+            start = springs.smoothed(graph, start, 40 if is_large else 100)
         start = _START_WIDTH * (start - start.min(axis=0)) / (np.ptp(start, axis=0).max() or 1)
-        return np.asarray(start + _JITTER * noise)
+        repulsion = self.negative_sample_rate, self.repulsion_strength
+        forces = springs.springs_of(graph, self._a, b, *repulsion)
+        steps = self.learning_rate * np.linspace(1, 0, n_epochs, endpoint=False)
+        keys = rng.randint(2**62, size=n_epochs, dtype=np.int64)
+        return springs.relaxed(forces, start + _JITTER * noise, steps, keys)[np.argsort(order)]
+
+    def _start(self, points: Matrix, first: Array, noise: Array) -> Array:
+        if isinstance(self.init, str):
+            return noise if self.init == "random" else self._principal(points) + _JITTER * noise
+        given = check_array(self.init, input_name="init")
+        if given.shape != (shape := (len(self._copies), self.n_components)):
+            raise InputError(f"init has the shape {given.shape}, and the map has {shape}.")
+        return np.asarray(given[first])
 
     def _principal(self, points: Matrix) -> Array:
         """Scores of spread 1 on the first axis. They are 0 where the rows have none to give."""
