@@ -37,10 +37,11 @@ _HOMES = {
     "load": "workflows",
     "save": "workflows",
 }
-__all__ = [*_HOMES, "diagnostics"]
+__all__ = [*_HOMES, "diagnostics", "plot"]
 
 if TYPE_CHECKING:
     from nearfold import diagnostics as diagnostics
+    from nearfold import plot as plot
     from nearfold.errors import InputError as InputError
     from nearfold.errors import NearfoldWarning as NearfoldWarning
     from nearfold.methods import ITML as ITML
@@ -74,8 +75,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "diagnostics":
-        return import_module("nearfold.diagnostics")
+    if name in ("diagnostics", "plot"):
+        return import_module(f"nearfold.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'nearfold' has no attribute {name!r}")
     return getattr(import_module(f"nearfold.{_HOMES[name]}"), name)

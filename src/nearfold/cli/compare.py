@@ -8,7 +8,7 @@ from typer import Argument
 
 from nearfold.catalogue import Columns, Reading, Scoring
 from nearfold.cli.console import say
-from nearfold.cli.flags import Output, Report, command
+from nearfold.cli.flags import Output, Plot, Report, command
 
 
 @command()
@@ -19,6 +19,7 @@ def compare(
     scoring: Scoring,
     output: Output = None,
     report: Report = None,
+    plot: Plot = None,
     reading: Reading,
 ) -> None:
     """Run every method on a table, and say what each keeps and which to use.
@@ -30,7 +31,9 @@ def compare(
     from nearfold.workflows import Outputs, compare_source
 
     options = ReadOptions.of_flags(**vars(reading))
-    result = compare_source(data, Outputs(output, report=report), columns, scoring, options)
+    result = compare_source(
+        data, Outputs(output, report=report, plot=plot), columns, scoring, options
+    )
     say(repr(result))
     # A terminal has just shown the table, in a form that is easier to read.
     if output is not None or not sys.stdout.isatty():

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from nearfold.catalogue import Hyperparameters, Layout, Reading, methods_that
 from nearfold.cli.console import say
-from nearfold.cli.flags import Output, Report, command
+from nearfold.cli.flags import Output, Plot, Report, command
 
 _LEARNERS = methods_that(lambda method: method.needs_classes)
 
@@ -24,6 +24,7 @@ def embed(
     ] = None,
     output: Output = None,
     report: Report = None,
+    plot: Plot = None,
     save: Annotated[
         Path | None, Option(metavar="FILE.nearfold", help="Also save the fit, as a model.")
     ] = None,
@@ -40,5 +41,5 @@ def embed(
     """
     from nearfold.workflows import Outputs, embed_file
 
-    outputs = Outputs(output, say, report=report, save=save)
+    outputs = Outputs(output, say, report=report, plot=plot, save=save)
     embed_file(data, label, model, outputs, layout, given, reading)

@@ -26,6 +26,10 @@ Report = Annotated[
     Path | None,
     typer.Option(metavar="FILE.html", help="Also write a report: one page, for any browser."),
 ]
+Plot = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.png|svg|pdf", help="Also draw the main figure, ready for print."),
+]
 _Command = Callable[..., None]
 
 

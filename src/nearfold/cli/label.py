@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from nearfold.catalogue import Choices, Columns, Reading, Trust
 from nearfold.cli.console import say
-from nearfold.cli.flags import Output, Report, command
+from nearfold.cli.flags import Output, Plot, Report, command
 
 
 @command()
@@ -20,11 +20,12 @@ def label(
     columns: Columns,
     output: Output = None,
     report: Report = None,
+    plot: Plot = None,
     map: Annotated[
         str | None,
         Option(
             metavar="obsm/KEY|X,Y",
-            help="Coordinates that the reference has, such as obsm/X_umap, for the report's map.",
+            help="The reference's coordinates for the map, such as obsm/X_umap, or the query's.",
         ),
     ] = None,
     explain: Annotated[
@@ -53,7 +54,9 @@ def label(
     """
     from nearfold.workflows import Outputs, label_file
 
-    outputs = Outputs(output, say, explain=explain, report=report, cluster_table=cluster_table)
+    outputs = Outputs(
+        output, say, explain=explain, report=report, plot=plot, cluster_table=cluster_table
+    )
     label_file(
         reference, query, outputs, columns, choices, trust, reading, probabilities, map, scheduler
     )

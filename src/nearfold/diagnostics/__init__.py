@@ -10,8 +10,10 @@ from nearfold.diagnostics.fit import Collapse as Collapse
 from nearfold.diagnostics.fit import Figures as Figures
 from nearfold.diagnostics.fit import Fit as Fit
 from nearfold.diagnostics.fit import collapse as collapse
+from nearfold.diagnostics.fit import own_spectrum as own_spectrum
 from nearfold.diagnostics.fit import spectrum as spectrum
 from nearfold.diagnostics.quality import continuity, neighbors_kept, stress, trustworthiness
+from nearfold.diagnostics.space import checked_space as checked_space
 
 # The other names serve `embed` and `compare`, and are not public.
 __all__ = [

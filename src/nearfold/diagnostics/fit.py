@@ -80,15 +80,22 @@ def separations(lda: Any) -> Array:
     return shares_of(variances)
 
 
+def own_spectrum(estimator: Any) -> tuple[str, Array] | None:
+    """The attribute that says what each of an estimator's axes holds, and those values."""
+    if hasattr(estimator, "scalings_"):
+        return "scalings_", separations(estimator)
+    names = ("explained_variance_ratio_", "residual_variances_", "eigenvalues_")
+    return next(((x, getattr(estimator, x)) for x in names if hasattr(estimator, x)), None)
+
+
 def spectrum(fit: Fit) -> Array | None:
     """What each axis holds, with further axes from a wider fit to show what they would add."""
     estimator, rows = fit.estimator, fit.rows
-    if hasattr(estimator, "scalings_"):
-        return separations(estimator)
-    names = ("explained_variance_ratio_", "residual_variances_", "eigenvalues_")
-    if (name := next((name for name in names if hasattr(estimator, name)), None)) is None:
+    if (found := own_spectrum(estimator)) is None:
         return None
-    own: Array = getattr(estimator, name)
+    name, own = found
+    if name == "scalings_":
+        return own
     most = (getattr(estimator, "n_landmarks_", None) or rows.n_rows) - 1
     most = min(rows.n_rows, rows.width) if isinstance(estimator, PCA) else most
     if (count := min(_AXES_SHOWN, most)) <= fit.coordinates.shape[1]:

@@ -133,6 +133,7 @@ class Query:
         own = {name: table.column(name) for name in named if name in table.annotations}
         fields = answers._replace(probabilities=None)._asdict()
         facts = {name: each for name, each in fields.items() if each is not None}
+        facts["row"] = np.arange(len(table.ids))
         if isinstance(head, ClassHead):
             facts["kind"] = 2 * answers.best + answers.is_novel
             return ClassAgreement.of(answers, own, blanks) if own else None, facts

@@ -4,14 +4,14 @@ from nearfold.report.clusters import cluster_table
 from nearfold.report.compare import compare_page
 from nearfold.report.compare_summary import describe_diagnostics, describe_trial, recommend
 from nearfold.report.doubts import doubts_about
-from nearfold.report.embed import embed_page
+from nearfold.report.embed import embed_page, placed_page
 from nearfold.report.embed_summary import (
     describe_collapse,
     describe_data,
     describe_fit,
     describe_measure,
 )
-from nearfold.report.label import label_page, largest_classes
+from nearfold.report.label import label_page
 from nearfold.report.origin import Origin, of_table, of_values
 from nearfold.report.page import Page
 from nearfold.report.summary import (
@@ -25,6 +25,7 @@ from nearfold.report.summary import (
     describe_values,
     describe_weights,
 )
+from nearfold.report.votes import rows_to_draw
 
 __all__ = [
     "Origin",
@@ -49,8 +50,9 @@ __all__ = [
     "doubts_about",
     "embed_page",
     "label_page",
-    "largest_classes",
     "of_table",
     "of_values",
+    "placed_page",
     "recommend",
+    "rows_to_draw",
 ]

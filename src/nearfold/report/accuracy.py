@@ -16,10 +16,9 @@ from nearfold.linalg import shares_of
 from nearfold.prepare import Excerpt
 from nearfold.report import charts
 from nearfold.report.charts import PERCENTS, axis, named_axis
-from nearfold.report.page import Chart, compact, percent, short
-from nearfold.report.palette import BLUE, GREY, INK, ORANGE, RED
-from nearfold.report.thinning import thin
+from nearfold.report.page import Chart, compact
 from nearfold.runtime import Array
+from nearfold.views import BLUE, GREY, INK, ORANGE, RED, Confusion, ErrorByK, percent, short, thin
 
 _MOST_DOTS, _MOST_NUMBERED, _TALL = 2_000, 30, 380
 _OUTCOMES = (("Novel", "#39434f"), ("Ambiguous", ORANGE), ("Passed as ok", GREY))
@@ -29,16 +28,13 @@ _FEWEST_KEPT = 10
 
 
 def error_against_k(model: LabelModel) -> Chart | None:
-    """In the folds that gave the expected error, so that the marked point is that figure."""
-    if not (losses := model.losses_by_k()):
+    if (found := ErrorByK.of(model)) is None:
         return None
-    chosen, has_classes = model.chosen.k or 1, model.head.codes is not None
-    counts, errors = list(losses), np.array(list(losses.values()))
-    if has_classes:
-        words, scale = list(map(percent, errors)), axis("Error", **PERCENTS)
+    counts, errors, chosen = found.counts, found.curves[""], found.chosen or 1
+    if has_classes := model.head.codes is not None:
+        words, scale = list(map(percent, errors)), axis(found.measure, **PERCENTS)
     else:
-        errors = np.sqrt(errors)
-        words, scale = [f"{error:.4g}" for error in errors], axis("RMSE")
+        words, scale = [f"{error:.4g}" for error in errors], axis(found.measure)
     hover = [f"k = {k}: {error}" for k, error in zip(counts, words, strict=True)]
     top = compact(1.15 * errors.max(keepdims=True))[0] or 0.01
     return Chart(
@@ -60,8 +56,7 @@ def error_against_k(model: LabelModel) -> Chart | None:
 
 
 def importance(model: LabelModel) -> Chart | None:
-    """For a table. Cells have their markers instead."""
-    if not isinstance(model, TableModel) or not (shares := shares_of(model.importance())).any():
+    if not (shares := shares_of(model.importance())).any():
         return None
     leaders = np.argsort(-shares, kind="stable")[: min(_FEATURES_RANKED, np.count_nonzero(shares))]
     names = [short(name) for name in model.projection.features.titles[leaders]]
@@ -70,7 +65,9 @@ def importance(model: LabelModel) -> Chart | None:
         "importance",
         "What mattered",
         "How much the answers depend on each feature. Features that stand in for one another "
-        "divide the credit.",
+        "divide the credit."
+        if isinstance(model, TableModel)
+        else "The genes whose variance lies most between the classes, and least within them.",
         [charts.bars(shares[leaders], hover, BLUE)],
         {
             "xaxis": axis("Share of importance", **PERCENTS),
@@ -121,11 +118,8 @@ def class_scores(truth: Array, given: Array, n_classes: int) -> Array:
         return np.column_stack([right / got, right / had, 2 * right / (had + got)])
 
 
-def confusion(truth: Array, given: Array, classes: Array, names: list[str]) -> Chart:
-    """Among `classes`, whose names these are."""
-    truths, labels = (codes[:, None] == classes for codes in (truth, given))
-    counts = (truths.T.astype(float) @ labels).astype(int)
-    shares = counts / np.maximum(truths.sum(axis=0), 1)[:, None]
+def confusion(found: Confusion) -> Chart:
+    counts, shares, names = found.counts, found.shares, found.labels
     hover = [
         [
             f"{counts[row, column]:,} of the {true} rows ({percent(shares[row, column])})\n"
@@ -134,9 +128,7 @@ def confusion(truth: Array, given: Array, classes: Array, names: list[str]) -> C
         ]
         for row, true in enumerate(names)
     ]
-    # The root lets a few mistakes show; their sign gives them a colour of their own.
-    tints = np.sqrt(shares) * np.where(np.eye(len(names)), 1, -1)
-    cells = charts.heatmap(tints, hover, (RED, "#f7f8fa", BLUE), zmin=-1, zmax=1)
+    cells = charts.heatmap(found.tints, hover, (RED, "#f7f8fa", BLUE), zmin=-1, zmax=1)
     is_small = len(names) <= _MOST_NUMBERED // 2
     if len(names) <= _MOST_NUMBERED:
         cells["text"] = [[f"{count:,}" if count else "" for count in row] for row in counts]
@@ -224,6 +216,42 @@ def predicted_against_observed(model: LabelModel, query: Excerpt, coverage: floa
         "predicted exactly. Each grey bar is the interval of one of the query's rows.",
         data,
         {"xaxis": axis("Predicted"), "yaxis": axis("Observed"), "showlegend": True},
+        height=_TALL,
+    )
+
+
+def intervals(query: Excerpt, coverage: float) -> Chart | None:
+    """Each row's own, in the order of the predictions."""
+    rows = thin(np.zeros(len(query.ids)), _MOST_INTERVALS)
+    rows = rows[np.argsort(query.facts["best"][rows], kind="stable")]
+    names = "best", "lower", "upper", "observed", "status"
+    best, lower, upper, observed, status = (query.facts[name][rows] for name in names)
+    if not np.isfinite(upper).all():
+        return None
+    ranks, gap = np.arange(1, len(rows) + 1), np.full(len(rows), np.nan)
+    x, y = (np.column_stack([*ends, gap]).ravel() for ends in ((ranks, ranks), (lower, upper)))
+    each = zip(query.ids[rows], *map(compact, (best, lower, upper)), strict=True)
+    hover = np.array([f"{short(id)}\npredicted {a}, from {b} to {c}" for id, a, b, c in each])
+    bar = {"color": "#c3ccd6", "width": 2}
+    data = [charts.line(x, y, None, name=f"{percent(coverage)} interval", line=bar)]
+    is_outside = (observed < lower) | (observed > upper)
+    for name, color, values, is_shown in (
+        ("Observed", ORANGE, observed, ~np.isnan(observed) & ~is_outside),
+        ("Observed outside it", RED, observed, is_outside),
+        ("Prediction", BLUE, best, status == 0),
+        ("Prediction, novel", INK, best, status > 0),
+    ):
+        if is_shown.any():
+            words = hover[is_shown].tolist()
+            data.append(charts.dots(ranks[is_shown], values[is_shown], words, color, name=name))
+    which = "Each row" if len(rows) == len(query.ids) else f"A sample of {len(rows):,} rows"
+    return Chart(
+        "intervals",
+        "Intervals by row",
+        f"{which} of the query, from the lowest prediction to the highest. A longer bar is a "
+        "less certain row.",
+        data,
+        {"xaxis": axis("Rows", showgrid=False), "yaxis": axis("Value"), "showlegend": True},
         height=_TALL,
     )
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nearfold.report.page import compact, short
-from nearfold.report.palette import BLUE, INK
+from nearfold.report.page import compact
 from nearfold.runtime import Array
+from nearfold.views import BLUE, INK, short
 
 Spec = dict[str, Any]
 # Shares are drawn as percentages.

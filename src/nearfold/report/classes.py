@@ -1,6 +1,8 @@
 """Lines about levels of classes, and about how a query's own labels compare with the answers."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +45,32 @@ def describe_depths(labelled: Labelled) -> Iterator[str]:
             f"{n:,} at {level!r}" for level, n in zip(head.levels, sure, strict=True)
         )
         yield f"Rows by the finest level that is sure: {listed}, and {n_unsure:,} at none."
+
+
+class Measured(NamedTuple):
+    """How the best labels compare with the query's own, in the finest column that it has."""
+
+    column: str
+    n_rows: int
+    n_same: int
+    is_by_name: bool
+    # The rows of each class that the reference lacks, and how many of them all are novel.
+    lacking: Counter[str]
+    n_noticed: int
+
+
+def measured_on_query(labelled: Labelled) -> Measured | None:
+    found, model = labelled.tally.agreement, labelled.whole
+    if not isinstance(found, ClassAgreement) or not isinstance(model.head, ClassHead):
+        return None
+    for column, by_name, by_table in list(found.findings(model.head, model.answer_columns))[::-1]:
+        if by_name:
+            _, n_rows, n_same, lacking, n_noticed = by_name
+            return Measured(column, n_rows, n_same, True, lacking, n_noticed)
+        if by_table:
+            n_same = max(by_table.n_by_label, by_table.n_by_class)
+            return Measured(column, by_table.n_rows, n_same, False, Counter(), 0)
+    return None
 
 
 def describe_class_agreement(labelled: Labelled) -> Iterator[str]:

@@ -1,44 +1,36 @@
-"""A table's columns, as colours for its rows."""
+"""A table's columns, as colours for its rows on a page."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nearfold.labelling import class_codes
 from nearfold.linalg import column_spreads, gaps_as_zeros, stored, with_entries
-from nearfold.report.page import compact, short
-from nearfold.report.palette import COLORS, levels_of, shaded
+from nearfold.report.page import compact
 from nearfold.runtime import Array, dense
-from nearfold.tables import Table, numbered, parse_numbers
+from nearfold.tables import Table, numbered
+from nearfold.views import Coloring
 
 # The columns offered hold this many values in all, which is about 4 MB.
 _MOST_VALUES, _MOST_COLUMNS = 500_000, 500
-_MOST_LEVELS, _LARGEST_LOG = 200, 30
+_LARGEST_LOG = 30
 
 
-def numbers_in(column: pd.Series, decimal: str | None) -> Array | None:
-    """The column's numbers if they are measurements, and not a few codes for classes."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return None
-    numbers, text_rows = parse_numbers(column, decimal)
-    distinct = np.unique(numbers[np.isfinite(numbers)])
-    is_measured = len(distinct) > len(COLORS) or np.any(distinct % 1)
-    return numbers if is_measured and not len(text_rows) else None
-
-
-def by_class(name: str, column: pd.Series) -> dict[str, Any]:
-    """Rows with no class, or with one of very many rare ones, are left grey."""
-    codes, classes = class_codes(column)
-    sizes = np.bincount(codes[codes >= 0], minlength=len(classes))
-    kept = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
-    levels, places = levels_of(classes[kept])
-    place_of = dict(zip(kept.tolist(), places.tolist(), strict=True))
+def key_of(coloring: Coloring) -> dict[str, Any]:
+    """For the scripts: what its values stand for."""
+    if coloring.looks is not None:
+        return {"name": coloring.name, "levels": coloring.looks}
     return {
-        "name": short(name),
-        "levels": levels,
-        "values": list(map(place_of.get, codes.tolist())),
+        "name": coloring.name,
+        "range": compact(np.array(coloring.ends)),
+        "scale": coloring.scale,
     }
+
+
+def with_values(coloring: Coloring) -> dict[str, Any]:
+    if coloring.looks is None:
+        return key_of(coloring) | {"values": compact(coloring.values)}
+    return key_of(coloring) | {"values": [None if x < 0 else x for x in coloring.values.tolist()]}
 
 
 def colorings_of(table: Table, rows: Array, label: str | None) -> tuple[list[dict[str, Any]], int]:
@@ -51,17 +43,13 @@ def colorings_of(table: Table, rows: Array, label: str | None) -> tuple[list[dic
         if str(name) == first or (column.iloc[rows].astype(str) != ids).any()
     ]
     columns.sort(key=lambda each: each[0] != first)
-    colorings = []
-    for name, column in columns[:room]:
-        numbers = numbers_in(column.iloc[rows], table.notation.decimal)
-        colorings.append(
-            by_class(name, column.iloc[rows]) if numbers is None else by_number(name, numbers)
-        )
+    decimal = table.notation.decimal
+    colorings = [Coloring.of(name, column.iloc[rows], decimal) for name, column in columns[:room]]
     colorings += _by_features(table, rows, room - len(colorings))
-    return colorings, len(columns) + table.values.shape[1] - len(colorings)
+    return list(map(with_values, colorings)), len(columns) + table.values.shape[1] - len(colorings)
 
 
-def _by_features(table: Table, rows: Array, room: int) -> list[dict[str, Any]]:
+def _by_features(table: Table, rows: Array, room: int) -> list[Coloring]:
     values = table.values[rows]
     names = table.feature_names or numbered(values.shape[1])
     # A few huge counts would otherwise take the whole scale.
@@ -71,12 +59,7 @@ def _by_features(table: Table, rows: Array, room: int) -> list[dict[str, Any]]:
     colorings = []
     for at, numbers in zip(kept, dense(values[:, kept]).T, strict=True):
         if at in table.categories:
-            colorings.append(by_class(names[at], pd.Series(table.texts(at)[rows])))
+            colorings.append(Coloring.by_class(names[at], pd.Series(table.texts(at)[rows])))
         else:
-            colorings.append(by_number(names[at] + " (log1p)" * bool(is_counts), numbers))
+            colorings.append(Coloring.by_number(names[at] + " (log1p)" * bool(is_counts), numbers))
     return colorings
-
-
-def by_number(name: str, numbers: Array) -> dict[str, Any]:
-    numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-    return shaded(name, numbers) | {"values": compact(numbers)}

@@ -5,17 +5,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearfold.catalogue import METHODS
-from nearfold.report.colorings import by_class, by_number
+from nearfold.report.colorings import with_values
 from nearfold.report.origin import Origin
-from nearfold.report.page import Page, compact, render, short
-from nearfold.report.palette import BLUE
-from nearfold.report.thinning import thin
+from nearfold.report.page import Page, compact, render
+from nearfold.views import BLUE, Gallery, short, title_of
 
 if TYPE_CHECKING:
     from nearfold.workflows import Comparison
-
-_MOST_ROWS = 2_000
 
 
 class _Measure(NamedTuple):
@@ -46,26 +42,17 @@ _MEASURES = {
 
 
 def compare_page(comparison: "Comparison", source: str, label: str | None, origin: Origin) -> Page:
-    table, labels = comparison.table, comparison.labels
-    has_classes = "accuracy" in table and labels is not None
-    rows = thin(labels if has_classes else np.zeros(len(comparison.ids)), _MOST_ROWS)  # type: ignore[arg-type]
-    coloring = None
-    if labels is not None:
-        name, shown = str(label), labels[rows]
-        coloring = by_class(name, pd.Series(shown)) if has_classes else by_number(name, shown)
+    table, gallery = comparison.table, Gallery.of(comparison, label)
     measures = {column: measure for column, measure in _MEASURES.items() if column in table}
     cells = [_cells(table[column].astype(float), measure) for column, measure in measures.items()]
     methods = [
-        {"method": method, "title": _title(method), "note": note, "cells": row}
+        {"method": method, "title": title_of(method), "note": note, "cells": row}
         for method, note, *row in zip(table["method"], table["note"], *cells, strict=True)
     ]
     data = {
-        "ids": [short(name) for name in comparison.ids[rows]],
-        "pictures": {
-            method: [compact(axis) for axis in points[rows].T]
-            for method, points in comparison.maps.items()
-        },
-        "coloring": coloring,
+        "ids": [short(name) for name in gallery.ids],
+        "pictures": {method: list(map(compact, xy.T)) for method, xy in gallery.maps.items()},
+        "coloring": gallery.coloring and with_values(gallery.coloring),
         "plain_color": BLUE,
     }
     return render(
@@ -77,13 +64,9 @@ def compare_page(comparison: "Comparison", source: str, label: str | None, origi
         doubts=(),
         comparison=comparison,
         methods=methods,
+        best=title_of(comparison.best),
         measures=list(measures.values()),
     )
-
-
-def _title(method: str) -> str:
-    name = METHODS[method].title
-    return name[0].upper() + name[1:]
 
 
 def _cells(values: pd.Series, measure: _Measure) -> list[tuple[str, bool]]:

@@ -5,40 +5,36 @@ from typing import Any
 
 import numpy as np
 
+from nearfold import views
 from nearfold.diagnostics import Fit, neighbors_kept
 from nearfold.linalg import count_missing
 from nearfold.methods import PCA
 from nearfold.report import charts
 from nearfold.report.charts import PERCENTS, axis, named_axis
-from nearfold.report.page import Chart, percent, short
-from nearfold.report.palette import BLUE, GREY, INK, RED
-from nearfold.report.thinning import thin
+from nearfold.report.page import Chart
 from nearfold.runtime import Array
+from nearfold.views import BLUE, GREY, INK, RED, Shepard, Spectrum, percent, short
 
-_MOST_AXES, _AXES_LOADED, _FEATURES_SHOWN = 30, 3, 12
-_MOST_PAIRS, _ROWS_SEARCHED = 2_500, 5_000
+_AXES_LOADED, _FEATURES_SHOWN, _ROWS_SEARCHED = 3, 12, 5_000
 _NEIGHBOR_COUNTS = (1, 2, 3, 5, 10, 20, 50)
 
 
-def variance(fit: Fit, shares: Array) -> list[Chart]:
-    note = "Each axis's share of the variance."
-    return [_by_axis(fit, "Explained variance", note, shares, axis("Variance", **PERCENTS))]
+def variance(fit: Fit, wider: Array | None) -> list[Chart]:
+    return [_by_axis(fit, wider, "Explained variance", "Each axis's share of the variance.")]
 
 
-def separation(fit: Fit, shares: Array) -> list[Chart]:
+def separation(fit: Fit, wider: Array | None) -> list[Chart]:
     note = "Each axis's share of the variance between the classes' means."
-    scale = axis("Variance between classes", **PERCENTS)
-    return [_by_axis(fit, "Explained variance", note, shares, scale)]
+    return [_by_axis(fit, wider, "Explained variance", note)]
 
 
-def eigenvalues(fit: Fit, values: Array) -> list[Chart]:
-    note = "How much each axis holds."
-    return [_by_axis(fit, "Eigenvalues", note, values, axis("Eigenvalue"))]
+def eigenvalues(fit: Fit, wider: Array | None) -> list[Chart]:
+    return [_by_axis(fit, wider, "Eigenvalues", "How much each axis holds.")]
 
 
-def residual_variance(fit: Fit, residuals: Array) -> list[Chart]:
-    residuals = residuals[:_MOST_AXES]
-    counts, used = np.arange(1, len(residuals) + 1), min(fit.coordinates.shape[1], _MOST_AXES)
+def residual_variance(fit: Fit, wider: Array | None) -> list[Chart]:
+    _, residuals, used = _spectrum(fit, wider)
+    counts = np.arange(1, len(residuals) + 1)
     hover = [f"In {count}: {value:.3g}" for count, value in zip(counts, residuals, strict=True)]
     note = (
         "What the map leaves unexplained of the distances along the data. The curve levels off at "
@@ -54,20 +50,15 @@ def residual_variance(fit: Fit, residuals: Array) -> list[Chart]:
 
 
 def shepard(fit: Fit, _: object) -> list[Chart]:
-    rows, *distances = fit.distances()
-    first, second = np.triu_indices(len(rows), 1)
-    given, drawn = (each[first, second] for each in distances)
-    known = np.flatnonzero(~np.isnan(given))
-    pairs, names = known[thin(np.zeros(len(known)), _MOST_PAIRS)], fit.ids[rows]
+    pairs, given, drawn, n_pairs, is_metric = Shepard.of(fit)
     hover = [
-        f"{short(names[first[at]], 40)} and {short(names[second[at]], 40)}\n"
-        f"{given[at]:.4g} in the data, {drawn[at]:.4g} on the map"
-        for at in pairs
+        f"{short(one, 40)} and {short(other, 40)}\n{x:.4g} in the data, {y:.4g} on the map"
+        for (one, other), x, y in zip(pairs, given, drawn, strict=True)
     ]
-    data = [charts.dots(given[pairs], drawn[pairs], hover)]
-    note = "A dot for each pair of rows" if len(pairs) == len(known) else "A sample of the pairs"
-    if getattr(fit.estimator, "metric_mds", True):
-        ends = np.array([0, given[pairs].max(initial=0)])
+    data = [charts.dots(given, drawn, hover)]
+    note = "A dot for each pair of rows" if len(pairs) == n_pairs else "A sample of the pairs"
+    if is_metric:
+        ends = np.array([0, given.max(initial=0)])
         data.append(charts.line(ends, ends, None, line={"color": INK, "width": 1}))
         note += ". A perfect map would put them all on the line."
     else:
@@ -102,9 +93,7 @@ def neighbors(fit: Fit, _: object) -> list[Chart]:
 
 def loadings(fit: Fit, _: object) -> list[Chart]:
     is_pca = isinstance(fit.estimator, PCA)
-    axes = fit.estimator.components_ if is_pca else fit.estimator.scalings_.T
-    axes = axes[: min(fit.coordinates.shape[1], _AXES_LOADED)]
-    axes = axes if is_pca else fit.on_features(axes)
+    axes = views.loadings(fit)[:_AXES_LOADED]
     note = (
         "The features that move a row most along this axis, one way (blue) or the other (orange)."
     )
@@ -121,7 +110,7 @@ def weights(fit: Fit, _: object) -> list[Chart]:
     return [_by_feature(fit, "weights", "The metric's weights", note, fit.weights(), scale)]
 
 
-# Each takes the fit and its spectrum.
+# Each takes the fit, and the spectrum of a wider one if there is any.
 CHARTS: dict[str, Callable[[Fit, Any], list[Chart]]] = {
     chart.__name__: chart
     for chart in (
@@ -141,8 +130,15 @@ def _words(value: float, scale: charts.Spec) -> str:
     return percent(value) if "tickformat" in scale else f"{value:.4g}"
 
 
-def _by_axis(fit: Fit, title: str, note: str, values: Array, scale: charts.Spec) -> Chart:
-    values, used = values[:_MOST_AXES], fit.coordinates.shape[1]
+def _spectrum(fit: Fit, wider: Array | None) -> Spectrum:
+    spectrum = Spectrum.of(fit.estimator, wider)
+    assert spectrum is not None
+    return spectrum
+
+
+def _by_axis(fit: Fit, wider: Array | None, title: str, note: str) -> Chart:
+    measure, values, used = spectrum = _spectrum(fit, wider)
+    scale = axis(measure, **PERCENTS) if spectrum.is_share else axis(measure)
     counts = np.arange(1, len(values) + 1)
     hover = [f"Axis {at}: {_words(value, scale)}" for at, value in zip(counts, values, strict=True)]
     colors = [BLUE if at <= used else GREY for at in counts]

@@ -1,28 +1,38 @@
 """The report of `nearfold label`."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from nearfold.labelling import STATUSES, Answers, ClassHead, Labelled, NumberHead
-from nearfold.prepare import Excerpt
+from nearfold.labelling import STATUSES, Answers, ClassHead, NumberAgreement, NumberHead, Part
 from nearfold.report import accuracy
-from nearfold.report.classes import describe_depths, describe_level_errors
+from nearfold.report.classes import describe_depths, describe_level_errors, measured_on_query
+from nearfold.report.colorings import key_of
 from nearfold.report.doubts import doubts_about
-from nearfold.report.maps import flat_maps, placed_by_votes
+from nearfold.report.maps import map_fields
 from nearfold.report.markers import Markers
 from nearfold.report.origin import Origin
-from nearfold.report.page import Chart, Page, compact, render, short
-from nearfold.report.palette import SCALE, levels_of, shaded
+from nearfold.report.page import Chart, Page, compact, render
 from nearfold.report.summary import describe_agreement, describe_labelled
-from nearfold.report.thinning import thin
-from nearfold.report.votes import Votes, class_fields, number_fields, rows_to_draw
-from nearfold.runtime import Array
+from nearfold.report.votes import bytes_of, class_fields, number_fields, undrawn_fields, vote_fields
+from nearfold.views import (
+    MOST_CLASSES,
+    SCALE,
+    Coloring,
+    Confusion,
+    LabelView,
+    largest_classes,
+    main_legend,
+    short,
+)
 
-_MOST_REFERENCE_ROWS, _MOST_CLASSES = 6_000, 50
+# What is left of 15 MB for the rows and the maps, after Plotly, the charts and the words.
+_BYTES, _MOST_CLUSTERS = 9_000_000, 200
 
 
-class _Part(NamedTuple):
+class _Section(NamedTuple):
     """What depends on whether the answers are classes or numbers."""
 
     template: str
@@ -35,46 +45,49 @@ class _Part(NamedTuple):
 
 
 def label_page(
-    labelled: Labelled,
+    view: LabelView,
+    parts: Iterable[Part],
     origin: Origin,
-    own_map: tuple[str, Array] | None,
     without: dict[int, Answers],
+    clusters: tuple[pd.DataFrame, bool] | None,
 ) -> Page:
-    """The counts are of the whole query, and the rows drawn are from its excerpt.
+    """The counts are of the whole query, whose `parts` give the rows that are not drawn.
 
-    `own_map` is a name, with coordinates for each voter. `without` has, for some classes, the
-    answers that their rows got from a model that lacked them.
+    `without` has, for some classes, the answers that their rows got from a model that lacked
+    them. `clusters` is their table, and whether it is of all the rows or of those drawn.
     """
-    query, tally = labelled.query, labelled.tally
-    model, head, drawn = query.model, query.model.head, rows_to_draw(query.model, tally.excerpt)
-    votes, plain = Votes.of(model, drawn.values), query.plain or model
-    # The reference's rows that are drawn, and then the voters that appear only on a click.
-    kinds = np.zeros(len(head.answers)) if head.codes is None else head.codes
-    backdrop = thin(kinds, _MOST_REFERENCE_ROWS)
-    shown = np.r_[backdrop, np.setdiff1d(votes.voters, backdrop)]
-    maps = [placed_by_votes(*own_map, votes, shown)] if own_map else []
-    maps += flat_maps(model, drawn.values, shown, len(backdrop))
+    labelled, model, drawn, shown = view.labelled, view.model, view.drawn, view.shown
+    query, tally, head = labelled.query, labelled.tally, model.head
     if isinstance(head, ClassHead):
-        part = _of_classes(labelled, head, drawn, votes, shown, without)
+        assert clusters is not None
+        section = _of_classes(view, head, without, *clusters)
     else:
         assert isinstance(head, NumberHead)
-        part = _of_numbers(labelled, head, drawn, votes, shown)
+        section = _of_numbers(view, head)
 
-    names = np.where(np.isin(shown, votes.voters), model.provenance.ids[shown].astype(object), "")
-    reference = {"ids": list(map(short, names)), "values": part.known, "n_drawn": len(backdrop)}
-    novelty, statuses = drawn.facts["novelty"], STATUSES[drawn.facts["status"]]
-    rows = {"ids": list(map(short, drawn.ids)), "novelty": compact(novelty)}
-    rows |= {"status": statuses.tolist(), **votes.fields(shown), **part.query}
-    # The darkest rows are those to doubt. Novelty has no upper limit, so its scale is cut short.
-    ends = np.array([0, min(novelty.max(), 2 * query.trust.novel_above or np.inf)])
-    part.data["colorings"].append(shaded("Novelty", ends, SCALE[::-1]) | {"field": "novelty"})
+    is_voter = np.isin(shown, view.votes.voters)
+    names = list(map(short, np.where(is_voter, model.provenance.ids[shown].astype(object), "")))
+    rows = {"ids": list(map(short, drawn.ids)), "novelty": compact(drawn.facts["novelty"])}
+    rows |= {"status": STATUSES[drawn.facts["status"]].tolist(), **vote_fields(view.votes, shown)}
+    section.data["colorings"].append(key_of(view.novelty()) | {"field": "novelty"})
+    data = section.data | {
+        "maps": [map_fields(view, view.map(kind)) for kind in view.map_kinds()],
+        "reference": {"ids": names, "values": section.known, "n_drawn": len(view.backdrop)},
+        "query": rows | section.query,
+        "undrawn": {"ids": []},
+        "n_rows": tally.n_rows,
+    }
+    if len(drawn.ids) < tally.n_rows:
+        places = view.legends[-1].places if view.legends else None
+        data["undrawn"] = undrawn_fields(parts, drawn.facts["row"], places, _BYTES - bytes_of(data))
+    plain = query.plain or model
     return render(
-        part.template,
+        section.template,
         origin,
         (model.projection.features.source, query.source),
         describe_labelled(labelled),
-        {"maps": maps, "reference": reference, "query": rows, **part.data},
-        [accuracy.error_against_k(plain), accuracy.importance(plain), *part.charts],
+        data,
+        [accuracy.error_against_k(plain), accuracy.importance(plain), *section.charts],
         tally=tally,
         counts=dict(zip(STATUSES, tally.statuses.tolist(), strict=True)),
         doubts=doubts_about(labelled),
@@ -84,85 +97,91 @@ def label_page(
         column=model.provenance.column,
         n_reference=len(head.answers),
         loss=model.held_out and model.held_out.loss,
-        **part.context,
+        **section.context,
     )
 
 
-def largest_classes(head: ClassHead, most: int) -> Array:
-    """In reading order."""
-    largest = np.argsort(-head.sizes, kind="stable")[:most]
-    return np.asarray(largest[np.argsort(levels_of(head.classes[largest])[1])])
-
-
 def _of_classes(
-    labelled: Labelled,
+    view: LabelView,
     head: ClassHead,
-    drawn: Excerpt,
-    votes: Votes,
-    shown: Array,
     without: dict[int, Answers],
-) -> _Part:
-    model, counts = labelled.query.model, labelled.tally.labels
+    clusters: pd.DataFrame,
+    are_all_clustered: bool,
+) -> _Section:
+    labelled, model, counts = view.labelled, view.model, view.labelled.tally.labels
     assert counts is not None
-    (levels, places), classes = levels_of(head.classes), largest_classes(head, _MOST_CLASSES)
-    names, table = [levels[place]["name"] for place in places[classes]], []
+    (_, looks, places), classes = view.legends[-1], largest_classes(model, MOST_CLASSES)
+    table = []
     charts: list[Chart | None] = []
-    if (held_out := model.held_out) is not None and len(levels) > 1:
-        markers = Markers(model, head, classes)
+    if (held_out := model.held_out) is not None and len(looks) > 1:
+        markers, confusion = Markers(model, head, classes), Confusion.held_out(model)
         truth, given = head.answers[held_out.rows], held_out.decided.astype(np.intp)
-        scores = accuracy.class_scores(truth, given, len(levels))
+        scores = accuracy.class_scores(truth, given, len(looks))
         table = [
-            {"level": levels[places[code]], "known": head.sizes[code], "found": counts.labels[code]}
+            {"level": looks[places[code]], "known": head.sizes[code], "found": counts.labels[code]}
             | {"scores": scores[code], "markers": markers.in_words(at)}
             for at, code in enumerate(classes)
         ]
         threshold = labelled.query.trust.ambiguous_below
         charts = [
             accuracy.threshold_trade(held_out, truth != given, counts, threshold),
-            accuracy.confusion(truth, given, classes, names),
+            accuracy.confusion(confusion),
             accuracy.noticing(model, head, without),
-            markers.chart(names),
+            markers.chart(confusion.labels),
         ]
+    # The scripts know each row's finest class, and look its ancestors up.
     colorings = [
-        {"name": "Label", "field": "values"},
-        shaded("Confidence", np.array([0, 1])) | {"field": "confidence"},
+        {"name": short(each.name, 20) if view.legends[1:] else "Label", "field": "values"}
+        | {"levels": each.looks, "of_finest": each.places[np.argsort(places)].tolist()}
+        for each in view.legends
     ]
-    found = [(levels[places[at]], counts.labels[at]) for at in np.flatnonzero(counts.labels)]
-    return _Part(
+    found = [(looks[places[at]], counts.labels[at]) for at in np.flatnonzero(counts.labels)]
+    largest = clusters.loc[clusters["size"].nlargest(_MOST_CLUSTERS).index].sort_index()
+    return _Section(
         "classes",
-        places[head.answers[shown]].tolist(),
-        class_fields(model, drawn, votes, places),
+        places[head.answers[view.shown]].tolist(),
+        class_fields(model, view.drawn, view.votes, places) | {"groups": view.groups.tolist()},
         {
-            "levels": levels,
-            "colorings": colorings,
+            "levels": looks,
+            "colorings": [*colorings, key_of(view.confidence()) | {"field": "confidence"}],
+            "first_coloring": [x.name for x in view.legends].index(main_legend(view.legends).name),
             "is_kriged": model.chosen.weights == "kriging",
             "is_balanced": model.chosen.balance,
         },
         charts,
-        {"classes": table, "found": sorted(found, key=lambda each: -each[1])},
+        {
+            "classes": table,
+            "found": sorted(found, key=lambda each: -each[1]),
+            "measured": measured_on_query(labelled),
+            "clusters": largest.astype(object).where(largest.notna(), "").to_dict("records"),
+            "n_clusters": len(clusters),
+            "are_all_clustered": are_all_clustered,
+        },
     )
 
 
-def _of_numbers(
-    labelled: Labelled, head: NumberHead, drawn: Excerpt, votes: Votes, shown: Array
-) -> _Part:
-    model, coverage = labelled.query.model, labelled.query.trust.coverage
-    fields, reach = number_fields(head, drawn, votes), head.usual_reach(coverage)
+def _of_numbers(view: LabelView, head: NumberHead) -> _Section:
+    model, coverage, tally = view.model, view.labelled.query.trust.coverage, view.labelled.tally
+    fields, reach = number_fields(head, view.drawn, view.votes), head.usual_reach(coverage)
+    spread = Coloring.by_number("Neighbours' spread", np.array(fields["spread"], float))
     colorings = [
-        shaded("Value", head.answers) | {"field": "values"},
-        shaded("Neighbours' spread", np.array(fields["spread"], float), SCALE[::-1])
-        | {"field": "spread"},
+        key_of(Coloring.by_number("Value", head.answers)) | {"field": "values"},
+        key_of(spread._replace(scale=SCALE[::-1])) | {"field": "spread"},
     ]
-    chart = accuracy.predicted_against_observed(model, labelled.tally.excerpt, coverage)
-    return _Part(
+    found = tally.agreement
+    return _Section(
         "numbers",
-        compact(head.answers[shown]),
+        compact(head.answers[view.shown]),
         fields,
-        {"levels": None, "colorings": colorings},
-        [chart],
+        {"levels": None, "colorings": colorings, "first_coloring": 0},
+        [
+            accuracy.predicted_against_observed(model, tally.excerpt, coverage),
+            accuracy.intervals(tally.excerpt, coverage),
+        ],
         {
             "spread": head.answers.std(),
             "reach": reach if np.isfinite(reach) else None,
             "varies": head.scale is not None,
+            "measured": found if isinstance(found, NumberAgreement) and found.n_known else None,
         },
     )

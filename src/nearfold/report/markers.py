@@ -4,9 +4,9 @@ import numpy as np
 
 from nearfold.labelling import ClassHead, LabelModel
 from nearfold.report import charts
-from nearfold.report.page import Chart, short
-from nearfold.report.palette import BLUE, RED
+from nearfold.report.page import Chart
 from nearfold.runtime import Array
+from nearfold.views import BLUE, RED, short
 
 _LISTED, _MOST_COLUMNS, _DARKEST = 5, 42, 5.0
 # In standard deviations. Cohen calls this much a small effect.

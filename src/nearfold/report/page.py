@@ -15,11 +15,12 @@ from nearfold import __version__
 from nearfold.report.origin import Origin
 from nearfold.runtime import Array
 from nearfold.tables import replacing
+from nearfold.views import percent, short
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_DIGITS, _LONGEST_NAME = 4, 80
+_DIGITS = 4
 # The powers of ten that a double holds exactly.
 _POWERS = np.array([float(10**power) for power in range(23)])
 
@@ -88,21 +89,6 @@ def compact(numbers: Array, digits: int | None = None) -> list[Any]:
     return rounded
 
 
-def short(name: object, most: int = _LONGEST_NAME) -> str:
-    """A name as text, cut in the middle if it is long, since names often differ at their ends."""
-    text = str(name)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
-
-
-def percent(share: float) -> str:
-    """Never 0% for something, nor 100% for less than all."""
-    if math.isnan(share):
-        return "–"
-    if 0 < share < 0.0005 or 0.9995 <= share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%")
-
-
 def _without_folders(paths: Sequence[str], text: str) -> str:
     """`text` with each of `paths` cut to its last part, if that still tells them apart."""
     names = {path: Path(path).name or path for path in sorted(paths, key=len, reverse=True)}
@@ -149,6 +135,7 @@ def _environment() -> "Environment":
     }
     environment.filters |= {
         "percent": percent,
+        "short": short,
         "whole": "{:,}".format,
         "figure": _figure,
     }

@@ -1,82 +1,88 @@
-"""The query's rows that the label page draws, each with its answer and the reasons for it."""
+"""The query's rows on the label page, each with its answer and the reasons for it."""
 
 import json
+from collections.abc import Iterable
 from itertools import chain, pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from nearfold.labelling import LabelModel, NumberHead
+from nearfold.labelling import LabelModel, NumberHead, Part
 from nearfold.prepare import Excerpt
-from nearfold.report.page import compact, short
-from nearfold.report.thinning import thin
-from nearfold.runtime import Array, Matrix, slices
+from nearfold.report.page import compact
+from nearfold.runtime import Array
+from nearfold.views import Votes, most_listed, ranks, short, thin
 
-_MOST_ROWS, _MOST_VOTERS, _TIES_LISTED, _CLASSES_LISTED = 5_000, 50, 10, 6
-# What is left of 15 MB after Plotly and the reference; and what a row, a vote and a voter take of
-# it, beside their names.
-_BYTES, _ROW_BYTES, _VOTE_BYTES, _VOTER_BYTES = 8_000_000, 500, 24, 60
-# Ties can give a row every voter, so a block has this many pairs of the two, or this many rows.
-_PAIRS, _FEWEST_IN_BLOCK = 20_000_000, 250
-
-
-class Votes(NamedTuple):
-    """The first few voters of each row, nearest first, end to end: row i's start at `starts[i]`."""
-
-    starts: Array
-    voters: Array
-    distances: Array
-    shares: Array
-    # How many voters each row had in all; and, rows by classes, the shares of them all.
-    counts: Array
-    by_class: Matrix
-
-    @classmethod
-    def of(cls, model: LabelModel, values: Matrix) -> Self:
-        head, most, blocks, by_class = model.head, _most_listed(model), [], []
-        parts = slices(values.shape[0], max(_FEWEST_IN_BLOCK, _PAIRS // len(head.answers)))
-        for part in parts:
-            rows, voters, distances, shares = model.ballots(values[part] if parts[1:] else values)
-            counts, is_listed = np.bincount(rows), _ranks(rows) < most
-            blocks.append([voters[is_listed], distances[is_listed], shares[is_listed], counts])
-            codes = np.zeros_like(voters) if head.codes is None else head.codes[voters]
-            shape = len(counts), head.question.n_columns
-            by_class.append(sparse.csr_matrix((shares, (rows, codes)), shape))
-        voters, distances, shares, counts = map(np.concatenate, zip(*blocks, strict=True))
-        starts = np.r_[0, np.cumsum(np.minimum(counts, most))]
-        return cls(starts, voters, distances, shares, counts, sparse.vstack(by_class))
-
-    def mean(self, values: Array) -> Array:
-        """For each row, the mean of its voters' `values`, weighted by their shares' sizes."""
-        sizes = np.abs(self.shares)
-        totals = np.repeat(np.add.reduceat(sizes, self.starts[:-1]), np.diff(self.starts))
-        shape = len(self.counts), len(values)
-        weights = sparse.csr_matrix((sizes / totals, self.voters, self.starts), shape)
-        return np.asarray(weights @ values)
-
-    def fields(self, shown: Array) -> dict[str, Any]:
-        """For the scripts, which name voters by their positions in `shown`."""
-        places = np.empty(shown.max() + 1, np.intp)
-        places[shown] = np.arange(len(shown))
-        return {
-            "voters": _by_row(places[self.voters].tolist(), self.starts),
-            "distances": _by_row(compact(self.distances, 3), self.starts),
-            "shares": _by_row(compact(self.shares, 3), self.starts),
-            "n_voters": self.counts.tolist(),
-        }
+_MOST_ROWS, _CLASSES_LISTED = 5_000, 6
+# What is left of 15 MB after Plotly and the reference, and the part of it for the rows drawn
+# where there are others to list.
+_BYTES, _BYTES_IF_THINNED = 8_000_000, 6_200_000
+# What a row, a vote and a voter take of it, beside their names.
+_ROW_BYTES, _VOTE_BYTES, _VOTER_BYTES = 500, 24, 60
+_ROWS_AT_ONCE = 2_000
 
 
 def rows_to_draw(model: LabelModel, excerpt: Excerpt) -> Excerpt:
     """All that fit in the page, or else the least sure, and a sample with every kind of answer."""
-    reference, listed = model.provenance.ids, _most_listed(model)
+    reference, listed = model.provenance.ids, most_listed(model)
     voter = _VOTER_BYTES + _name_bytes(reference)
     row = _ROW_BYTES + _name_bytes(excerpt.ids) + listed * _VOTE_BYTES
-    # Either each row brings voters of its own, or the whole reference is there.
-    room = max(_BYTES / (row + listed * voter), (_BYTES - len(reference) * voter) / row)
-    if len(excerpt.ids) <= (most := min(_MOST_ROWS, int(room))):
+
+    def room(size: int) -> int:
+        # Either each row brings voters of its own, or the whole reference is there.
+        count = max(size / (row + listed * voter), (size - len(reference) * voter) / row)
+        return min(_MOST_ROWS, int(count))
+
+    if len(excerpt.ids) <= room(_BYTES):
         return excerpt
+    most = room(_BYTES_IF_THINNED)
     return excerpt.take(thin(excerpt.facts["kind"], most, excerpt.extremes(most)))
+
+
+def undrawn_fields(
+    parts: Iterable[Part], drawn: Array, places: Array | None, room: int
+) -> dict[str, list[Any]]:
+    """The answers of the rows not at the positions `drawn`: the first, up to `room` bytes."""
+    fields: dict[str, list[Any]] = {"ids": []}
+    start = 0
+    for part in parts:
+        rows = np.flatnonzero(~np.isin(start + np.arange(len(part.ids)), drawn))
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            block = _answer_fields(part, rows[first : first + _ROWS_AT_ONCE], places)
+            if (room := room - bytes_of(block)) < 0:
+                return fields
+            for name, values in block.items():
+                fields.setdefault(name, []).extend(values)
+        start += len(part.ids)
+    return fields
+
+
+def _answer_fields(part: Part, rows: Array, places: Array | None) -> dict[str, list[Any]]:
+    """Novelty and confidence are in hundredths, and the status is a code, to be brief."""
+    answers = part.answers.take(rows)
+    fields = {
+        "ids": list(map(short, part.ids[rows].tolist())),
+        "status": answers.status.tolist(),
+        "novelty": np.rint(100 * answers.novelty.clip(max=1e12)).astype(int).tolist(),
+    }
+    if places is None:
+        ends = {"values": answers.best, "lower": answers.lower, "upper": answers.upper}
+        return fields | {name: compact(np.asarray(each)) for name, each in ends.items()}
+    assert answers.confidence is not None
+    sureness = np.rint(100 * answers.confidence).clip(max=99).astype(int)
+    return fields | {"values": places[answers.best].tolist(), "confidence": sureness.tolist()}
+
+
+def vote_fields(votes: Votes, shown: Array) -> dict[str, Any]:
+    """For the scripts, which name voters by their positions in `shown`."""
+    places = np.empty(shown.max() + 1, np.intp)
+    places[shown] = np.arange(len(shown))
+    return {
+        "voters": _by_row(places[votes.voters].tolist(), votes.starts),
+        "distances": _by_row(compact(votes.distances, 3), votes.starts),
+        "shares": _by_row(compact(votes.shares, 3), votes.starts),
+        "n_voters": votes.counts.tolist(),
+    }
 
 
 def class_fields(model: LabelModel, drawn: Excerpt, votes: Votes, places: Array) -> dict[str, Any]:
@@ -92,7 +98,7 @@ def class_fields(model: LabelModel, drawn: Excerpt, votes: Votes, places: Array)
     cast = votes.by_class.maximum(0)
     cast = cast.multiply(1 / cast.sum(axis=1)).tocoo()
     order = np.lexsort((-cast.data, cast.row))
-    order = order[_ranks(cast.row[order]) < _CLASSES_LISTED]
+    order = order[ranks(cast.row[order]) < _CLASSES_LISTED]
     leaders = zip(places[cast.col[order]].tolist(), compact(cast.data[order], 3), strict=True)
     keys = -facts["novelty"], facts["confidence"], facts["status"] == 0
     return {
@@ -122,18 +128,13 @@ def _by_row(each: list[Any], starts: Array) -> list[list[Any]]:
     return [each[start:end] for start, end in pairwise(starts.tolist())]
 
 
-def _ranks(rows: Array) -> Array:
-    """The place of each of some ascending numbers among its equals."""
-    counts = np.bincount(rows)
-    return np.asarray(np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows])
-
-
-def _most_listed(model: LabelModel) -> int:
-    return min(_MOST_VOTERS, model.voters.rule.k + _TIES_LISTED)
+def bytes_of(data: object) -> int:
+    """As a page holds it."""
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    # In a script, each sign of markup is written as an escape.
+    return len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&'"))
 
 
 def _name_bytes(ids: Array) -> float:
     names = [short(name) for name in ids[:: 1 + len(ids) // 1_000]]
-    text = json.dumps(names, ensure_ascii=False)
-    # In a script, each sign of markup is written as an escape.
-    return (len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&'"))) / len(names)
+    return bytes_of(names) / len(names)

@@ -4,12 +4,14 @@ from nearfold.workflows.automatic import AutoNeighborsClassifier, AutoNeighborsR
 from nearfold.workflows.cluster import connected
 from nearfold.workflows.compare import Comparison, compare, compare_source
 from nearfold.workflows.embed import embed, embed_file
+from nearfold.workflows.fitted import fit_of, label_column, labelled_table, method_of
 from nearfold.workflows.label import Mapper, Results
 from nearfold.workflows.label_files import fit_file, label_file
 from nearfold.workflows.outputs import Outputs
 from nearfold.workflows.reference import Reference
-from nearfold.workflows.report import Report, check_map, label_report
+from nearfold.workflows.report import Report
 from nearfold.workflows.saving import load, save
+from nearfold.workflows.viewing import Viewing
 
 __all__ = [
     "AutoNeighborsClassifier",
@@ -20,15 +22,18 @@ __all__ = [
     "Reference",
     "Report",
     "Results",
-    "check_map",
+    "Viewing",
     "compare",
     "compare_source",
     "connected",
     "embed",
     "embed_file",
     "fit_file",
+    "fit_of",
+    "label_column",
     "label_file",
-    "label_report",
+    "labelled_table",
     "load",
+    "method_of",
     "save",
 ]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import count, starmap
 
 import numpy as np
@@ -26,15 +27,21 @@ from nearfold.tables import RowSource, Table
 class Clusters:
     """The user's or, failing those, the labels given and the groups among the novel rows."""
 
-    def __init__(self, labelled: Labelled, source: RowSource, parts: Iterable[Part]) -> None:
+    def __init__(
+        self, labelled: Labelled, source: RowSource | Table, parts: Iterable[Part]
+    ) -> None:
+        """A table as the `source` is a sample of the query, whose answers are the one part."""
         assert isinstance(labelled.whole.head, ClassHead)
         self._head, self._counts = labelled.whole.head, labelled.tally.clusters
-        self._source, self._parts = source, parts
-        self._profiles = profiles_of(labelled.query, source.first)
-        self._groups: NovelGroups | None = None
-        self._names = {SCATTERED: UNASSIGNED}
-        if self._counts is None and labelled.tally.statuses[-1]:
-            self._find_groups()
+        first = source if isinstance(source, Table) else source.first
+        self._source: Iterable[Table] = [source] if isinstance(source, Table) else source
+        self._parts, self._profiles = parts, profiles_of(labelled.query, first)
+
+    def novel_groups(self, chunk: Table, part: Part) -> Array:
+        """The name of each row's group of novel rows, or "" if it is in none."""
+        names = np.full(len(part.ids), "", object)
+        names[part.answers.is_novel] = [self._names.get(x, "") for x in self._codes(chunk, part)]
+        return names
 
     def of_chunks(self) -> Iterator[Array]:
         """Each row's cluster, worked out again so that nothing is kept for each row."""
@@ -45,7 +52,9 @@ class Clusters:
             return part.clusters
         codes, labels = pd.factorize(np.asarray(self._head.columns(part.answers)["label"]))
         names: Array = np.array(list(map(spelling, labels)), object)[codes]
-        names[part.answers.is_novel] = [self._names[code] for code in self._codes(chunk, part)]
+        names[part.answers.is_novel] = [
+            self._names.get(code, UNASSIGNED) for code in self._codes(chunk, part)
+        ]
         return names
 
     def table(self) -> pd.DataFrame:
@@ -57,24 +66,29 @@ class Clusters:
             census.add(self._profiles.rows(chunk), part.answers, self._of_rows(chunk, part))
         return cluster_table(census.clusters(), are_given=labels is not None)
 
-    def _find_groups(self) -> None:
+    @cached_property
+    def _groups(self) -> NovelGroups | None:
         rows = (
             (self._profiles.rows(chunk), part.answers.is_novel, part.answers.best)
             for chunk, part in self._chunks()
         )
-        self._groups = NovelGroups.of(rows, self._profiles.are_levels)
-        if self._groups is not None:
-            sizes = Counter(code for each in self._chunks() for code in self._codes(*each).tolist())
-            codes = sorted(sizes.keys() - {SCATTERED}, key=lambda code: (-sizes[code], code))
-            # The reference may have been labelled by an earlier run.
-            taken = set(map(spelling, self._head.classes))
-            free = (name for at in count(1) if (name := f"novel_{at}") not in taken)
-            self._names |= dict(zip(codes, free, strict=False))
+        return NovelGroups.of(rows, self._profiles.are_levels)
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        if self._groups is None:
+            return {}
+        sizes = Counter(code for each in self._chunks() for code in self._codes(*each).tolist())
+        codes = sorted(sizes.keys() - {SCATTERED}, key=lambda code: (-sizes[code], code))
+        # The reference may have been labelled by an earlier run.
+        taken = set(map(spelling, self._head.classes))
+        free = (name for at in count(1) if (name := f"novel_{at}") not in taken)
+        return dict(zip(codes, free, strict=False))
 
     def _codes(self, chunk: Table, part: Part) -> Array:
         """The group of each novel row."""
         novel = np.flatnonzero(part.answers.is_novel)
-        if self._groups is None or not len(novel):
+        if not len(novel) or self._groups is None:
             return np.full(len(novel), SCATTERED)
         return self._groups.assign(self._profiles.rows(chunk.take(novel)))
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearfold import diagnostics
+from nearfold import diagnostics, figures
 from nearfold.catalogue import METHODS, Choices, Columns, Method, Reading, Scoring, sort_arguments
 from nearfold.diagnostics import VOTERS
 from nearfold.errors import InputError, argument
@@ -39,6 +39,7 @@ from nearfold.report import (
 )
 from nearfold.runtime import Array, Matrix, progress, quietly
 from nearfold.tables import ReadOptions, Table, read_data
+from nearfold.views import Gallery
 from nearfold.workflows.layout import coordinates_of, prepare_features
 from nearfold.workflows.outputs import Outputs, files_among, without_folders
 
@@ -88,7 +89,12 @@ class Comparison:
 
 
 def compare(
-    data: Any, label: str | None = None, *, report: PathLike | None = None, **options: Any
+    data: Any,
+    label: str | None = None,
+    *,
+    report: PathLike | None = None,
+    plot: PathLike | None = None,
+    **options: Any,
 ) -> Comparison:
     """Run every method on a table, and say what each keeps and which to use.
 
@@ -97,22 +103,22 @@ def compare(
     data : path, AnnData, frame, dict, list of dicts or array
     label : str, optional
         The column of classes. It adds held-out accuracy, and the methods that learn from classes.
-    report : path, optional
-        Where to write an .html page with each method's map.
+    report, plot : path, optional
+        Where to write each method's map: as an .html page, and as a .png, .svg or .pdf figure.
     **options
         The other flags of `nearfold compare`: `target`, `group`, `unlabelled`, `dims`, `prepare`,
         `sample`, and those for reading.
     """
     arguments = {"label": label, **options}
     columns, scoring, reading = sort_arguments(arguments, Columns, Scoring, Reading)
-    outputs = Outputs.of_call("compare", label or columns.target, scoring, report=report)
+    outputs = Outputs.of_call("compare", label or columns.target, scoring, report=report, plot=plot)
     return compare_source(data, outputs, columns, scoring, ReadOptions.of(**vars(reading)))
 
 
 def compare_source(
     data: Any, outputs: Outputs, columns: Columns, scoring: Scoring, options: ReadOptions
 ) -> Comparison:
-    """Read, compare, and write the report. The table is left for the caller to write."""
+    """Read, compare, and write the pictures. The table is left for the caller to write."""
     label = check_columns(columns)
     if len(columns.labels) > 1:
         raise InputError(f"compare scores one level of classes. Give {argument('label', label)}.")
@@ -130,6 +136,10 @@ def compare_source(
         ids = table.ids[result.rows]
         shown = replace(result, ids=ids, summary=list(without_folders(result.summary, inputs)))
         compare_page(shown, table.source, label, outputs.origin(inputs, table)).save(outputs.report)
+    if outputs.plot is not None:
+        gallery = Gallery.of(result, label)
+        with figures.saving(outputs.plot, figures.gallery_size(gallery)) as ax:
+            figures.gallery(ax, gallery)
     return result
 
 
@@ -219,16 +229,16 @@ def _folds(
 
 def _diagnose(rows: Rows) -> dict[str, Any]:
     X, k = rows.values, min(_NEIGHBORS, rows.n_distinct // 2)
-    figures: dict[str, Any] = {
+    found: dict[str, Any] = {
         "dimension": diagnostics.intrinsic_dimension(X, n_neighbors=k),
         "concentration": diagnostics.distance_concentration(X),
         "hubness": diagnostics.hubness(X, n_neighbors=k),
     }
     if rows.classes is not None:
         known = rows.take(np.flatnonzero(rows.classes >= 0))
-        figures["error"] = diagnostics.misclassification_rate(known.values, known.classes)
-        figures["bounds"] = diagnostics.bayes_error_bounds(known.values, known.classes)
-    return figures
+        found["error"] = diagnostics.misclassification_rate(known.values, known.classes)
+        found["bounds"] = diagnostics.bayes_error_bounds(known.values, known.classes)
+    return found
 
 
 class Bench:

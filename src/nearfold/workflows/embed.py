@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
+from nearfold import figures
 from nearfold.catalogue import (
     METHODS,
     Hyperparameters,
@@ -17,23 +16,22 @@ from nearfold.catalogue import (
     given_in,
     sort_arguments,
 )
-from nearfold.diagnostics import Fit, spectrum
+from nearfold.diagnostics import spectrum
 from nearfold.errors import InputError, argument
 from nearfold.models import PathLike, write_model
-from nearfold.prepare import Completion, Rows
-from nearfold.report import Page, counted, embed_page
-from nearfold.runtime import dense
+from nearfold.prepare import Completion
+from nearfold.report import Page, counted, embed_page, placed_page
+from nearfold.runtime import Array
 from nearfold.tables import (
     ReadOptions,
     Table,
     check_length,
-    numbered,
     read_data,
-    read_table,
     spooling,
-    tidy,
     write_table,
 )
+from nearfold.views import Coloring, Points, Spectrum
+from nearfold.workflows.fitted import fit_of, labelled_table, method_of
 from nearfold.workflows.layout import check_layout, lay_out
 from nearfold.workflows.outputs import Outputs, files_among, without_folders
 from nearfold.workflows.placing import Placing, TableEmbedding, coordinates_frame, holds_of
@@ -48,6 +46,7 @@ def embed(
     label: str | None = None,
     save: PathLike | None = None,
     report: PathLike | None = None,
+    plot: PathLike | None = None,
     model: PathLike | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -60,8 +59,9 @@ def embed(
         A method of `nearfold embed`: "pca" by default, or "cmds" for a matrix of pairs.
     label : str, optional
         A column to carry along, which LDA and the learned metrics learn from.
-    save, report : path, optional
-        Where to write the fit as a .nearfold model, and an .html page about it.
+    save, report, plot : path, optional
+        Where to write the fit as a .nearfold model, an .html page about it, and its first two
+        axes as a .png, .svg or .pdf figure.
     model : path, optional
         A saved model that places the rows, in place of a new fit.
     **options
@@ -77,13 +77,14 @@ def embed(
     layout, given, reading = sort_arguments(
         {"method": method, **options}, Layout, Hyperparameters, Reading
     )
-    outputs = Outputs.of_call("embed", label, layout, given, report=report, save=save)
+    outputs = Outputs.of_call("embed", label, layout, given, report=report, save=save, plot=plot)
     how = ReadOptions.of(**vars(reading))
     if model is None:
         return _fitted(data, label, outputs, layout, given, how)[0]
     placing = _placing(data, label, Path(model), outputs, layout, given, how)
     frame = placing.frame()
     frame.attrs["summary"] = "\n".join(placing.summary())
+    _draw_placed(placing, label, outputs, files_among(data, model, *how.files))
     return frame
 
 
@@ -110,24 +111,15 @@ def embed_file(
             frames.append(frame)
             check_length(outputs.result, placing.n_rows)
         outputs.tell("\n".join(placing.summary()))
+        _draw_placed(placing, label, outputs, files_among(data, model, *options.files))
         write_table(frames, outputs.result, placing.source)
 
 
 def estimator_report(estimator: Any, data: Any, label: Any, inputs: Sequence[Path]) -> Page:
     """The page of a fitted estimator, on the rows of `data`. `label` is a column, or its values."""
-    name = _method_of(estimator)
-    check_is_fitted(estimator)
-    table = read_table(data, annotations=[label] if isinstance(label, str) else [])
+    name, (table, label) = method_of(estimator), labelled_table(data, label)
     origin = Outputs(call=f"nearfold.Report({estimator!r}, data)").origin(inputs, table)
-    if label is not None and not isinstance(label, str):
-        if np.shape(label) != table.ids.shape:
-            raise InputError(
-                f"label has the shape {np.shape(label)}, and {table.source} has "
-                f"{len(table.ids):,} rows. Give a value for each row, or the name of a column."
-            )
-        annotations = table.annotations.assign(label=pd.Series(label).array)
-        table, label = replace(table, annotations=annotations), "label"
-    fit = _fit_of(estimator, table)
+    fit = fit_of(estimator, table)
     summary = [
         f"Data: {table.source}, {counted(len(table.ids), 'row')}.",
         f"Method: {name}.",
@@ -161,6 +153,7 @@ def _fitted(
         drawn = table, placed, label, METHODS[layout.name], fit
         lines, origin = without_folders(summary, inputs), outputs.origin(inputs, table)
         embed_page(*drawn, spectrum(fit), lines, origin, measure, doubts).save(outputs.report)
+    _plot(outputs, table, placed, label, fit.estimator, len(placed))
     frame = coordinates_frame(table, placed, dims, label)
     frame.attrs["summary"] = "\n".join(summary)
     return frame, table
@@ -175,8 +168,7 @@ def _placing(
     given: Hyperparameters,
     options: ReadOptions,
 ) -> Placing:
-    files = [name for name in ("save", "report") if getattr(outputs, name)]
-    for name in (*given_in(layout), *given_in(given), *files):
+    for name in (*given_in(layout), *given_in(given), *["save"] * bool(outputs.save)):
         if name != layout.holds:
             raise InputError(
                 f"{argument(name)} goes with a new fit, and {argument('model')} uses the one in "
@@ -193,35 +185,29 @@ def _placing(
     if layout.holds not in ("features", holds := holds_of(model.estimator)):
         remedy = f"Drop {argument(layout.holds, True)}."
         raise InputError(f"{path} was fitted to {holds}, not {layout.holds}. {remedy}")
-    return Placing(model, data, label, options)
+    return Placing(model, data, label, options, outputs.draws)
 
 
-def _method_of(estimator: Any) -> str:
-    for name, method in METHODS.items():
-        if isinstance(estimator, method.cls):
-            return name if getattr(estimator, "metric_mds", True) else "nmds"
-    raise InputError(
-        "A report is of a Reference, or of one of nearfold's embeddings or learned metrics, and "
-        f"this is a {type(estimator).__module__}.{type(estimator).__name__}."
-    )
+def _draw_placed(placing: Placing, label: str | None, outputs: Outputs, inputs: list[Path]) -> None:
+    if not outputs.draws:
+        return
+    table, placed, fit = placing.sample()
+    method = METHODS[method_of(placing.model.estimator)]
+    if outputs.report is not None:
+        lines = without_folders(list(placing.summary()), inputs)
+        origin = outputs.origin(inputs, placing.source.first)
+        page = placed_page(table, placed, label, method, fit, placing.n_rows, lines, origin)
+        page.save(outputs.report)
+    _plot(outputs, table, placed, label, fit.estimator, placing.n_rows)
 
 
-def _fit_of(estimator: Any, table: Table) -> Fit:
-    """The estimator beside the rows of `table`, with features matched by name if they can be."""
-    values = given = table.values
-    names = table.feature_names or numbered(values.shape[1])
-    if hasattr(estimator, "feature_names_in_"):
-        wanted = tuple(map(tidy, estimator.feature_names_in_))
-        if table.feature_names:
-            at = pd.Index(names).get_indexer_for(wanted)
-            if at.min() < 0:
-                raise InputError(
-                    f"{table.source} has no feature {wanted[at.argmin()]!r}. Give the rows that "
-                    "the model was fitted to, and name as label= no column that it used."
-                )
-            values = values[:, at]
-        names, given = wanted, pd.DataFrame(dense(values), columns=estimator.feature_names_in_)
-    rows = Rows(values, holds=holds_of(estimator))
-    if rows.holds != "features" and rows.n_rows != rows.width:
-        raise InputError(f"{table.source} is not square. Give the matrix that was fitted.")
-    return Fit(estimator, rows, np.asarray(estimator.transform(given)), table.ids, values, names)
+def _plot(
+    outputs: Outputs, table: Table, placed: Array, label: str | None, estimator: Any, n_rows: int
+) -> None:
+    if outputs.plot is not None:
+        points = Points.of(placed, table.ids, Coloring.of_table(table, label))._replace(
+            n_rows=n_rows
+        )
+        titles = figures.axis_titles(Spectrum.of(estimator), placed.shape[1])
+        with figures.saving(outputs.plot) as ax:
+            figures.embedding(ax, points, titles, (0, 1)[: placed.shape[1]])

@@ -110,6 +110,11 @@ class Results:
         return pd.DataFrame(chances, index, head.classes[head.in_order])
 
     def _kept(self, results: Iterable[tuple[Part, Tally]]) -> Iterator[Tally]:
+        start = 0
         for part, tally in results:
             self._parts.append(part)
+            # A chunk counts its rows from 0, and a picture needs their places in the whole query.
+            if "row" in tally.excerpt.facts:
+                tally.excerpt.facts["row"] = tally.excerpt.facts["row"] + start
+            start += len(part.ids)
             yield tally

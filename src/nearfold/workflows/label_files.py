@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nearfold import figures
 from nearfold.catalogue import Choices, Columns, Merging, Reading, Trust, given_in
 from nearfold.errors import InputError, argument
 from nearfold.labelling import ClassHead, Extras, NumberHead, check_choices, check_columns
@@ -25,9 +26,11 @@ from nearfold.tables import (
 from nearfold.workflows.cluster import connected
 from nearfold.workflows.label import Results
 from nearfold.workflows.outputs import Outputs, files_among, without_folders
+from nearfold.workflows.own_maps import own_map
 from nearfold.workflows.reference import Reference
-from nearfold.workflows.report import check_map, label_report
+from nearfold.workflows.report import label_report
 from nearfold.workflows.saving import load
+from nearfold.workflows.viewing import Viewing
 
 
 def fit_file(
@@ -69,10 +72,10 @@ def label_file(
     options = ReadOptions.of_flags(**vars(reading)).ignoring(trust.clusters)
     inputs = [known, query, *options.files]
     outputs.check(inputs)
-    if map is not None and outputs.report is None:
-        report = argument("report", "FILE.html")
-        raise InputError(f"{argument('map')} chooses the report's map. Add {report}, or drop it.")
-    extras = Extras(probabilities, outputs.explain is not None, outputs.report is not None)
+    if map is not None and not outputs.draws:
+        pictures = f"{argument('report', 'FILE.html')} or {argument('plot', 'FILE.png')}"
+        raise InputError(f"{argument('map')} chooses a picture's map. Add {pictures}, or drop it.")
+    extras = Extras(probabilities, outputs.explain is not None, outputs.draws)
     asked = ["cluster_table"] * (outputs.cluster_table is not None)
     if asked and trust.clusters is None:
         trust = replace(trust, find_clusters=True)
@@ -87,8 +90,8 @@ def label_file(
             asked += [*given_in(trust), *["probabilities"] * probabilities]
             reference, source = _fitted(known, query, columns, choices, options, asked)
         check_length(outputs.result, len(source.first.ids))
-        if outputs.report is not None:
-            check_map(reference, map)
+        if map is not None:
+            own_map(reference, source.first, map)
         notes = without_folders(reference._notes, inputs)
         results = Results(reference.model, notes, source, trust, extras, spool, mapper)
         labelled = results.labelled
@@ -100,10 +103,18 @@ def label_file(
             write_table(results.clusters.table(), outputs.cluster_table)
         if outputs.explain is not None:
             write_table(results.explanations(), outputs.explain)
-        if outputs.report is not None:
-            label_report(reference, results, outputs.origin(inputs), map).save(outputs.report)
+        if outputs.draws:
+            _draw(Viewing(reference, results, map), outputs, inputs)
         # Last, because a pipe's reader may stop early, and that ends the command.
         write_table(results.tables(), outputs.result, source)
+
+
+def _draw(viewing: Viewing, outputs: Outputs, inputs: list[Path]) -> None:
+    if outputs.report is not None:
+        label_report(viewing, outputs.origin(inputs)).save(outputs.report)
+    if outputs.plot is not None:
+        with figures.saving(outputs.plot, figures.map_size(viewing.view)) as ax:
+            figures.label_map(ax, viewing.view)
 
 
 def _answers(columns: Columns, choices: Choices) -> tuple[str, ...]:

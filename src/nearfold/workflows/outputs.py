@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from nearfold.catalogue import given_in
 from nearfold.errors import InputError, argument
+from nearfold.figures import FORMATS
 from nearfold.models import check_model_path
 from nearfold.report import Origin, of_table
 from nearfold.tables import Table, check_destination, check_output
@@ -26,6 +27,7 @@ class Outputs(NamedTuple):
     report: Path | None = None
     save: Path | None = None
     cluster_table: Path | None = None
+    plot: Path | None = None
     # What a page gives as its command, if that is not this process's command line.
     call: str | None = None
 
@@ -38,6 +40,10 @@ class Outputs(NamedTuple):
         paths: Any = {name: Path(path) for name, path in files.items() if path is not None}
         return cls(**paths, call=f"nearfold.{function}(data{arguments})")
 
+    @property
+    def draws(self) -> bool:
+        return self.report is not None or self.plot is not None
+
     def check(self, inputs: Sequence[Path], of_rows: bool = True) -> None:
         """Refuse, before the long work, a file that is an input or another output."""
         check_output(self.result, inputs, of_rows=of_rows)
@@ -45,6 +51,8 @@ class Outputs(NamedTuple):
         check_output(self.cluster_table, inputs, of_rows=False)
         if self.report is not None:
             check_destination(self.report, inputs, (".html", ".htm"))
+        if self.plot is not None:
+            check_destination(self.plot, inputs, FORMATS)
         if self.save is not None:
             check_model_path(self.save, inputs)
         for (one, path), (other, its) in combinations(self._files().items(), 2):
@@ -71,7 +79,7 @@ class Outputs(NamedTuple):
         )
 
     def _files(self) -> dict[str, Path]:
-        names = "explain", "report", "save", "cluster_table"
+        names = "explain", "report", "save", "cluster_table", "plot"
         others = {argument(name): getattr(self, name) for name in names}
         files = {"The result": self.result or _STANDARD_OUTPUT, **others}
         return {name: path for name, path in files.items() if path is not None}

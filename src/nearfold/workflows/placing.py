@@ -12,13 +12,25 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import get_tags
 
+from nearfold.diagnostics import Fit
 from nearfold.errors import InputError, NearfoldWarning
 from nearfold.linalg import count_missing
 from nearfold.methods import PCA, Embedding
-from nearfold.prepare import Completion, Features, Measurements, Projection, Reordering
+from nearfold.prepare import (
+    Completion,
+    Excerpt,
+    Features,
+    Measurements,
+    Projection,
+    Reordering,
+    Rows,
+    place,
+)
 from nearfold.report import counted, describe_match, describe_unseen, describe_values
 from nearfold.runtime import Array, Frozen, require
 from nearfold.tables import ReadOptions, RowSource, Table, check_inputs, fold, listing, split_lists
+
+_ROWS_SAMPLED = 10_000
 
 
 class TableEmbedding(Frozen):
@@ -80,13 +92,21 @@ class TableEmbedding(Frozen):
 
 
 class Placing:
-    """A query's features matched once, and its chunks placed as they are gone through."""
+    """A query's features matched once, and its chunks placed as they are gone through.
+
+    If it `samples`, it keeps some of the rows for a picture.
+    """
 
     def __init__(
-        self, model: TableEmbedding, data: Any, label: str | None, options: ReadOptions
+        self,
+        model: TableEmbedding,
+        data: Any,
+        label: str | None,
+        options: ReadOptions,
+        samples: bool = False,
     ) -> None:
         check_inputs([data], options)
-        whole, self._model, self._label = model.projection, model, label
+        whole, self.model, self._label = model.projection, model, label
         # The one input is the query, so a table of labels is its own.
         self.source = RowSource(data, whole.features.header, label, replace(options, query=options))
         first = self.source.first
@@ -97,6 +117,8 @@ class Placing:
         self._scale = whole.scale_of(self.source, first.source)
         self._projection = whole.for_features(self._match.shared)
         self.n_rows = self._n_missing = 0
+        self._samples = samples
+        self._sample: Excerpt | None = None
         self._unseen: Counter[tuple[str, str]] = Counter()
         if self._match.lost:
             self._warn_of_lost()
@@ -113,20 +135,22 @@ class Placing:
                 raise
             except ValueError as error:
                 raise InputError(f"The model cannot place {chunk.source}: {error}") from None
-            yield coordinates_frame(chunk, placed, self._model.dims, self._label)
+            if self._samples:
+                self._keep(chunk, values, placed)
+            yield coordinates_frame(chunk, placed, self.model.dims, self._label)
 
     def frame(self) -> pd.DataFrame:
         return pd.concat(self, ignore_index=self.source.first.index is None)
 
     def summary(self) -> Iterator[str]:
         """Of the rows placed so far."""
-        features, first = self._model.projection.features, self.source.first
-        yield f"Model: {self._model}, fitted to {features.source}."
+        features, first = self.model.projection.features, self.source.first
+        yield f"Model: {self.model}, fitted to {features.source}."
         yield f"Data: {first.source}, {counted(self.n_rows, 'row')}."
         yield f"Shared features: {len(self._match.shared):,} of the model's {features.count:,}."
         yield from (*describe_match(self._match, features.source, first.source), *first.notes)
         yield from describe_unseen(self._unseen, features.source, first.source)
-        if self._model.projection.completion is not None:
+        if self.model.projection.completion is not None:
             values = (
                 self._scale.words if self._scale else None,
                 self._n_missing,
@@ -134,15 +158,38 @@ class Placing:
             )
             yield from describe_values(self._projection, first.source, *values)
 
+    def sample(self) -> tuple[Table, Array, Fit]:
+        """Some of the rows placed so far, with only the label and the model's own features."""
+        assert self._sample is not None
+        values, ids, facts = self._sample.values, self._sample.ids, self._sample.facts
+        first, projection, placed = self.source.first, self._projection, facts["placed"]
+        table = replace(
+            projection.features.header,
+            source=first.source,
+            values=values,
+            ids=ids,
+            annotations=pd.DataFrame({self._label: facts["label"]} if self._label else {}),
+            notation=first.notation,
+        )
+        rows = Rows(values, holds=holds_of(self.model.estimator))
+        if rows.holds == "features":
+            rows = Rows(place(projection.steps[:-1], self._prepared(values)))
+        return table, placed, Fit(self.model.estimator, rows, placed, ids, rows.values, ())
+
+    def _keep(self, chunk: Table, values: Any, placed: Array) -> None:
+        labels = {"label": chunk.column(self._label).to_numpy(object)} if self._label else {}
+        rows = Excerpt.of(values, chunk.ids, _ROWS_SAMPLED, placed=placed, **labels)
+        self._sample = rows if self._sample is None else self._sample + rows
+
     def _prepared(self, values: Any) -> Any:
-        if self._model.projection.completion is not None:
+        if self.model.projection.completion is not None:
             return self._projection.prepare(values)
-        pairs = np.full((len(values), self._model.projection.features.count), np.nan)
+        pairs = np.full((len(values), self.model.projection.features.count), np.nan)
         pairs[:, self._match.shared] = values
         return pairs
 
     def _warn_of_lost(self) -> None:
-        lost, whole = self._match.lost, self._model.projection
+        lost, whole = self._match.lost, self.model.projection
         finding = (
             f"{self.source.first.source} lacks {len(lost):,} of the model's "
             f"{whole.features.count:,} columns: {listing(lost, 6)}."
@@ -150,7 +197,7 @@ class Placing:
         if whole.completion is not None:
             is_estimated = whole.completion.loadings.size
             how = "are estimated from the others" if is_estimated else "are held constant"
-        elif get_tags(self._model.estimator).input_tags.allow_nan:
+        elif get_tags(self.model.estimator).input_tags.allow_nan:
             how = "count as missing"
         else:
             raise InputError(f"{finding} Give each row's pair with every training row.")

@@ -1,21 +1,20 @@
 """What the page of `nearfold label` needs worked out; and `Report`, any page from Python."""
 
 import os
-from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from nearfold.errors import InputError, argument
-from nearfold.labelling import Answers, ClassHead, Extras, TableModel
-from nearfold.report import Origin, Page, label_page, largest_classes, of_table, of_values
-from nearfold.runtime import Array, dense, progress
-from nearfold.tables import Table, check_destination, find_column
+from nearfold.errors import InputError
+from nearfold.labelling import Answers, ClassHead, Extras
+from nearfold.report import Origin, Page, label_page, of_table, of_values
+from nearfold.runtime import progress
+from nearfold.tables import check_destination
+from nearfold.views import largest_classes
 from nearfold.workflows.label import Results
 from nearfold.workflows.outputs import files_among, without_folders
 from nearfold.workflows.reference import Reference
+from nearfold.workflows.viewing import Viewing
 
 # Each class that is left out costs a fit. A share of this many rows is within five points or so.
 _CLASSES_LEFT_OUT, _ROWS_OF_A_MISSING_CLASS = 10, 100
@@ -33,7 +32,8 @@ class Report:
     label : str or array-like of shape (n_samples,), optional
         For an embedding: a column of `data`, or a value for each row, to colour the rows by.
     map : str, optional
-        For a `Reference`: coordinates that it has, as "obsm/X_umap" or two columns, "x,y".
+        For a `Reference`: coordinates that it has, or else the query, as "obsm/X_umap" or two
+        columns, "x,y". "query:obsm/X_umap" takes the query's where both have them.
     **options
         For a `Reference`: the keyword arguments of `Reference.predict`.
 
@@ -51,13 +51,15 @@ class Report:
         if isinstance(model, Reference):
             if label is not None:
                 raise InputError("A Reference has its labels from fit. Drop label=.")
-            check_map(model, map)
+            model.model.head.require()
             results = model._results(data, options, Extras(report=True))
             # The reader's notes call the reference by its path, and a page is passed on.
             notes = without_folders(model._notes, files_among(*model._sources))
             results.labelled = results.labelled._replace(reference_notes=notes)
             given = options if map is None else {"map": map, **options}
-            self._page = label_report(model, results, self._origin(model, results, given), map)
+            self._page = label_report(
+                Viewing(model, results, map), self._origin(model, results, given)
+            )
         elif unused := [*options, *["map"] * (map is not None)]:
             raise InputError(f"{unused[0]}= goes with a Reference, not an embedding. Drop it.")
         else:
@@ -93,17 +95,11 @@ def _shown(name: str, value: object) -> str:
     return repr(Path(value).name) if isinstance(value, str | os.PathLike) else "…"
 
 
-def label_report(reference: Reference, results: Results, origin: Origin, map: str | None) -> Page:
-    """`results` are those of `reference`, made with `Extras(report=True)`."""
-    own_map = None if map is None else (map, _coordinates(reference, map))
-    with reference.model.threads():
-        return label_page(results.labelled, origin, own_map, _without_each_class(results))
-
-
-def check_map(reference: Reference, map: str | None) -> None:
-    """Refuse, before the query is answered, coordinates that the reference does not have."""
-    if map is not None:
-        _coordinates(reference, map)
+def label_report(viewing: Viewing, origin: Origin) -> Page:
+    results, view = viewing.results, viewing.view
+    with view.model.threads():
+        clusters = (viewing.clusters.table(), viewing.are_all_clustered) if view.legends else None
+        return label_page(view, results._parts, origin, _without_each_class(results), clusters)
 
 
 def _without_each_class(results: Results) -> dict[int, Answers]:
@@ -113,44 +109,10 @@ def _without_each_class(results: Results) -> dict[int, Answers]:
     head = model.head
     if not isinstance(head, ClassHead) or model.held_out is None or len(head.classes) == 1:
         return {}
-    classes = largest_classes(head, _CLASSES_LEFT_OUT)
+    classes = largest_classes(model, _CLASSES_LEFT_OUT)
     with progress("Leaving out each class", len(classes)) as advance:
         for code in classes.tolist():
             rest, values = model.without_class(code, _ROWS_OF_A_MISSING_CLASS)
             answers[code] = rest.answer(values, query.trust)
             advance(1)
     return answers
-
-
-def _coordinates(reference: Reference, name: str) -> Array:
-    """For each voter: a stored embedding, or two columns with a comma between them."""
-    model = reference.model
-    table = replace(model.projection.features.header, maps=model.provenance.maps)
-    if name.count(",") == 1:
-        points = np.column_stack([_numbers(reference, table, part) for part in name.split(",")])
-    elif table.maps or "/" in name:
-        points = table.map(name)
-    else:
-        raise InputError(
-            f"{table.source} has no stored coordinates {name!r}. To map it by two of its "
-            f"columns, name them with a comma between: {argument('map', 'X,Y')}."
-        )
-    if n_unplaced := np.count_nonzero(~np.isfinite(points).all(axis=1)):
-        raise InputError(
-            f"{argument('map', name)} gives no position for {n_unplaced:,} of the rows of "
-            f"{table.source}. Fill them in, or drop {argument('map')}."
-        )
-    return np.asarray(points, np.float64)
-
-
-def _numbers(reference: Reference, header: Table, column: str) -> Array:
-    model, spare = reference.model, reference._spare
-    at = find_column(column, header.feature_names or (), header.source)
-    if at is None and spare is not None:
-        return np.asarray(spare.numbers(column)[model.provenance.origins])
-    if at is not None and isinstance(model, TableModel) and at not in header.categories:
-        return np.asarray(dense(model.values[:, [at]])[:, 0])
-    raise InputError(
-        f"The model of {header.source} holds no column of numbers {column!r}. It keeps only a "
-        f"table's features and stored coordinates: name those, or drop {argument('map')}."
-    )

@@ -2,9 +2,9 @@
 "use strict";
 
 // This map is for finding rows, not for measuring, so it may stretch to fill its frame.
-const MOST_CLASSES_NAMED = 30, MOST_STRETCH = 1.9;
+const MOST_STRETCH = 1.9;
 const mapNode = byId("map");
-const state = { map: DATA.maps[0], coloring: DATA.colorings[0], focus: null, row: null, views: 0 };
+const state = { map: DATA.maps[0], coloring: DATA.colorings[DATA.first_coloring], focus: null, row: null, opener: null };
 
 const KEYS = [
   { name: "reference", style: "pale", color: SOFT, size: 6, opacity: 0.35 },
@@ -13,7 +13,18 @@ const KEYS = [
   ...(QUERY.status.includes("novel") ? [{ name: "novel", style: "cross", color: "#111", symbol: "x" }] : []),
 ];
 
-const queryColoring = () => ({ ...state.coloring, values: QUERY[state.coloring.field], levels: state.coloring.range ? null : LEVELS });
+// A map on the query's own coordinates has no reference.
+const hasReference = () => state.map.reference[0].length > 0;
+const keys = () => KEYS.slice(hasReference() ? 0 : 1);
+const isOnMap = (row) => row !== null && row < N_DRAWN;
+const placeOf = (axes, row) => ({ x: axes[0][row], y: axes[1][row] });
+const votersOf = (row) => (hasReference() ? QUERY.voters[row] : []);
+
+/** The colouring in use, for the reference's or the query's rows. A level looks up their ancestors. */
+function coloringOf(side) {
+  const { field, of_finest: ancestors } = state.coloring;
+  return { ...state.coloring, values: ancestors ? pick(ancestors, side.values) : side[field] };
+}
 
 function hoverText(row) {
   if (!LEVELS) return `${QUERY.ids[row]}\nprediction ${rounded(QUERY.values[row])} (${QUERY.status[row]})\ninterval ${intervalOf(row)}`;
@@ -22,46 +33,43 @@ function hoverText(row) {
 }
 
 function traces() {
-  const coloring = queryColoring(), backdrop = upTo(REFERENCE.n_drawn);
-  const size = pointSize(QUERY.ids.length) + (mapNode.clientWidth < 500 ? 0 : 1.5);
-  const pale = coloring.field === "values"
-    ? marker({ ...coloring, values: REFERENCE.values }, backdrop, state.focus, 0.3)
-    : { color: BLANK, opacity: 0.45 };
-  const layer = (status, restyle) => {
-    const rows = upTo(QUERY.ids.length).filter((row) => QUERY.status[row] === status);
-    const plain = { ...marker(coloring, rows, state.focus, 1), size, line: { color: "#fff", width: 0.6 } };
-    return points(state.map.query, rows, { ...plain, ...restyle(plain) }, hoverText);
+  const { focus, map } = state, known = coloringOf(REFERENCE), coloring = coloringOf(QUERY);
+  const size = pointSize(N_DRAWN) + (mapNode.clientWidth < 500 ? 0 : 1.5);
+  const backdrop = focusLast(upTo(hasReference() ? REFERENCE.n_drawn : 0), known, focus);
+  const pale = coloring.field === "values" ? marker(known, backdrop, focus) : { color: BLANK };
+  const layer = (isInLayer, restyle) => {
+    const rows = upTo(N_DRAWN).filter(isInLayer), plain = { ...marker(coloring, rows, focus, 1), size, line: { color: "#fff", width: 0.6 } };
+    return points(map.query, rows, { ...plain, ...restyle(plain) }, hoverText);
   };
-  return [
-    points(state.map.reference, backdrop, { ...pale, size: pointSize(backdrop.length) }),
-    layer("ok", () => ({})),
-    layer("ambiguous", ({ symbol }) => ({ symbol: symbol?.map((shape) => `${shape}-open`) ?? "circle-open", line: { width: 1.6 } })),
-    layer("novel", () => ({ symbol: "x", size: size + 0.5, ...(coloring.levels ? { color: "#111" } : {}) })),
-  ];
+  const layers = (isShown, cross) => [
+    ["ok", () => ({})],
+    ["ambiguous", ({ symbol }) => ({ symbol: symbol?.map((shape) => `${shape}-open`) ?? "circle-open", line: { width: 1.6 } })],
+    ["novel", () => ({ symbol: "x", size: size + 0.5, ...(coloring.levels ? { color: cross } : {}) })],
+  ].map(([status, restyle]) => layer((row) => QUERY.status[row] === status && isShown(row), restyle));
+  const behind = points(map.reference, backdrop, { ...pale, opacity: focus === null ? 0.3 : 0.7, size: pointSize(backdrop.length) });
+  if (focus === null) return [behind, ...layers(() => true, "#111")];
+  // The class that is singled out goes over all the rest, its reference rows too.
+  const isInFocus = (row) => coloring.values[row] === focus && QUERY.status[row] !== "novel";
+  return [...layers((row) => !isInFocus(row), BLANK), behind, ...layers(isInFocus)];
 }
 
-/** Each class's name, by the median of its rows. */
+/** Those of the level in use, or of the first one. With a class singled out, only its own. */
 function classNames(view) {
-  if (!LEVELS || LEVELS.length > MOST_CLASSES_NAMED) return [];
-  const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
-  const places = LEVELS.map(({ name }, code) => {
-    const rows = upTo(REFERENCE.n_drawn).filter((row) => REFERENCE.values[row] === code);
-    const [x, y] = state.map.reference.map((axis) => median(pick(axis, rows)));
-    return { text: name, x, y };
-  });
+  if (!LEVELS) return [];
+  const { row, map, focus } = state, level = state.coloring.levels ? DATA.colorings.indexOf(state.coloring) : DATA.first_coloring;
+  const places = map.names[level].filter(([, code]) => focus === null || code === focus).map(([text, , x, y]) => ({ text, x, y }));
   // Places with no text keep the names off the chosen row and its neighbours.
-  const spot = ([x, y], row) => ({ text: "", x: x[row], y: y[row] });
-  const { row, map } = state;
-  if (row !== null) places.push(spot(map.query, row), ...QUERY.voters[row].map((voter) => spot(map.reference, voter)));
-  return placeNames(places, view, 9, { weight: 600, bgcolor: "rgba(255,255,255,0.9)", bordercolor: BLANK, borderpad: 2 }).filter(({ text }) => text);
+  const spots = isOnMap(row) ? [placeOf(map.query, row), ...votersOf(row).map((voter) => placeOf(map.reference, voter))] : [];
+  return placeNames([...places, ...spots.map((spot) => ({ text: "", ...spot }))], view, 3, { weight: 600, bgcolor: "rgba(255,255,255,0.8)" });
 }
 
 /** Shapes, not traces, so that a click does not draw thousands of points again. */
 function links() {
   const { row, map } = state;
-  if (row === null) return [];
+  if (!isOnMap(row)) return [];
   const [x0, y0] = map.query.map((axis) => axis[row]);
-  const ends = QUERY.voters[row].map((voter) => [map.reference[0][voter], map.reference[1][voter], LEVELS?.[REFERENCE.values[voter]].color ?? SOFT]);
+  const { levels, values } = coloringOf(REFERENCE);
+  const ends = votersOf(row).map((voter) => [map.reference[0][voter], map.reference[1][voter], levels?.[values[voter]].color ?? SOFT]);
   const ring = (xanchor, yanchor, radius, fillcolor, width) => ({
     type: "circle", xsizemode: "pixel", ysizemode: "pixel", xanchor, yanchor, fillcolor,
     x0: -radius, x1: radius, y0: -radius, y1: radius, line: { color: INK, width },
@@ -74,21 +82,21 @@ function links() {
   ];
 }
 
-function wholeView() {
+function currentView() {
   const { reference, query } = state.map;
   return frame(mapNode, [0, 1].map((axis) => reference[axis].concat(query[axis])), 20, MOST_STRETCH);
 }
 
+const overlays = () => ({ annotations: classNames(currentView()), shapes: links() });
+
 function mapFigure(isSaved) {
-  const view = wholeView();
-  const layout = { ...view.layout, annotations: classNames(view), shapes: links(), uirevision: `view ${state.views}` };
-  if (!isSaved) return { data: traces(), layout };
-  return withLegend({ data: traces(), layout: asViewed(layout, mapNode) }, mapNode, queryColoring(), KEYS.map(({ style, ...key }) => key));
+  const figure = { data: traces(), layout: { ...currentView().layout, ...overlays() } };
+  return isSaved ? withLegend(figure, mapNode, coloringOf(QUERY), keys().map(({ style, ...key }) => key)) : figure;
 }
 
 function describeMap() {
-  const keys = KEYS.map((key) => element("span", { className: "key" }, swatch({}, key.style), key.name));
-  byId("legend").replaceChildren(...legend(queryColoring(), state.focus, (focus) => change({ focus })), ...keys);
+  const others = keys().map((key) => element("span", { className: "key" }, swatch({}, key.style), key.name));
+  showLegend([...legend(state.coloring, state.focus, (focus) => change({ focus })), ...others]);
   byId("map-note").textContent = state.map.note;
 }
 
@@ -98,34 +106,38 @@ function change(changes) {
   redrawMap();
 }
 
+/** Explain a row, or with null none. The keyboard goes to the explanation, and later back. */
 function select(row) {
+  const why = byId("why");
+  if (!why.contains(document.activeElement)) state.opener = document.activeElement;
   state.row = row;
   byId("overview").hidden = row !== null;
-  byId("why").hidden = row === null;
-  byId("why").replaceChildren(...(row === null ? [] : explanation(row, () => select(null))));
-  byId("why").scrollTop = 0;
-  amend(mapNode, { shapes: links(), annotations: classNames(wholeView()) });
+  why.hidden = row === null;
+  why.replaceChildren(...(row === null ? [] : explanation(row, () => select(null))));
+  why.scrollTop = 0;
+  const isInView = ([low, high], axis) => low < state.map.query[axis][row] && state.map.query[axis][row] < high;
+  if (isOnMap(row) && VIEW.ranges && !VIEW.ranges.every(isInView)) resetView();
+  else amend(mapNode, overlays());
+  if (row === null) return (state.opener.isConnected && state.opener !== document.body ? state.opener : mapNode).focus();
+  why.querySelector("h3").focus({ preventScroll: true });
+  if (mapNode.getBoundingClientRect().top < 0) mapNode.closest(".stage").scrollIntoView({ block: "start" });
+  // On a phone the panel is below the map.
+  why.querySelector(".note").scrollIntoView({ block: "nearest" });
 }
 
 describeMap();
-const redrawMap = show(mapNode, mapFigure);
+const redrawMap = show(mapNode, mapFigure), resetView = steer(mapNode, redrawMap, () => amend(mapNode, overlays()));
 const names = (choices) => choices.map((choice) => choice.name);
 makeSwitch(byId("maps"), names(DATA.maps), 0, (at) => {
-  byId("unzoom").hidden = true;
-  change({ map: DATA.maps[at], views: state.views + 1 });
+  state.map = DATA.maps[at];
+  describeMap();
+  resetView();
 });
-makeSwitch(byId("colorings"), names(DATA.colorings), 0, (at) => change({ coloring: DATA.colorings[at], focus: null }));
-offerUnzoom(mapNode, () => change({ views: state.views + 1 }));
-mapNode.on("plotly_click", ({ points: [point] }) => {
-  select(point.customdata);
-  // On a phone the panel is below the map.
-  byId("why").querySelector(".note").scrollIntoView({ block: "nearest", behavior: "smooth" });
-});
+makeSwitch(byId("colorings"), names(DATA.colorings), DATA.first_coloring, (at) => change({ coloring: DATA.colorings[at], focus: null }));
+mapNode.on("plotly_click", ({ points: [point] }) => select(point.customdata));
+document.addEventListener("keydown", ({ key }) => { if (key === "Escape" && state.row !== null) select(null); });
 mapNode.on("plotly_hover", () => mapNode.classList.add("pointing"));
 mapNode.on("plotly_unhover", () => mapNode.classList.remove("pointing"));
 byId("least-sure").onclick = () => select(QUERY.least_sure[0]);
-listUnsure((row) => {
-  select(row);
-  mapNode.closest(".stage").scrollIntoView({ block: "start" });
-});
+offerSearch(select);
 showCharts();

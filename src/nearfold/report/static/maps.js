@@ -1,9 +1,11 @@
-// Rows as points: their colours, the legend, and names that keep out of each other's way.
+// Rows as points: their colours, the legend, and the frame round them.
 // A colouring has `values` and either `levels`, which they index, or a `range` and a `scale`.
 // Points are drawn as SVG, so they need no WebGL and stay vectors when saved.
 "use strict";
 
-const LEVELS_LISTED = 60, LEGEND_WIDTH = 210, MAP_MARGIN = 10;
+const LEVELS_LISTED = 60, LEGEND_WIDTH = 210, MAP_MARGIN = 10, FADED = "#e1e4e8";
+// Where the reader has zoomed or turned the map to, if anywhere.
+const VIEW = { ranges: null, camera: null };
 
 function swatch(level, style = level.symbol) {
   const node = element("span", { className: `swatch ${style}` });
@@ -18,7 +20,7 @@ function valueInWords({ values, levels }, row) {
 const colorscale = (scale) => scale.map((color, at) => [at / (scale.length - 1), color]);
 const pointSize = (count) => Math.max(3, Math.min(9, 11.5 - 2 * Math.log10(count + 1)));
 
-/** A marker for `rows`. With a level in `focus`, the others fade. */
+/** A marker for `rows`. With a level in `focus`, the others are grey. */
 function marker({ values, levels, range, scale }, rows, focus = null, opacity = 0.9) {
   if (!levels) {
     const color = rows.map((row) => values[row] ?? BLANK);
@@ -26,11 +28,14 @@ function marker({ values, levels, range, scale }, rows, focus = null, opacity = 
   }
   const each = rows.map((row) => levels[values[row]] ?? { color: BLANK, symbol: "circle" });
   return {
-    color: each.map((level) => level.color),
+    color: each.map((level, at) => (focus === null || values[rows[at]] === focus ? level.color : FADED)),
     symbol: each.map((level) => level.symbol),
-    opacity: focus === null ? opacity : rows.map((row) => (values[row] === focus ? opacity : 0.04)),
+    opacity: focus === null ? opacity : 1,
   };
 }
+
+/** `rows` with those in `focus` last, so that they are drawn on top. */
+const focusLast = (rows, { values }, focus) => (focus === null ? rows : [...rows].sort((a, b) => (values[a] === focus) - (values[b] === focus)));
 
 function points([x, y], rows, marker, hover = null) {
   return {
@@ -59,6 +64,13 @@ function legend({ name, levels, range, scale }, focus, choose) {
   });
   const more = levels.length - entries.length;
   return more ? [...entries, element("span", { className: "key" }, `and ${whole(more)} more`)] : entries;
+}
+
+/** Fill the legend, and leave the keyboard where it was. */
+function showLegend(entries) {
+  const node = byId("legend"), at = [...node.children].indexOf(document.activeElement);
+  node.replaceChildren(...entries);
+  node.children[at]?.focus();
 }
 
 /** A figure to save, with its legend drawn beside it. `keys` are further levels. */
@@ -91,61 +103,20 @@ function frame(node, [x, y], room, stretch = 1) {
   const size = [node.clientWidth, node.clientHeight].map((length) => length - 2 * MAP_MARGIN);
   const ends = [x, y].map((axis) => [axis.reduce((a, b) => Math.min(a, b)), axis.reduce((a, b) => Math.max(a, b))]);
   const least = ends.map(([low, high], at) => (high - low) / (size[at] - 2 * room));
-  const unit = Math.max(...least) || 1, units = least.map((each) => Math.max(each, unit / stretch));
-  const ranges = ends.map(([low, high], at) => [-1, 1].map((side) => (low + high + side * units[at] * size[at]) / 2));
-  const axis = (range) => ({ range, visible: false, fixedrange: !CAN_HOVER });
+  const widest = Math.max(...least) || 1, whole = least.map((each) => Math.max(each, widest / stretch));
+  const ranges = VIEW.ranges ?? ends.map(([low, high], at) => [-1, 1].map((side) => (low + high + side * whole[at] * size[at]) / 2));
+  const units = ranges.map(([low, high], at) => (high - low) / size[at]);
+  const axis = (range) => ({ range: [...range], visible: false, fixedrange: !CAN_HOVER });
   return {
     size,
-    unit,
-    toPixels: (...point) => point.map((value, at) => (value - ranges[at][0]) / units[at]),
+    unit: units[0],
+    toPixels: (across, up) => [across, up].map((value, at) => (value - ranges[at][0]) / units[at]),
     layout: {
       xaxis: axis(ranges[0]),
-      yaxis: { ...axis(ranges[1]), scaleanchor: "x", scaleratio: units[0] / units[1] },
+      yaxis: { ...axis(ranges[1]), scaleanchor: "x", scaleratio: whole[0] / whole[1] },
       margin: { l: MAP_MARGIN, r: MAP_MARGIN, t: MAP_MARGIN, b: MAP_MARGIN },
       // On a touch screen, a drag should scroll the page.
       dragmode: CAN_HOVER ? "zoom" : false,
     },
   };
-}
-
-const SIDES = [[0, 1], [1, 0], [-1, 0], [0, -1], [0.8, 0.8], [-0.8, 0.8], [0.8, -0.8], [-0.8, -0.8]];
-const ruler = element("canvas", {}).getContext("2d");
-
-/** Annotations for `places` ({text, x, y}), each on the side of its point where it covers least. */
-function placeNames(places, view, gap, { weight = 400, ...style } = {}) {
-  const size = view.size[0] < 500 ? 10.5 : 12.5;
-  ruler.font = `${weight} ${size}px ${FONT}`;
-  const boxes = places.map(({ x, y }) => [...view.toPixels(x, y), 8, 8]);
-  const shared = (a, b, at) => Math.max(0, Math.min(a[at + 2], b[at + 2], (a[at + 2] + b[at + 2]) / 2 - Math.abs(a[at] - b[at])));
-  const overlap = (a, b) => shared(a, b, 0) * shared(a, b, 1);
-  const inside = [view.size[0] / 2, view.size[1] / 2, ...view.size.map((length) => length + 2 * MAP_MARGIN)];
-  const names = places.map(({ text }) => clipped(text, 24));
-  // The second round lets a name make way for those that came after it.
-  for (const at of [...places.keys(), ...places.keys()]) {
-    const [x, y] = boxes[at], width = ruler.measureText(names[at]).width + 4, height = size + 3;
-    const others = boxes.filter((_, other) => other !== places.length + at);
-    const cost = (box) => Math.round(others.reduce((sum, other) => sum + overlap(box, other), 3 * (width * height - overlap(box, inside))));
-    boxes[places.length + at] = SIDES
-      .map(([right, up]) => [x + right * (gap + width / 2), y + up * (gap + height / 2), width, height])
-      .reduce((best, box) => (cost(box) < cost(best) ? box : best));
-  }
-  return places.map(({ x, y }, at) => {
-    const [xshift, yshift] = [0, 1].map((axis) => boxes[places.length + at][axis] - boxes[at][axis]);
-    return { text: names[at], x, y, xshift, yshift, showarrow: false, font: { size, weight }, ...style };
-  });
-}
-
-/** Two ways back from a zoom: a button, and a double click. */
-function offerUnzoom(node, unzoom) {
-  const button = byId("unzoom");
-  button.onclick = () => { button.hidden = true; unzoom(); };
-  node.on("plotly_relayout", (change) => { if ("xaxis.range[0]" in change || "yaxis.range[0]" in change) button.hidden = false; });
-  node.on("plotly_doubleclick", button.onclick);
-}
-
-/** `layout` as the reader has zoomed or turned it. */
-function asViewed(layout, node) {
-  if (layout.scene) return { ...layout, scene: { ...layout.scene, camera: node.layout.scene.camera } };
-  const zoomed = (axis) => ({ ...layout[axis], range: [...node.layout[axis].range] });
-  return { ...layout, xaxis: zoomed("xaxis"), yaxis: zoomed("yaxis") };
 }

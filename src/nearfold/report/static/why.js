@@ -1,12 +1,20 @@
-// The words of the label page: why one row got its answer, and the table of the least sure rows.
+// The words of the label page: why one row got its answer.
 "use strict";
 
 const { query: QUERY, reference: REFERENCE, levels: LEVELS } = DATA;
-const ROWS_LISTED = 10, ROWS_ADDED = 50;
+const N_DRAWN = QUERY.ids.length, STATUSES = ["ok", "ambiguous", "novel"];
+
+// The answers of the rows that are drawn, and then of those that can only be looked up.
+const joined = (field, read = (value) => value) => QUERY[field]?.concat(DATA.undrawn[field]?.map(read) ?? []);
+const ROWS = {
+  ...Object.fromEntries(["ids", "values", "lower", "upper"].map((field) => [field, joined(field)])),
+  ...Object.fromEntries(["confidence", "novelty"].map((field) => [field, joined(field, (hundredths) => hundredths / 100)])),
+  status: joined("status", (code) => STATUSES[code]),
+};
 
 const named = (code) => [swatch(LEVELS[code]), LEVELS[code].name];
-const statusOf = (row) => element("span", { className: `status ${QUERY.status[row]}` }, QUERY.status[row]);
-const intervalOf = (row) => (QUERY.lower[row] === null ? "unbounded" : `${rounded(QUERY.lower[row])} to ${rounded(QUERY.upper[row])}`);
+const statusOf = (row) => element("span", { className: `status ${ROWS.status[row]}` }, ROWS.status[row]);
+const intervalOf = (row) => (ROWS.lower[row] === null ? "unbounded" : `${rounded(ROWS.lower[row])} to ${rounded(ROWS.upper[row])}`);
 
 function voteBars(votes) {
   return element("div", { className: "bars" }, votes.flatMap(([code, share]) => {
@@ -16,18 +24,24 @@ function voteBars(votes) {
   }));
 }
 
+function classInWords(row) {
+  const best = LEVELS[ROWS.values[row]].name, isNovel = ROWS.status[row] === "novel", group = QUERY.groups[row];
+  const sureness = `confidence ${percent(ROWS.confidence[row])} and novelty ${ROWS.novelty[row].toFixed(2)}.`;
+  const novel = `Like none of the classes${group ? `, and in the group ${group}` : ""}. The nearest is ${best}, with ${sureness}`;
+  return [
+    element("p", { className: "answer" }, isNovel ? "unassigned" : best, " ", statusOf(row)),
+    element("p", { className: "note" }, isNovel ? novel : `Labelled with ${sureness}`),
+  ];
+}
+
 function reasonsForClass(row) {
-  const best = LEVELS[QUERY.values[row]].name, rival = LEVELS[QUERY.runner_up[row]]?.name;
-  const isNovel = QUERY.status[row] === "novel";
-  const sureness = `confidence ${percent(QUERY.confidence[row])} and novelty ${QUERY.novelty[row].toFixed(2)}.`;
+  const best = LEVELS[ROWS.values[row]].name, rival = LEVELS[QUERY.runner_up[row]]?.name;
   const features = QUERY.features[row].map((words) => element("span", { className: "chip" }, words));
   const remarks = [
     DATA.is_balanced && QUERY.votes[row].length > 1 && (DATA.is_kriged ? "A small class wins with a small share." : "Rows of a small class count for more."),
-    QUERY.votes[row][0][1] > QUERY.confidence[row] + 0.15 && "Confidence is lower: it goes by how often such a vote was right.",
+    QUERY.votes[row][0][1] > ROWS.confidence[row] + 0.15 && "Confidence is lower: it goes by how often such a vote was right.",
   ];
   return [
-    element("p", { className: "answer" }, isNovel ? "unassigned" : best, " ", statusOf(row)),
-    element("p", { className: "note" }, isNovel ? `Like none of the classes. The nearest is ${best}, with ${sureness}` : `Labelled with ${sureness}`),
     element("h4", {}, "The vote"),
     voteBars(QUERY.votes[row]),
     element("p", { className: "note" }, remarks.filter(Boolean).join(" ")),
@@ -35,16 +49,15 @@ function reasonsForClass(row) {
   ];
 }
 
-function reasonsForNumber(row) {
+function numberInWords(row) {
   return [
-    element("p", { className: "answer" }, rounded(QUERY.values[row]), " ", statusOf(row)),
-    element("p", { className: "note" }, `The mean of its neighbours' values, weighted by their shares. Its interval is ${intervalOf(row)}, and its novelty ${QUERY.novelty[row].toFixed(2)}.`),
-    element("p", { className: "note" }, QUERY.status[row] === "novel" ? "It is like no row of the reference, so the truth may lie far outside that interval." : ""),
+    element("p", { className: "answer" }, rounded(ROWS.values[row]), " ", statusOf(row)),
+    element("p", { className: "note" }, `The mean of its neighbours' values, weighted by their shares. Its interval is ${intervalOf(row)}, and its novelty ${ROWS.novelty[row].toFixed(2)}.`),
+    element("p", { className: "note" }, ROWS.status[row] === "novel" ? "It is like no row of the reference, so the truth may lie far outside that interval." : ""),
   ];
 }
 
-/** The contents of the panel for a query row. */
-function explanation(row, close) {
+function neighboursOf(row) {
   const voters = QUERY.voters[row], count = QUERY.n_voters[row];
   const answer = (at) => (LEVELS ? named(REFERENCE.values[voters[at]]) : rounded(REFERENCE.values[voters[at]]));
   const neighbours = table([
@@ -56,41 +69,18 @@ function explanation(row, close) {
   neighbours.id = "neighbours";
   const heading = count > voters.length ? `The first ${voters.length} of ${whole(count)} neighbours` : count > 1 ? `Its ${count} neighbours` : "Its neighbour";
   return [
-    element("div", { className: "heading" }, element("h3", {}, `Row ${QUERY.ids[row]}`), element("button", { className: "link", onclick: close }, "Close")),
-    ...(LEVELS ? reasonsForClass(row) : reasonsForNumber(row)),
     element("h4", {}, heading),
     neighbours,
     element("p", { className: "note" }, DATA.is_kriged ? "A negative share follows the slope from that row, past nearer ones." : ""),
   ];
 }
 
-const UNSURE_COLUMNS = LEVELS ? [
-  ["Status", statusOf],
-  ["Best label", (row) => element("span", { className: "named" }, named(QUERY.values[row]))],
-  ["Runner-up", (row) => (QUERY.runner_up[row] === null ? "" : element("span", { className: "named" }, named(QUERY.runner_up[row])))],
-  ["Confidence", (row) => percent(QUERY.confidence[row]), true],
-  ["Novelty", (row) => QUERY.novelty[row].toFixed(2), true],
-] : [
-  ["Status", statusOf],
-  ["Prediction", (row) => rounded(QUERY.values[row]), true],
-  ["Interval", intervalOf, true],
-  ["Neighbours' spread", (row) => rounded(QUERY.spread[row]), true],
-  ["Novelty", (row) => QUERY.novelty[row].toFixed(2), true],
-];
-
-/** List the query's rows, least sure first, as the search box narrows them. */
-function listUnsure(select) {
-  const words = (row) => [QUERY.ids[row], QUERY.status[row], ...(LEVELS ? [LEVELS[QUERY.values[row]].name, LEVELS[QUERY.runner_up[row]]?.name] : [])];
-  const opener = ["Row", (row) => element("button", { className: "link" }, QUERY.ids[row])];
-  const list = (count) => {
-    const sought = byId("search").value.trim().toLowerCase();
-    const found = QUERY.least_sure.filter((row) => words(row).join("\n").toLowerCase().includes(sought));
-    const rows = found.slice(0, count), listing = table([opener, ...UNSURE_COLUMNS], rows);
-    rows.forEach((row, at) => { listing.tBodies[0].rows[at].onclick = () => select(row); });
-    byId("unsure").replaceChildren(listing);
-    byId("found").textContent = found.length ? `${whole(rows.length)} of ${whole(found.length)} shown.` : "No row matches.";
-    Object.assign(byId("more"), { hidden: rows.length === found.length, onclick: () => list(count + ROWS_ADDED) });
-  };
-  byId("search").oninput = () => list(ROWS_LISTED);
-  list(ROWS_LISTED);
+/** The contents of the panel for a query row. */
+function explanation(row, close) {
+  const undrawn = "This row is not drawn, so the page lacks its neighbours. --explain, or Reference.explain, gives them for every row.";
+  return [
+    element("div", { className: "heading" }, element("h3", { tabIndex: -1 }, `Row ${ROWS.ids[row]}`), element("button", { className: "link", onclick: close }, "Close")),
+    ...(LEVELS ? classInWords(row) : numberInWords(row)),
+    ...(row < N_DRAWN ? [...(LEVELS ? reasonsForClass(row) : []), ...neighboursOf(row)] : [element("p", { className: "warning" }, undrawn)]),
+  ];
 }
