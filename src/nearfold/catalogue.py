@@ -376,6 +376,9 @@ class Choices:
     balance: bool | None = option("Whether rare classes count as much as common ones.", kind=bool)
     approximate: bool = _approximate()
     recall: float | None = _recall()
+    voters: int | None = option(
+        "The most reference rows to keep.  [default: all, unless it is very large]", "N", span=COUNT
+    )
     n_jobs: int | None = option(
         "Threads to use.", span=Span(int, "a count, or None for all cores", bool), is_flag=False
     )

@@ -8,7 +8,9 @@ from nearfold.labelling.selection import first_near_best
 def uneven():
     answers = np.repeat([0, 1, 2], [900, 98, 2])
     values = np.random.default_rng(0).normal(size=(1000, 3))
-    return in_canonical_order(values, ClassHead(answers, np.array(list("abc"))), None)[0]
+    return in_canonical_order(values.__getitem__, ClassHead(answers, np.array(list("abc"))), None)[
+        0
+    ]
 
 
 def test_folds_hold_each_row_out_once_and_spread_the_classes():

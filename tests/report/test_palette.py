@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from nearfold.report.palette import levels_of
+from nearfold.report.thinning import thin
 from scipy.spatial.distance import pdist
 
 from nearfold.report.page import compact, percent
-from nearfold.report.palette import levels_of
-from nearfold.report.thinning import thin
 
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
 SIGHTS = {

@@ -23,6 +23,10 @@ def fit(
     merging: Merging,
     choices: Choices,
     reading: Reading,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="A Dask scheduler, whose workers read a large reference."),
+    ] = None,
 ) -> None:
     """Save a reference as a model, which `nearfold label` takes in its place.
 
@@ -32,4 +36,4 @@ def fit(
     """
     from nearfold.workflows import fit_file
 
-    fit_file(reference, output, columns, merging, choices, reading, say)
+    fit_file(reference, output, columns, merging, choices, reading, say, scheduler)

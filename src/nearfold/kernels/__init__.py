@@ -9,9 +9,11 @@ from nearfold.kernels.forces import RUN, WHOLE_WEIGHT, Springs, move_rows
 from nearfold.kernels.fuzzy import memberships, settle_among
 from nearfold.kernels.genes import (
     dense_columns,
+    entry_signs,
     gene_moments,
     moved_columns,
     profile_sums,
+    row_digests,
     unit_cube_roots,
     weighted_unit_product,
 )
@@ -93,6 +95,7 @@ __all__ = [
     "dense_columns",
     "dense_grams",
     "empty_shortlists",
+    "entry_signs",
     "fill_basis",
     "fill_rows",
     "fit_boxes",
@@ -122,6 +125,7 @@ __all__ = [
     "put_in_order",
     "rebuilding_weights",
     "rising_fit",
+    "row_digests",
     "scan_cells",
     "scan_nearest",
     "scan_within",

@@ -9,6 +9,34 @@ _LOOKED_UP = 256
 
 
 @kernel
+def entry_signs(entries: Array, large: float) -> tuple[bool, bool, bool]:
+    """Whether any entry is negative, a fraction, and above `large`."""
+    is_negative = is_fraction = is_large = False
+    for at in range(len(entries)):
+        is_negative |= entries[at] < 0
+        is_fraction |= np.floor(entries[at]) < entries[at]
+        is_large |= entries[at] > large
+    return is_negative, is_fraction, is_large
+
+
+@kernel
+def row_digests(entries: Array, columns: Array, starts: Array, salts: Array) -> tuple[Array, Array]:
+    """For each row, a hash of its values that ignores their order; and how many are not 0."""
+    digests, counts = np.empty(len(starts) - 1, np.uint64), np.empty(len(starts) - 1, np.int64)
+    words = entries.view(np.uint32)
+    for row in range(len(digests)):
+        digest, count = np.uint64(0), 0
+        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            # Zeros and gaps each have several spellings in bits.
+            value = entries[entry]
+            bits = np.uint32(0) if value == 0 else words[entry] if value == value else np.uint32(1)
+            digest += salts[np.uint32(columns[entry])] * np.uint64(bits ^ (bits >> np.uint32(15)))
+            count += value != 0
+        digests[row], counts[row] = digest, count
+    return digests, counts
+
+
+@kernel
 def moved_columns(
     entries: Array, columns: Array, starts: Array, rows: Array, places: Array
 ) -> tuple[Array, Array, Array]:

@@ -23,7 +23,9 @@ from nearfold.labelling.levels import LevelHead
 from nearfold.labelling.merger import Merger
 from nearfold.labelling.merging import fit_several
 from nearfold.labelling.model import LabelModel, Provenance, limited_threads
+from nearfold.labelling.passes import fit_sample, sample_reference, with_origins
 from nearfold.labelling.query import Extras, Labelled, Part, Query, Tally
+from nearfold.labelling.reservoir import Sample
 from nearfold.labelling.selection import check_choices
 from nearfold.labelling.spaces import fit_method, fit_space, starting_rows
 from nearfold.labelling.table_model import TableModel
@@ -64,6 +66,7 @@ __all__ = [
     "Part",
     "Provenance",
     "Query",
+    "Sample",
     "TableModel",
     "Tally",
     "Trial",
@@ -74,15 +77,18 @@ __all__ = [
     "class_codes",
     "fit_method",
     "fit_model",
+    "fit_sample",
     "fit_several",
     "fit_space",
     "joined",
     "limited_threads",
     "profiles_of",
     "read_examples",
+    "sample_reference",
     "spelling",
     "starting_rows",
     "target_numbers",
     "trial_of",
     "validate",
+    "with_origins",
 ]

@@ -50,10 +50,7 @@ def read_head(table: Table, column: str | None, columns: Columns) -> tuple[Head,
         head = NumberHead(numbers[known])
     else:
         if (count := cells.nunique()) > MOST_CLASSES:
-            raise InputError(
-                f"{subject} has {count:,} classes, and the limit is {MOST_CLASSES:,}. "
-                f"{_or_numbers()} To find each row's nearest, use `Reference.neighbors`."
-            )
+            raise too_many_classes(column, table.source, f"{count:,}")
         codes, classes = class_codes(cells, blanks_of(columns))
         known = np.flatnonzero(codes >= 0)
         head = ClassHead(codes[known], classes)
@@ -67,6 +64,13 @@ def read_head(table: Table, column: str | None, columns: Columns) -> tuple[Head,
             )
         raise InputError(f"{subject} is empty. Name a column that holds the answers.")
     return head, known
+
+
+def too_many_classes(column: str, source: str, count: str) -> InputError:
+    return InputError(
+        f"Column {column!r} of {source} has {count} classes, and the limit is {MOST_CLASSES:,}. "
+        f"{_or_numbers()} To find each row's nearest, use `Reference.neighbors`."
+    )
 
 
 def class_codes(labels: pd.Series, unlabelled: Sequence[str] = ()) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """The reference's rows with their answers, and the ways to deal them out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,11 +9,12 @@ from scipy import sparse
 
 from nearfold.labelling.heads import ClassHead, Head, NumberHead
 from nearfold.prepare import Rows, fingerprints
-from nearfold.runtime import Array, Matrix
+from nearfold.runtime import Array, Matrix, slices
 
 FOLDS = 5
 # Equal rows are copies if fewer than this many rows like them would be drawn by chance.
 _BY_CHANCE = 0.2
+_CELLS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -68,24 +69,31 @@ class Examples:
 
 
 def in_canonical_order(
-    values: Matrix, head: Head, groups: Array | None, is_expression: bool = False
+    values_of: Callable[[Array], Matrix],
+    head: Head,
+    groups: Array | None,
+    is_expression: bool = False,
 ) -> tuple[Examples, Array]:
     """The rows shuffled, with classes and groups numbered by what they hold; and whence each came.
 
     Folds, samples and rounding then come out the same however the file was sorted, and whatever
     the classes are called.
     """
-    keys = fingerprints(values, as_if_dense=not is_expression)
+    # An atlas is large, and a cell's key does not depend on the other cells.
+    blocks = slices(n_rows := len(head.answers), _CELLS_AT_ONCE if is_expression else n_rows)
+    parts = (values_of(np.arange(block.start, block.stop)) for block in blocks)
+    keys = np.concatenate([fingerprints(each, as_if_dense=not is_expression) for each in parts])
     if isinstance(head, ClassHead):
         head = head.renumbered(_rank_by_content(head.answers, keys))
     ties = () if groups is None else (np.argsort(_rank_by_content(groups, keys))[groups],)
     order = np.lexsort((*ties, head.answers, keys))
     order = order[np.random.default_rng(0).permutation(len(keys))]
-    values, head = values[order], head.take(order)
+    values, head = values_of(order), head.take(order)
     originals = _originals(values, keys[order], head.answers)
     units = ties[0][order][originals] if ties else originals
     # Groups that are copies of one another still have to be told apart, to hold anything out.
-    return Examples(values, head, units if np.ptp(units) or not ties else ties[0][order]), order
+    units = units if np.ptp(units) or not ties else ties[0][order]
+    return Examples(values, head, units, is_expression), order
 
 
 def sample_rows(head: Head, size: int, among: Array | None = None) -> Array:
@@ -94,9 +102,18 @@ def sample_rows(head: Head, size: int, among: Array | None = None) -> Array:
     if head.codes is None or len(rows) <= size:
         return rows[:size]
     codes = head.codes[rows]
+    places = _ranks_in_class(codes) / np.bincount(codes)[codes]
+    return np.sort(rows[np.argsort(places, kind="stable")[:size]])
+
+
+def sample_evenly(codes: Array, size: int) -> Array:
+    """The first `size` rows of each class."""
+    return np.flatnonzero(_ranks_in_class(codes) < size)
+
+
+def _ranks_in_class(codes: Array) -> Array:
     sizes, position = np.bincount(codes), np.argsort(np.argsort(codes, kind="stable"))
-    rank_in_class = position - (np.cumsum(sizes) - sizes)[codes]
-    return np.sort(rows[np.argsort(rank_in_class / sizes[codes], kind="stable")[:size]])
+    return np.asarray(position - (np.cumsum(sizes) - sizes)[codes])
 
 
 def _originals(values: Matrix, keys: Array, answers: Array) -> Array:

@@ -7,10 +7,11 @@ import numpy as np
 from nearfold.catalogue import Choices, Columns
 from nearfold.errors import InputError, argument
 from nearfold.labelling.answers import blanks_of, class_codes, read_head, spellings_in
+from nearfold.labelling.cells.branches import MOST_UNBRANCHED, BranchedModel
 from nearfold.labelling.cells.model import CellModel
 from nearfold.labelling.examples import Examples, in_canonical_order
 from nearfold.labelling.model import LabelModel, Provenance, limited_threads
-from nearfold.labelling.selection import check_choices
+from nearfold.labelling.selection import check_choices, check_sizes, fixed_choices
 from nearfold.labelling.table_model import TableModel
 from nearfold.labelling.tree import read_tree
 from nearfold.linalg import count_missing
@@ -53,7 +54,12 @@ def fit_model(
     with limited_threads(given.n_jobs):
         examples, projection, provenance = read_examples(table, columns, (chosen or given).prepare)
         check_discrete(given.metric, examples.values, table.source)
-        kind = CellModel if projection.preparation.is_expression else TableModel
+        if not projection.preparation.is_expression:
+            return TableModel.fit(examples, projection, provenance, given, chosen)
+        check_sizes(given, examples.rows, projection.features.source)
+        chosen = chosen or fixed_choices(examples, given)
+        is_branched = chosen.space == "ridge" and examples.rows.n_classes > MOST_UNBRANCHED
+        kind = BranchedModel if is_branched else CellModel
         return kind.fit(examples, projection, provenance, given, chosen)
 
 
@@ -72,7 +78,10 @@ def read_examples(
     groups = None if group is None else _group_codes(table, group)
     projection, match, scale = start_projection(table, prepare)
     examples, order = in_canonical_order(
-        projection.gather(table, match, scale).values, head, groups, scale is not None
+        lambda rows: projection.gather(table, match, scale, rows).values,
+        head,
+        groups,
+        scale is not None,
     )
     provenance = Provenance(
         table.ids[order],

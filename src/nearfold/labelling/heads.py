@@ -70,6 +70,10 @@ class Answers(NamedTuple):
         return Answers(*(None if each is None else each[rows] for each in self))  # type: ignore[arg-type]
 
 
+def statuses(novelty: Array, confidence: Array, trust: Trust) -> Array:
+    return np.where(novelty > trust.novel_above, 2, confidence < trust.ambiguous_below)
+
+
 def joined(parts: Sequence[Any]) -> Any:
     """Named tuples of arrays, end to end. A field that is None stays so."""
     if len(parts) == 1:
@@ -235,7 +239,7 @@ class ClassHead(Head):
         merits = chances / np.maximum(self.sizes, 1) if self.evens_odds else chances
         best = self.decide(votes if self.keeps_mix else merits)
         confidence, novelty = chances[np.arange(len(best)), best], _least_of_copies(novelty, copies)
-        status = np.where(novelty > trust.novel_above, 2, confidence < trust.ambiguous_below)
+        status = statuses(novelty, confidence, trust)
         runner_up = _runners_up(chances, closeness, best) if len(self.classes) > 1 else None
         return Answers(best, novelty, status, confidence, runner_up, chances)
 

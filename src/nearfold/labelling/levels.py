@@ -48,10 +48,14 @@ class LevelHead(ClassHead):
     def answer(self, evidence: Evidence, novelty: Array, trust: Trust, copies: int = 1) -> Answers:
         answers = super().answer(evidence, novelty, trust, copies)
         assert answers.probabilities is not None
-        assert answers.confidence is not None
         sums = [(answers.probabilities * kin).sum(axis=1) for kin in self._kin(answers.best)]
-        # Every sum has the same order of terms, so not even rounding makes a coarser one less.
-        by_level = np.column_stack([*sums, answers.confidence]).clip(max=1)
+        return self.with_levels(answers, sums, trust)
+
+    def with_levels(self, answers: Answers, sums: list[Array], trust: Trust) -> Answers:
+        """`sums` has, for each coarser level, the chance of the best class's ancestor there."""
+        assert answers.confidence is not None
+        # Not even rounding may make a coarser level less sure.
+        by_level = np.maximum.accumulate([answers.confidence, *sums[::-1]])[::-1].T.clip(max=1)
         depth = np.where(answers.is_novel, 0, (by_level >= trust.ambiguous_below).sum(axis=1))
         return answers._replace(by_level=by_level, depth=depth)
 

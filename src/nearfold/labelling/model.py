@@ -64,6 +64,8 @@ class Provenance(Frozen):
     # What was written in place of an answer, in the rows that were left out.
     left_out_as: Annotated[Array | None, Quantity(NAMES, "excuses")] = None
     merger: Merger | None = None
+    # Rows with an answer that were not drawn to vote.
+    n_unsampled: int = 0
 
     @property
     def blanks(self) -> list[str]:
@@ -95,10 +97,13 @@ class LabelModel(Frozen):
     novelty_limit: Annotated[float, Quantity(POSITIVE)]
 
     def check(self) -> None:
+        self._check_votes()
+        require(self.projection.width() == self.positions.shape[1], "its steps do not fit together")
+
+    def _check_votes(self) -> None:
         for choices in (self.given, self.chosen):
             check_choices(choices, self.head.codes is not None)
         require(self.chosen.k and self.chosen.weights != "auto", "it leaves a choice open")
-        require(self.projection.width() == self.positions.shape[1], "its steps do not fit together")
         if isinstance(self.head, NumberHead):
             require((self.head.errors is None) == (self.held_out is None), "its folds are amiss")
         if self.held_out is not None and self.head.codes is not None:
@@ -151,8 +156,7 @@ class LabelModel(Frozen):
             ballots = ballots if copies == 1 else _pooled(ballots, copies)
             parts.append(ballots._replace(rows=rows[ballots.rows]))
         whole: Ballots = joined(parts)
-        order = np.argsort(whole.rows, kind="stable")
-        return Ballots(*(column[order] for column in whole))
+        return whole.by_row()
 
     def losses_by_k(self) -> dict[int, float]:
         """Empty for kriging, where more neighbours only cost time."""
@@ -192,9 +196,18 @@ class LabelModel(Frozen):
         """For each row, a tuple of words such as "GCG (high)", for one class against another."""
         raise NotImplementedError
 
+    @property
+    def coarsest(self) -> "LabelModel":
+        """The part that every row meets: itself, unless it has branches."""
+        return self
+
     def class_moments(self) -> tuple[Array, Array]:
-        """Classes by prepared columns: the means, and the means of squares."""
+        """The classes of `coarsest` by prepared columns: the means, and the means of squares."""
         raise NotImplementedError
+
+    def moments_of(self, classes: Array) -> list[Array]:
+        """The same, for some of its own classes."""
+        return [each[classes] for each in self.class_moments()]
 
     def principal_view(self, rows: Array, values: Matrix) -> tuple[Array, Array, float]:
         """These voters and `values` on the voters' first two principal axes, and their share."""

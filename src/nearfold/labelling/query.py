@@ -1,9 +1,6 @@
 """One query put to a model. A chunk needs no other chunk, so it can be sent to a worker."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +14,7 @@ from nearfold.labelling.answers import target_numbers
 from nearfold.labelling.heads import STATUSES, Answers, ClassHead
 from nearfold.labelling.model import LabelModel
 from nearfold.labelling.offset import FEWEST_TO_ADAPT, ROWS_TO_ADAPT
+from nearfold.labelling.reservoir import Quota, Sample, draw_sample, salts_of
 from nearfold.labelling.tallies import (
     Additive,
     ClusterCounts,
@@ -25,10 +23,10 @@ from nearfold.labelling.tallies import (
     Oddities,
     spelled_codes,
 )
-from nearfold.linalg import count_missing, row_sums, scale_columns, unit_rows, with_entries
+from nearfold.linalg import count_missing, unit_rows, with_entries
 from nearfold.prepare import SAMPLE_ROWS, Excerpt, Match, Matched, Scale, fingerprints
 from nearfold.runtime import Array, Matrix
-from nearfold.tables import Table
+from nearfold.tables import RowSource, Table
 
 _ROWS_FOR_REPORT = 5_000
 
@@ -64,8 +62,6 @@ class Tally(Additive):
     agreement: ClassAgreement | NumberAgreement | None
     labels: LabelCounts | None = None
     clusters: ClusterCounts | None = None
-    # Best labels that adapting changed.
-    n_changed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -78,19 +74,23 @@ class Query:
     scale: Scale | None
     trust: Trust
     extras: Extras
-    # The model before it was adapted.
+    # The model before it was adapted, and the values that it was adapted to.
     plain: LabelModel | None = None
+    sample: Matrix = None
 
     @classmethod
-    def of(
-        cls, model: LabelModel, first: Table, chunks: Iterable[Table], trust: Trust, extras: Extras
-    ) -> Self:
-        """`first` is the first of `chunks`, which are read through if they have to be."""
+    def of(cls, model: LabelModel, source: RowSource, trust: Trust, extras: Extras) -> Self:
+        """The source is read through once if it holds cells, or is to be adapted to."""
+        first, are_cells = source.first, model.projection.preparation.is_expression
         match = model.projection.features.match(first)
-        scale = model.projection.scale_of(chunks, first.source)
-        query = cls(model.for_features(match.shared), first.source, match, scale, trust, extras)
         is_wanted = model.adapts if trust.adapt is None else trust.adapt
-        return query._adapted(chunks) if is_wanted else query
+        size, sample = ROWS_TO_ADAPT if is_wanted else SAMPLE_ROWS, Sample.of_all(first)
+        if (is_wanted or are_cells) and not (source.is_whole and len(first.ids) <= size):
+            salts = np.where(match.places < 0, np.uint64(0), salts_of(match.places))
+            sample = draw_sample(source, Quota(size, are_cells=are_cells), salts)
+        scale = model.projection.scale_of([sample.table], first.source, sample.signs)
+        query = cls(model.for_features(match.shared), first.source, match, scale, trust, extras)
+        return query._adapted(sample.table) if is_wanted else query
 
     def gather(self, table: Table) -> Matched:
         return self.model.projection.gather(table, self.match, self.scale)
@@ -119,7 +119,6 @@ class Query:
             agreement,
             LabelCounts.of(model.head, answers) if isinstance(model.head, ClassHead) else None,
             None if clusters is None else ClusterCounts.of(answers, clusters),
-            self.plain and int(np.sum(self.plain.answer(values, self.trust).best != answers.best)),  # type: ignore[arg-type]
         )
         explanation = self._explain(table, values, answers) if self.extras.explanation else None
         return Part(table.ids, table.index, answers, clusters, explanation), tally
@@ -165,20 +164,21 @@ class Query:
         index = rows if table.index is None else table.index[rows]
         return pd.DataFrame({"id": table.ids[rows], **columns}, index=index)
 
-    def _adapted(self, chunks: Iterable[Table]) -> Self:
-        def excerpt(table: Table) -> Excerpt:
-            values = self.gather(table).values
-            # Ids may be mere row numbers, so a row draws its lot from its values alone.
-            waves = np.sin(1 + np.arange(values.shape[1]))
-            return Excerpt.of(values, row_sums(scale_columns(values, waves)), ROWS_TO_ADAPT)
-
-        parts = map(excerpt, chunks)
-        values, model = reduce(add, parts).values, self.model
+    def _adapted(self, sample: Table) -> Self:
+        values, model = self.gather(sample).values, self.model
         if values.shape[0] >= FEWEST_TO_ADAPT and np.ptp(model.head.answers) > 0:
             # In an order of their own, so that the query's changes nothing.
             order = np.lexsort(_order_keys(values))
             model = model.adapted(values[order[np.random.default_rng(0).permutation(len(order))]])
-        return replace(self, model=model, plain=self.model)
+        return replace(self, model=model, plain=self.model, sample=values)
+
+    def count_changed(self) -> tuple[int, int]:
+        """How many best labels adapting changed, among how many rows of its sample."""
+        assert self.plain is not None
+        if self.model is self.plain:
+            return 0, self.sample.shape[0]
+        before, after = (x.answer(self.sample, self.trust).best for x in (self.plain, self.model))
+        return int(np.sum(before != after)), len(after)
 
 
 def _order_keys(values: Matrix) -> list[Array]:

@@ -22,7 +22,7 @@ from nearfold.labelling.query import Extras, Query
 from nearfold.labelling.tree import read_tree
 from nearfold.prepare import at_levels_of
 from nearfold.runtime import Array
-from nearfold.tables import NamePairs, Table, concatenate, listing
+from nearfold.tables import NamePairs, RowSource, Table, concatenate, listing
 
 
 def one_naming(
@@ -94,7 +94,7 @@ def _asked(teacher: Table, codes: Array, pupil: Table, prepare: str) -> Answers:
     teacher = replace(teacher, annotations=pd.DataFrame({"class": codes}), group=None)
     with warnings.catch_warnings(action="ignore", category=NearfoldWarning):
         model = fit_model(teacher, Columns(label="class", unlabelled=-1), Choices(prepare=prepare))
-    query = Query.of(model, pupil, [pupil], Trust(), Extras())
+    query = Query.of(model, RowSource(pupil, teacher, None), Trust(), Extras())
     answers = query.model.answer(query.gather(pupil).values, Trust(), with_probabilities=True)
     assert isinstance(model.head, ClassHead)
     assert answers.probabilities is not None

@@ -167,7 +167,7 @@ def is_kriged(given: Choices) -> bool:
 
 def _learned_choices(examples: Examples, one: Rows, given: Choices) -> Choices | None:
     """The kriging metric with its weights, if the table suits them. `one` is a prepared row."""
-    named = given_in(given).keys() - {"balance", "approximate", "recall", "n_jobs"}
+    named = given_in(given).keys() - {"balance", "approximate", "recall", "voters", "n_jobs"}
     n_rows, n_classes = len(examples), examples.rows.n_classes
     if (
         named - ({"k", "weights"} if is_kriged(given) else set())

@@ -43,6 +43,10 @@ class Ballots(NamedTuple):
     distances: Array
     shares: Array
 
+    def by_row(self) -> "Ballots":
+        order = np.argsort(self.rows, kind="stable")
+        return Ballots(*(column[order] for column in self))
+
 
 class Voters:
     """`chosen` has every choice made. If that is kriging, a covariance not given is fitted."""
@@ -120,9 +124,7 @@ class Voters:
             cast = np.nonzero(shares)
             voters, distances = found.rows[found.lists], found.distances[found.lists]
             blocks.append((found.positions[cast[0]], voters[cast], distances[cast], shares[cast]))
-        columns = [np.concatenate(column) for column in zip(*blocks, strict=True)]
-        order = np.argsort(columns[0], kind="stable")
-        return Ballots(*(column[order] for column in columns))
+        return Ballots(*map(np.concatenate, zip(*blocks, strict=True))).by_row()
 
     @cached_property
     def _centres(self) -> tuple[Array, Index]:

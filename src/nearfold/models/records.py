@@ -65,7 +65,9 @@ def model_of(record: Any, sizes: dict[str, int] | None = None) -> Any:
     check(values, layout, sizes)
     for field, kinds in nested.items():
         require(field in found, f"{field!r} is missing")
-        values[field] = value = _nested_model(found[field], kinds, sizes)
+        values[field] = value = _nested_model(
+            found[field], kinds, {} if field in cls.sized_apart else sizes
+        )
         require(isinstance(value, kinds), f"{field!r} is no such part of a {name}")
     model = cls(**values)
     model.check()

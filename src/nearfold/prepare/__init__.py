@@ -2,7 +2,7 @@
 
 from nearfold.prepare.completion import Completion, Filling
 from nearfold.prepare.excerpt import Excerpt
-from nearfold.prepare.expression import Expression, csr_parts
+from nearfold.prepare.expression import Expression, csr_parts, some_genes
 from nearfold.prepare.features import Features, Match
 from nearfold.prepare.joining import at_levels_of, on_shared_features
 from nearfold.prepare.measurements import Measurements
@@ -23,8 +23,10 @@ from nearfold.prepare.scales import (
     SCALED,
     Scale,
     contrast,
+    expression_scale,
     looks_like_counts,
     looks_like_logs,
+    value_signs,
 )
 from nearfold.prepare.steps import Chain, LinearMap, Reordering, Step, Steps, folded, place
 from nearfold.prepare.whole import Prepared, prepare_table
@@ -57,6 +59,7 @@ __all__ = [
     "check_metric",
     "contrast",
     "csr_parts",
+    "expression_scale",
     "fingerprints",
     "fit_preparation",
     "folded",
@@ -68,5 +71,7 @@ __all__ = [
     "place",
     "preparations_for",
     "prepare_table",
+    "some_genes",
     "start_projection",
+    "value_signs",
 ]

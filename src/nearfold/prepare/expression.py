@@ -109,6 +109,14 @@ def csr_parts(rows: Matrix) -> tuple[Array, Array, Array]:
     )
 
 
+def some_genes(cells: Matrix, rows: Array, genes: Array) -> Matrix:
+    """`cells[rows][:, genes]`."""
+    places = np.full(cells.shape[1], -1)
+    places[genes] = np.arange(len(genes))
+    parts = moved_columns(*csr_parts(cells), frozen(rows, np.intp), frozen(places, np.intp))
+    return sparse.csr_matrix(parts, (len(rows), len(genes)))
+
+
 def _at_unit_length(rows: Matrix) -> Matrix:
     return with_entries(rows, unit_rows(rows).data.astype(np.float32))
 

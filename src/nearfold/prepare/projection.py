@@ -59,11 +59,13 @@ class Projection(Frozen):
         steps = self.completion.before(self.steps, is_known) if self.completion else self.steps
         return type(self)(features, self.preparation.take(shared), steps)
 
-    def scale_of(self, chunks: Iterable[Table], source: str) -> Scale | None:
+    def scale_of(
+        self, chunks: Iterable[Table], source: str, signs: Array | None = None
+    ) -> Scale | None:
         """What has been done to a query's counts, if these are cells."""
         if not isinstance(self.preparation, Expression):
             return None
-        scale, ours = detect_scale(chunks), self.features.source
+        scale, ours = detect_scale(chunks, signs), self.features.source
         if (scale == SCALED) != (self.preparation.view == "scaled"):
             scaled, other = (source, ours) if scale == SCALED else (ours, source)
             raise InputError(

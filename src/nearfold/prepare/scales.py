@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 
-from nearfold.linalg import gaps_as_zeros, row_sums, runs, stored, with_entries
+from nearfold.kernels import entry_signs
+from nearfold.linalg import gaps_as_zeros, row_sums, stored, with_entries
 from nearfold.prepare.excerpt import Excerpt
-from nearfold.runtime import Array, Matrix
+from nearfold.runtime import Array, Matrix, frozen
 from nearfold.tables import Table
 
 # The base-2 logarithm of a billion. No normalised value's logarithm is larger.
@@ -71,11 +72,14 @@ def expression_scale(table: Table) -> Scale | None:
     return scale if thins_out and is_traced and filled < 0.5 else None
 
 
-def detect_scale(chunks: Iterable[Table]) -> Scale:
-    """Tell counts from normalised, log-normalised and scaled values, by all of a table's rows."""
-    signs, excerpt, last = np.zeros(3, bool), None, None
+def detect_scale(chunks: Iterable[Table], known: Array | None = None) -> Scale:
+    """Tell counts from normalised, log-normalised and scaled values, by all of a table's rows.
+
+    If the chunks are a sample, the `value_signs` of the whole are `known`.
+    """
+    signs, excerpt, last = np.zeros(3, bool) if known is None else known.copy(), None, None
     for table in chunks:
-        signs |= _signs(table.values)
+        signs |= value_signs(table.values)
         # The last chunk is sampled only if the signs leave a doubt.
         excerpt, last = None if last is None else _with_rows_of(last, excerpt), table
     assert last is not None
@@ -92,13 +96,9 @@ def _with_rows_of(table: Table, excerpt: Excerpt | None) -> Excerpt:
     return own if excerpt is None else excerpt + own
 
 
-def _signs(values: Matrix) -> Array:
+def value_signs(values: Matrix) -> Array:
     """Whether any value is negative, a fraction, and too large to be a logarithm."""
-    entries, signs = stored(values).ravel("K"), np.zeros(3, bool)
-    for at in runs(len(entries)):
-        block = entries[at]
-        signs |= [(block < 0).any(), (np.floor(block) < block).any(), (block > _LARGEST_LOG).any()]
-    return signs
+    return np.array(entry_signs(frozen(stored(values).ravel("K"), values.dtype), _LARGEST_LOG))
 
 
 def _scale_of_fractions(sample: Matrix) -> Scale:

@@ -19,9 +19,10 @@ class Markers:
     """Ranks features by the gap between a class's mean and the other rows', over their spread."""
 
     def __init__(self, model: LabelModel, head: ClassHead, classes: Array) -> None:
-        shares, moments = head.sizes / head.sizes.sum(), model.class_moments()
-        overall = [shares @ each for each in moments]
-        inside, own = [each[classes].astype(np.float64) for each in moments], shares[classes, None]
+        sizes, moments = np.bincount(model.coarsest.head.answers), model.class_moments()
+        overall = [sizes / sizes.sum() @ each for each in moments]
+        inside = [each.astype(np.float64) for each in model.moments_of(classes)]
+        own = head.sizes[classes, None] / head.sizes.sum()
         outside = [
             (all - own * each) / (1 - own) for all, each in zip(overall, inside, strict=True)
         ]

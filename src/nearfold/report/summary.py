@@ -164,7 +164,13 @@ def _rows(model: LabelModel) -> Iterator[str]:
         counted(len(head.classes), "class", "classes") if isinstance(head, ClassHead) else "numbers"
     )
     answers = f"{kind} in {facts.column!r}" if head.option else "no answers"
-    yield f"Reference: {features.source}, {counted(len(facts.ids), 'row')}, {answers}."
+    rows = counted(len(facts.ids) + facts.n_unsampled, "row")
+    yield f"Reference: {features.source}, {rows}, {answers}."
+    if facts.n_unsampled:
+        yield f"Voters: a sample of {len(facts.ids):,}. {argument_name('voters')} sets how many."
+    if model.coarsest is not model:
+        count = model.coarsest.head.question.n_columns
+        yield f"Branches: {count:,}. A cell is voted on within the likeliest of them."
     yield from describe_levels(model)
     if facts.merger is not None:
         yield from describe_merger(facts.merger, features.count)
@@ -249,8 +255,10 @@ def _error(model: LabelModel, whole: LabelModel) -> Iterator[str]:
 def _outcome(labelled: Labelled) -> Iterator[str]:
     tally, trust, head = labelled.tally, labelled.query.trust, labelled.query.model.head
     n_ok, n_ambiguous, n_novel = tally.statuses
-    if tally.n_changed is not None:
-        yield f"Adapted to the query: {tally.n_changed:,} of {tally.n_rows:,} best labels changed."
+    if labelled.query.plain is not None:
+        n_changed, n_rows = labelled.query.count_changed()
+        among = " in a sample" * (n_rows < tally.n_rows)
+        yield f"Adapted to the query: {n_changed:,} of {n_rows:,} best labels changed{among}."
     ambiguous = f"{n_ambiguous:,} ambiguous (confidence below {trust.ambiguous_below:g}), "
     if isinstance(head, NumberHead):
         ambiguous, wider = "", ", or more for a row with gaps" * bool(tally.oddities.n_missing)

@@ -56,6 +56,7 @@ from nearfold.runtime.quiet import noting_warnings, quietly
 from nearfold.runtime.threads import (
     Result,
     default_jobs,
+    iter_ahead,
     iter_blocks,
     jobs_for,
     map_blocks,
@@ -106,6 +107,7 @@ __all__ = [
     "in_memory",
     "is_lazy",
     "is_sparse",
+    "iter_ahead",
     "iter_blocks",
     "jobs_for",
     "kernel",

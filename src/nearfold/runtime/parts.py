@@ -12,6 +12,9 @@ class Frozen:
     search index, is a cached property, and is made again after loading or unpickling.
     """
 
+    # The fields that hold models of their own, whose dimensions are not this one's.
+    sized_apart = tuple[str, ...]()
+
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, eq=False, repr=False)(cls)
 

@@ -7,10 +7,10 @@ one call has neither problem.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,9 +19,11 @@ import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are 
 from threadpoolctl import ThreadpoolController
 
 from nearfold.runtime.arrays import slices
-from nearfold.runtime.progress import progress
+from nearfold.runtime.progress import listening, progress
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+_MOST_LANES = 4
 
 _worker = threading.local()
 _default_jobs: ContextVar[int | None] = ContextVar("default_jobs", default=None)
@@ -151,7 +153,11 @@ def iter_blocks(
     """
     blocks = slices(total, size)
     threads = min(thread_count(n_jobs), len(blocks)) if len(blocks) > 1 else 1
-    results = (work(block) for block in blocks) if threads == 1 else _pooled(work, blocks, threads)
+    results = (
+        (work(block) for block in blocks)
+        if threads == 1
+        else _pooled(work, blocks, threads, 2 * threads)
+    )
     # A traceback that a notebook keeps would otherwise keep the pool, and its hold on BLAS.
     with closing(results), progress(title, total) as advance:
         for block, result in zip(blocks, results, strict=True):
@@ -170,6 +176,24 @@ def map_blocks(
     return list(iter_blocks(work, total, size, n_jobs, title))
 
 
+def iter_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, with a few items worked on side by side while this thread fetches the next.
+
+    Each item may be large, so beyond a few threads they share out the others.
+    """
+    threads = thread_count()
+    lanes, context = min(threads, _MOST_LANES), copy_context()
+
+    def in_lane(item: Item) -> Result:
+        _worker.busy = threads // lanes == 1
+        with default_jobs(threads // lanes), listening(None):
+            return work(item)
+
+    if threads == 1:
+        return map(work, items)
+    return _pooled(lambda item: context.copy().run(in_lane, item), items, lanes, lanes)
+
+
 def _start_worker() -> None:
     _worker.busy = True
     # MKL, and OpenBLAS on OpenMP, keep a limit for each thread.
@@ -179,7 +203,7 @@ def _start_worker() -> None:
 
 
 def _submit(
-    pool: ThreadPoolExecutor, work: Callable[[slice], Result], block: slice
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], block: Item
 ) -> Future[Result]:
     try:
         return pool.submit(work, block)
@@ -193,7 +217,7 @@ def _submit(
 
 
 def _pooled(
-    work: Callable[[slice], Result], blocks: list[slice], threads: int
+    work: Callable[[Item], Result], blocks: Iterable[Item], threads: int, n_ahead: int
 ) -> Generator[Result, None, None]:
     with serial_blas():
         pool = ThreadPoolExecutor(threads, initializer=_start_worker)
@@ -201,7 +225,7 @@ def _pooled(
         try:
             for block in blocks:
                 waiting.append(_submit(pool, work, block))
-                if len(waiting) > 2 * threads:
+                if len(waiting) > n_ahead:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()

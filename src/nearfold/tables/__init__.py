@@ -15,16 +15,20 @@ from nearfold.tables.names import (
 from nearfold.tables.numbers import parse_numbers
 from nearfold.tables.options import ReadOptions, is_no_group
 from nearfold.tables.read import (
+    Mapper,
+    Piece,
     RowSource,
     check_inputs,
     distances_of_similarities,
     first_pair,
     name_pair,
+    on_threads,
     open_pair,
+    open_reference,
+    open_references,
     read_data,
     read_name_pairs,
     read_query,
-    read_references,
     read_table,
 )
 from nearfold.tables.table import Table, concatenate
@@ -39,7 +43,9 @@ from nearfold.tables.write import (
 )
 
 __all__ = [
+    "Mapper",
     "NamePairs",
+    "Piece",
     "ReadOptions",
     "RowSource",
     "Spool",
@@ -60,12 +66,14 @@ __all__ = [
     "listing",
     "name_pair",
     "numbered",
+    "on_threads",
     "open_pair",
+    "open_reference",
+    "open_references",
     "parse_numbers",
     "read_data",
     "read_name_pairs",
     "read_query",
-    "read_references",
     "read_table",
     "replacing",
     "split_lists",

@@ -4,6 +4,8 @@ from nearfold.errors import InputError, argument
 
 TOO_LARGE = "Use fewer rows, or a machine with more memory. Counts take less as a sparse .h5ad."
 CHUNK_VALUES, _CHUNK_ROWS = 2**23, 100_000
+# The first chunk of a reference settles the roles of its columns, so most tables should fit in it.
+DECIDING_VALUES = 2**25
 MOST_COLUMNS, LONGEST_ROW = 500_000, 20_000_000
 # A packed file may unpack to this many bytes, or to this many times its own size.
 _UNPACKED_BYTES, _UNPACKED_RATIO = 10**8, 250

@@ -45,7 +45,7 @@ class Table:
     axes: str = ""
     # The first two coordinates of each stored embedding, under names such as "obsm/X_umap".
     maps: dict[str, Array] = field(default_factory=dict)
-    # The .h5ad file that these rows are from.
+    # The .h5ad file or Zarr store that these rows are from.
     h5ad: Path | None = None
     # For a 10x or Parse matrix: reads it again, with all its features.
     read_counts: Callable[[], Any] | None = None

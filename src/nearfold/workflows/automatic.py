@@ -12,9 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from nearfold.catalogue import Choices, Columns
-from nearfold.labelling import Answers, ClassHead, Extras, LabelModel, fit_model
+from nearfold.labelling import Answers, ClassHead, Extras, LabelModel, fit_sample, sample_reference
 from nearfold.runtime import Array
-from nearfold.tables import ReadOptions, Table, fold, read_table
+from nearfold.tables import ReadOptions, RowSource, Table, fold, read_table
 from nearfold.workflows.reference import Reference, choices_of
 
 
@@ -34,7 +34,8 @@ class _AutoNeighbors(BaseEstimator, Choices):
         known = {y: answers} | ({} if groups is None else {group: np.asarray(groups)})
         columns = Columns(**{option: y}, group=None if groups is None else group, unlabelled=())
         table = replace(table, annotations=table.annotations.assign(**known))
-        return fit_model(table, columns, choices_of(self))
+        source, given = RowSource(table, None, None), choices_of(self)
+        return fit_sample(source, sample_reference(source, columns, given), columns, given)
 
     def _answers(self, X: Any, extras: Extras) -> Answers:
         check_is_fitted(self)

@@ -1,9 +1,9 @@
-"""A query's chunks spread over a Dask cluster, which does all the scheduling and retrying."""
+"""An input's chunks spread over a Dask cluster, which does all the scheduling and retrying."""
 
 import pickle
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
@@ -11,6 +11,7 @@ from typing import Any
 
 from nearfold.errors import InputError, NearfoldWarning, argument, names_flags, naming
 from nearfold.runtime import one_thread
+from nearfold.tables import Mapper, Piece, RowSource, on_threads
 
 _SECONDS_TO_ANSWER = 10
 # One chunk at work and one waiting.
@@ -18,10 +19,10 @@ _CHUNKS_A_THREAD = 2
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[Callable[..., Iterator[Any]]]:
-    """A function like `map` that runs on the cluster at `address` or, without one, here."""
+def connected(address: str | None) -> Iterator[Mapper]:
+    """What works on chunks, on the cluster at `address` or, without one, here."""
     if address is None:
-        yield map
+        yield on_threads
         return
     try:
         from distributed import Client
@@ -45,7 +46,8 @@ def connected(address: str | None) -> Iterator[Callable[..., Iterator[Any]]]:
         client.close()
 
 
-def _map(client: Any, address: str, work: Any, chunks: Iterable[Any]) -> Iterator[Any]:
+def _map(client: Any, address: str, work: Any, source: RowSource, latest: Any) -> Iterator[Any]:
+    """Workers read their own pieces of a file. For any that cannot see it, they are read here."""
     import cloudpickle
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
@@ -53,13 +55,28 @@ def _map(client: Any, address: str, work: Any, chunks: Iterable[Any]) -> Iterato
     try:
         # A task, not scattered data: the scheduler can run it again if every copy is lost.
         shared = _submit(client, pickle.loads, cloudpickle.dumps(work))
-        waiting: deque[Any] = deque()
-        for chunk in chunks:
-            waiting.append(_submit(client, _apply, shared, chunk, names_flags()))
+        waiting: deque[tuple[Any, Any]] = deque()
+        is_seen = True
+
+        def begin(chunk: Any) -> Any:
+            chunk = chunk.read() if isinstance(chunk, Piece) and not is_seen else chunk
+            # Packed, since Dask would look inside a tuple for tasks.
+            return _submit(client, _apply, shared, pickle.dumps((chunk, latest(), names_flags())))
+
+        def finish() -> Any:
+            nonlocal is_seen
+            chunk, future = waiting.popleft()
+            if (result := future.result()) is not None:
+                return result
+            is_seen = False
+            return begin(chunk).result()
+
+        for chunk in source.pieces() or source:
+            waiting.append((chunk if isinstance(chunk, Piece) else None, begin(chunk)))
             while len(waiting) >= _CHUNKS_A_THREAD * max(1, sum(client.nthreads().values())):
-                yield waiting.popleft().result()
+                yield finish()
         while waiting:
-            yield waiting.popleft().result()
+            yield finish()
     except KilledWorker:
         raise InputError(
             f"One chunk ended every worker at {address} that tried it. They may be short of "
@@ -76,12 +93,16 @@ def _map(client: Any, address: str, work: Any, chunks: Iterable[Any]) -> Iterato
 
 def _submit(client: Any, *task: Any) -> Any:
     with warnings.catch_warnings():
-        # The rows travel inside the tasks, so that workers need no access to the files.
+        # The model travels inside a task, as do rows that a worker cannot read.
         warnings.filterwarnings("ignore", "Sending large graph")
         return client.submit(*task, pure=False)
 
 
-def _apply(work: Callable[[Any], Any], chunk: Any, as_flags: bool) -> Any:
+def _apply(work: Callable[..., Any], task: bytes) -> Any:
+    """None if the chunk is a piece of a file that this machine lacks."""
+    chunk, extra, as_flags = pickle.loads(task)
+    if isinstance(chunk, Piece) and not chunk.is_here():
+        return None
     # Dask runs a task on each of a worker's threads.
     with one_thread(), naming(flags=as_flags):
-        return work(chunk)
+        return work(chunk.read() if isinstance(chunk, Piece) else chunk, *extra)

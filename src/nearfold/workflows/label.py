@@ -1,7 +1,8 @@
 """A query of any length answered a chunk at a time, and then read off in several forms."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, reduce
 from operator import add
 
@@ -21,11 +22,8 @@ from nearfold.labelling import (
     joined,
 )
 from nearfold.report import doubts_about
-from nearfold.tables import RowSource, Spool, Table
+from nearfold.tables import Mapper, RowSource, Spool, on_threads
 from nearfold.workflows.clusters import Clusters
-
-# Like `map`: applies a query to each chunk, and gives the results in order.
-Mapper = Callable[[Query, Iterable[Table]], Iterable[tuple[Part, Tally]]]
 
 
 class Results:
@@ -39,7 +37,7 @@ class Results:
         trust: Trust,
         extras: Extras,
         spool: Spool[Part] | None = None,
-        mapper: Mapper = map,
+        mapper: Mapper = on_threads,
     ) -> None:
         asked = [name for name, value in given_in(trust).items() if value is not False]
         model.head.require([*asked, *["probabilities"] * extras.probabilities])
@@ -53,8 +51,9 @@ class Results:
         self.source = source
         self._parts: Spool[Part] | list[Part] = [] if spool is None else spool
         with model.threads():
-            query = Query.of(model, source.first, source, trust, extras)
-            tally: Tally = reduce(add, self._kept(mapper(query, source)))
+            query = Query.of(model, spread := source.on(mapper), trust, extras)
+            answering = replace(query, plain=None, sample=None)
+            tally: Tally = reduce(add, self._kept(spread.map(answering)))
         self.labelled = Labelled(query, tally, model, reference_notes, source.first.notes)
 
     def warn(self, stacklevel: int = 2) -> None:

@@ -19,7 +19,7 @@ from nearfold.tables import (
     check_length,
     listing,
     open_pair,
-    read_references,
+    open_references,
     spooling,
     write_table,
 )
@@ -41,14 +41,20 @@ def fit_file(
     choices: Choices,
     reading: Reading,
     tell: Callable[[str], None],
+    scheduler: str | None = None,
 ) -> None:
     """Fit a reference, or several as one, and save it."""
     column, each = _answers(columns, choices), ReadOptions.of_each(len(data), **vars(reading))
     named = [path for options in each for path in options.files]
     check_model_path(output, [*data, *named, *files_among(merging.class_map)])
-    tables = read_references(data, column, [options.grouped_by(columns.group) for options in each])
+    sources = open_references(data, column, [options.grouped_by(columns.group) for options in each])
     reference = Reference(**vars(choices)).fit(
-        tables, **vars(columns), **vars(merging), id=each[0].id, gene_map=reading.gene_map
+        sources,
+        **vars(columns),
+        **vars(merging),
+        scheduler=scheduler,
+        id=each[0].id,
+        gene_map=reading.gene_map,
     )
     tell(reference.summary())
     reference.save(output)
@@ -138,10 +144,8 @@ def _fitted(
     column, none = _answers(columns, choices), np.empty(0, np.intp)
     # A head with no rows refuses what its kind cannot give, before anything is read.
     (NumberHead(none) if columns.label is None else ClassHead(none, none)).require(asked)
-    table, source = open_pair(path, query, column, options.grouped_by(columns.group))
-    # A CSV does not say that it holds cells, but a query of the same genes may.
-    table = replace(table, holds_cells=table.holds_cells or source.first.holds_cells)
-    return Reference(**vars(choices)).fit(table, **vars(columns), id=options.id), source
+    known, source = open_pair(path, query, column, options.grouped_by(columns.group))
+    return Reference(**vars(choices)).fit(known, **vars(columns), id=options.id), source
 
 
 def _opened(

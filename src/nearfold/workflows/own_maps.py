@@ -72,7 +72,7 @@ def _reference_numbers(reference: Reference, header: Table, column: str) -> Arra
     model, spare = reference.model, reference._spare
     at = find_column(column, header.feature_names or (), header.source)
     if at is None and spare is not None:
-        return np.asarray(spare.numbers(column)[model.provenance.origins])
+        return np.asarray(spare.numbers(column))
     if at is not None and isinstance(model, TableModel) and at not in header.categories:
         return np.asarray(dense(model.values[:, [at]])[:, 0])
     raise InputError(

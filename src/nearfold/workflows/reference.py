@@ -23,9 +23,9 @@ from nearfold.linalg import shares_of, stack
 from nearfold.models import PathLike, write_model
 from nearfold.report import describe_labelled, describe_model
 from nearfold.runtime import Matrix
-from nearfold.tables import ReadOptions, RowSource, Table, check_inputs, read_table
+from nearfold.tables import ReadOptions, RowSource, Table, check_inputs, open_reference
 from nearfold.workflows.cluster import connected
-from nearfold.workflows.inputs import refuse_several, without_guessed_ids
+from nearfold.workflows.inputs import refuse_several
 from nearfold.workflows.label import Results
 from nearfold.workflows.several import fit_references, named_references
 
@@ -66,12 +66,15 @@ class Reference(Choices):
         Whether to find only most of the true neighbours, which is faster on large data.
     recall : float, optional
         The share of them that an approximate search must find, 0.95 by default.
+    voters : int, optional
+        The most rows to keep as voters. By default that is all of them, except in a reference of
+        over about 50,000 cells, or a table of over 134 million values.
     n_jobs : int, optional
         Threads to use; all that are allowed by default.
     """
 
-    # Where the reference was read from, what the reader decided of it, and its other columns of
-    # numbers, which can serve as a report's map. None is saved.
+    # Where the reference was read from, what the reader decided of it, and its voters' other
+    # columns, which can serve as a report's map. None is saved.
     _sources: tuple[str, ...] = ()
     _notes: tuple[str, ...] = ()
     _spare: Table | None = None
@@ -85,6 +88,7 @@ class Reference(Choices):
         group: str | None = None,
         unlabelled: str | Sequence[str] | None = None,
         class_map: Any = None,
+        scheduler: str | None = None,
         **reading: Any,
     ) -> Self:
         """Learn from the rows of `data` that have an answer.
@@ -108,22 +112,27 @@ class Reference(Choices):
             "unlabelled" and the like), so with `[]` every answer that is written counts.
         class_map : path, dict or frame, optional
             For several references: a later one's class, and the name to use for it.
+        scheduler : str, optional
+            The address of a Dask scheduler, whose workers then read and sum a large reference.
         """
         columns = Columns(label=label, target=target, group=group, unlabelled=unlabelled)
         check_columns(columns)
         check_choices(given := choices_of(self), label is not None)
         options = ReadOptions.of(**reading).grouped_by(group)
-        annotations = columns.answers
-        tables = [
-            read_table(each, annotations=annotations, name=name, options=options)
-            for name, each in named_references(data).items()
-        ]
-        tables = [without_guessed_ids(table, options.id) for table in tables]
-        model = fit_references(tables, columns, given, options, class_map)
+        with connected(scheduler) as mapper:
+            sources = [
+                open_reference(each, columns.answers, options, name).on(mapper)
+                for name, each in named_references(data).items()
+            ]
+            model, samples = fit_references(sources, columns, given, options, class_map)
+        tables = [sample.table for sample in samples]
         self._model = replace(model, provenance=replace(model.provenance, id_column=options.id))
         self._sources = tuple(table.source for table in tables)
         self._notes = tuple(note for table in tables for note in table.notes)
-        self._spare = replace(tables[0], values=np.empty((0, 0))) if len(tables) == 1 else None
+        self._spare = None
+        if len(tables) == 1:
+            rows = np.searchsorted(samples[0].origins, model.provenance.origins)
+            self._spare = replace(tables[0], values=np.empty((len(tables[0].ids), 0))).take(rows)
         return self
 
     def class_table(self) -> pd.DataFrame:
@@ -368,7 +377,7 @@ class Reference(Choices):
         if adapt:
             self.model.head.require(["adapt"])
         with self.model.threads():
-            return Query.of(self.model, source.first, source, trust, Extras()), source
+            return Query.of(self.model, source, trust, Extras()), source
 
 
 def choices_of(holder: Choices) -> Choices:

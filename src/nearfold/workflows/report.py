@@ -109,6 +109,9 @@ def _without_each_class(results: Results) -> dict[int, Answers]:
     head = model.head
     if not isinstance(head, ClassHead) or model.held_out is None or len(head.classes) == 1:
         return {}
+    if model.coarsest is not model:
+        # Novelty is the trunk's, which one class among thousands does not change.
+        return {}
     classes = largest_classes(model, _CLASSES_LEFT_OUT)
     with progress("Leaving out each class", len(classes)) as advance:
         for code in classes.tolist():

@@ -7,8 +7,16 @@ from typing import Any
 
 from nearfold.catalogue import Choices, Columns
 from nearfold.errors import InputError, argument
-from nearfold.labelling import LabelModel, fit_model, fit_several
-from nearfold.tables import ReadOptions, Table, read_name_pairs
+from nearfold.labelling import (
+    LabelModel,
+    Sample,
+    fit_sample,
+    fit_several,
+    sample_reference,
+    with_origins,
+)
+from nearfold.tables import ReadOptions, RowSource, Table, read_name_pairs
+from nearfold.workflows.inputs import without_guessed_ids
 
 
 def named_references(data: Any) -> dict[str, Any]:
@@ -24,22 +32,23 @@ def named_references(data: Any) -> dict[str, Any]:
 
 
 def fit_references(
-    tables: list[Table], columns: Columns, given: Choices, options: ReadOptions, class_map: Any
-) -> LabelModel:
-    first, *later = tables
+    sources: list[RowSource], columns: Columns, given: Choices, options: ReadOptions, class_map: Any
+) -> tuple[LabelModel, list[Sample]]:
     maps = {"class_map": class_map, "gene_map": options.gene_map}
-    for name in (name for name in maps if maps[name] is not None and not later):
+    for name in (name for name in maps if maps[name] is not None and len(sources) == 1):
         remedy = "Give it with the query." if name == "gene_map" else "Drop it."
         raise InputError(f"In a fit, {argument(name)} is for several references. {remedy}")
-    if not later:
-        return fit_model(first, columns, given)
     classes, genes = (
         None if source is None else read_name_pairs(source, name, options)
         for name, source in maps.items()
     )
-    later = [replace(table, gene_map=genes) for table in later]
-    return fit_several([first, *later], columns, given, classes)
+    samples = [sample_reference(source, columns, given) for source in sources]
+    samples = [x._replace(table=without_guessed_ids(x.table, options.id)) for x in samples]
+    if len(sources) == 1:
+        return fit_sample(sources[0], samples[0], columns, given), samples
+    tables = [samples[0].table, *(replace(each.table, gene_map=genes) for each in samples[1:])]
+    return with_origins(fit_several(tables, columns, given, classes), samples), samples
 
 
 def _is_table(part: object) -> bool:
-    return hasattr(part, "obs") or hasattr(part, "columns") or isinstance(part, Table)
+    return hasattr(part, "obs") or hasattr(part, "columns") or isinstance(part, Table | RowSource)

@@ -1,6 +1,6 @@
 """The model of cells. It holds a sketch of them, and no cell's expression values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Self, cast
@@ -29,10 +29,9 @@ from nearfold.labelling.examples import Examples, sample_rows
 from nearfold.labelling.heads import Evidence
 from nearfold.labelling.model import LabelModel, Provenance
 from nearfold.labelling.offset import moved_in_space
-from nearfold.labelling.selection import check_sizes, fixed_choices
 from nearfold.labelling.spaces import fit_space
 from nearfold.labelling.validation import Trial, novelty_limit, splits, trial_of, validate
-from nearfold.linalg import group_means, reciprocal, row_sums, unit_rows
+from nearfold.linalg import group_means, reciprocal, row_sums, unit_rows, with_entries
 from nearfold.prepare import Completion, Expression, Projection
 from nearfold.runtime import DOUBLES, Array, Matrix, Quantity, map_blocks, quietly, require
 
@@ -44,6 +43,7 @@ _GENES_COMPARED = 100
 _ROWS_OF_BULK = 8
 # A smaller query says too little of itself to be adapted to.
 _FEWEST_TO_SURVEY = 30
+_STEPS = np.float32(2**16)
 
 
 class CellModel(LabelModel):
@@ -60,17 +60,11 @@ class CellModel(LabelModel):
         projection: Projection,
         provenance: Provenance,
         given: Choices,
-        chosen: Choices | None = None,
+        chosen: Choices,
     ) -> Self:
         """`projection` has learned nothing yet. A fold's sketch is the whole one's, downdated."""
-        examples, head = replace(examples, is_expression=True), examples.head
-        check_sizes(given, examples.rows, projection.features.source)
-        chosen, kind = chosen or fixed_choices(examples, given), projection.preparation
-        assert isinstance(kind, Expression)
-        if chosen.space == "ridge" and kind.view == "logs":
-            is_bulk = len(examples) < _ROWS_OF_BULK * len(head.stratum_targets)
-            kind = replace(kind, view="unit logs" if is_bulk else "roots")
-        projection = replace(projection, preparation=kind.fit(examples.values))
+        head, kind = examples.head, preparation_for(examples, projection, chosen)
+        projection = replace(projection, preparation=kind)
         examples = replace(examples, values=projection.prepare(examples.values))
         cells, strata = kind.roots(examples.values), head.strata
         sketch, moments = CellSketch.fit(cells, strata, len(head.stratum_targets))
@@ -159,12 +153,12 @@ class CellModel(LabelModel):
             values = values[np.flatnonzero(~is_blank)]
         if values.shape[0] < _FEWEST_TO_SURVEY:
             return self
-        return cast(Self, adapt(self, self._roots(self._prepare(values))))
+        return cast(Self, adapt(self, self.roots(values)))
 
     def telling_features(self, values: Matrix, winners: Array, rivals: Array) -> Array:
         """The classes stand at their means, and the genes have the weights that mark classes."""
         cells, titles, sketch = (
-            self._roots(self._prepare(values)),
+            self.roots(values),
             self.projection.features.titles,
             self.sketch,
         )
@@ -194,7 +188,7 @@ class CellModel(LabelModel):
         variances, turns = np.linalg.eigh(root @ (sketch.factors @ sketch.factors.T) @ root.T)
         axes = unit_rows((turns[:, :-3:-1].T @ root) @ sketch.factors).T
         on_axes = sketch.factors @ axes
-        query = self._roots(self._prepare(values)) @ axes - centre @ on_axes
+        query = self.roots(values) @ axes - centre @ on_axes
         total = variances.sum() + sketch.noise.sum() * np.mean(scales**2)
         return (design[rows] - centre) @ on_axes, query, float(variances[-2:].sum() / (total or 1))
 
@@ -222,7 +216,7 @@ class CellModel(LabelModel):
         step = next(iter(self.projection.steps), None)
         if not isinstance(step, Adaptation):
             return super()._assess(values)
-        placed, signs = step.assess(self._roots(self._prepare(values)))
+        placed, signs = step.assess(self.roots(values))
         own, foreign = (
             weighed(BESIDE_PEERS, CELL_SIGNS, signs),
             weighed(FOREIGN, QUERY_SIGNS, step.overall),
@@ -234,7 +228,7 @@ class CellModel(LabelModel):
     def _strangeness(self, values: Matrix, rows: Matrix, placed: Matrix, winners: Array) -> Array:
         if self.head.codes is None:
             winners = self.sketch.classes[self.voters.index.nearest(placed, 1)[1][:, 0]]
-        return novelty_of(by_itself(self.signs(self._roots(rows), winners)))
+        return novelty_of(by_itself(self.signs(self._kind.roots(rows), winners)))
 
     def signs(self, cells: Matrix, classes: Array) -> Array:
         """Each cell's `SIGNS` of being of its class, beside those of held-out cells of it."""
@@ -297,8 +291,31 @@ class CellModel(LabelModel):
         targets, penalty = self.head.stratum_targets, self.chosen.penalty or 1
         return sketch.ridge(targets, penalty, self.ridge.is_unit, likelihood)
 
-    def _roots(self, rows: Matrix) -> Matrix:
-        return self._kind.roots(rows)
+    def roots(self, values: Matrix) -> Matrix:
+        """Cells as the sketch sees them."""
+        return self._kind.roots(self._prepare(values))
+
+    def totals(self, cells: Matrix, classes: Array) -> list[Array]:
+        """By class: each gene's sum, then its sum of squares, and last the number of cells.
+
+        The values are rounded so that the sums are exact, and come out alike in any order.
+        """
+        cells = with_entries(cells, np.rint(cells.data * _STEPS) / _STEPS)
+        count, rows = len(self.sketch.sizes), np.arange(len(classes))
+        moments = Moments.of(cells, rows, classes, count, np.empty((len(rows), 0)))
+        return [np.column_stack([*moments[:2], np.bincount(classes, minlength=count)])]
+
+    def with_totals(self, cells_of: Callable[[Array], Matrix], totals: Iterator[Array]) -> Self:
+        """With the classes' profiles from the next of `totals`, which has more cells than vote."""
+        sums = next(totals)
+        means, squares = np.hsplit((sums[:, :-1] / sums[:, -1:]).astype(np.float32), 2)
+        sketch = replace(self.sketch, means=means.copy(), mean_squares=squares.copy())
+        return self.with_sketch(sketch, cells_of(np.arange(len(sketch.classes))))
+
+    def with_sketch(self, sketch: CellSketch, cells: Matrix) -> Self:
+        """In the space of another sketch of its voters, which are `cells`. The folds stand."""
+        projection = replace(self.projection, steps=(ridge := self.ridge_of(sketch),))
+        return replace(self, sketch=sketch, projection=projection, positions=ridge.transform(cells))
 
     @property
     def _kind(self) -> Expression:
@@ -324,6 +341,15 @@ class CellModel(LabelModel):
     @cached_property
     def _markers(self) -> Markers:
         return Markers(self.sketch)
+
+
+def preparation_for(examples: Examples, projection: Projection, chosen: Choices) -> Expression:
+    kind = projection.preparation
+    assert isinstance(kind, Expression)
+    if chosen.space == "ridge" and kind.view == "logs":
+        is_bulk = len(examples) < _ROWS_OF_BULK * (examples.head.strata.max() + 1)
+        kind = replace(kind, view="unit logs" if is_bulk else "roots")
+    return kind.fit(examples.values)
 
 
 def _through(sketch: CellSketch, ridge: CellRidge) -> tuple[Array, Array, Array]:

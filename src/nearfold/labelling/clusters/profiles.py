@@ -69,7 +69,7 @@ class _Genes(Profiles):
         return self._kind.roots(self._kind.transform(counts))
 
     def reference(self, own: Array) -> Sums:
-        sizes = np.bincount(self._query.model.head.answers)
+        sizes = np.bincount(self._query.model.coarsest.head.answers)
         means, mean_squares = (each[:, self._theirs] for each in self._query.model.class_moments())
         # Each side's cells have unit length on its own genes, and should on those that they share.
         ratios = own[self._ours].sum() * reciprocal(mean_squares.sum(axis=1))[:, None]

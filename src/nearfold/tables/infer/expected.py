@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nearfold.errors import InputError, argument
 from nearfold.tables.files import read_text
@@ -34,6 +34,8 @@ class ExpectedColumns:
     is_paired: bool = False
     # What the first pass over the rows settled, which later passes keep to.
     schema: "Schema | None" = None
+    # Likewise, a matrix that is stored by columns, once it has been rewritten by rows.
+    by_rows: Any = None
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -1,12 +1,13 @@
-"""Cells by genes, from an AnnData or an .h5ad file, with only the matrix that is asked for."""
+"""Cells by genes, from an AnnData or its file, with only the matrix that is asked for."""
 
 import hashlib
-import math
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,15 @@ from nearfold.tables.numbers import Notation
 from nearfold.tables.read.frames import as_floats, refuse_infinity
 from nearfold.tables.read.genes import choose_genes, filtered_genes
 from nearfold.tables.read.h5ad import (
+    frame_reader,
     is_old_layout,
     members,
-    open_h5ad,
+    open_anndata,
     read_frame,
     read_old_layout,
     stored_matrix,
 )
+from nearfold.tables.read.matrices import is_sparse, loaded, row_ends, values_in_row
 from nearfold.tables.sizes import CHUNK_VALUES, TOO_LARGE, rows_in_chunk
 from nearfold.tables.table import Table
 
@@ -84,9 +87,9 @@ def _choose_matrix(
     if not (_first_values(get("X"))[0] < 0).any():
         spares = ["raw"] if "raw" in spares and filtered_genes(var) else []
     for name in spares:
-        values, is_sparse = _first_values(matrix := get(name))
+        values, omits_zeros = _first_values(matrix := get(name))
         # Other measurements, such as a cytometer's, are neither whole nor often zero.
-        is_counted = is_sparse or not (values % 1).any() or np.mean(values == 0) > 0.05
+        is_counted = omits_zeros or not (values % 1).any() or np.mean(values == 0) > 0.05
         if is_counted and matrix.shape[1] >= _FEWEST_GENES and not (values < 0).any():
             return name
     return found
@@ -94,7 +97,8 @@ def _choose_matrix(
 
 def _first_values(matrix: Any) -> tuple[Array, bool]:
     """Some entries of a matrix in memory or in a file, and whether it leaves out its zeros."""
-    if sparse.issparse(matrix) or hasattr(matrix, "group"):
+    matrix = matrix.blocks[0, 0].compute() if hasattr(matrix, "blocks") else matrix
+    if is_sparse(matrix):
         stored = matrix.tocsr().data if sparse.issparse(matrix) else matrix.group["data"]
         return np.asarray(stored[:_VALUES_ASKED], float), True
     return np.asarray(matrix[: 1 + _VALUES_ASKED // max(1, matrix.shape[1])], float), False
@@ -114,7 +118,7 @@ def matrices_in(source: Any) -> list[str]:
             for key in getattr(source, part)
             if key is not None
         ]
-    with open_h5ad(source) as file:
+    with open_anndata(source) as file:
         names = ["X"] * ("X" in file and file["X"].attrs.get("encoding-type") != "null")
         names += ["raw"] * ("raw.X" in file or "X" in members(file.get("raw")))
         return names + [
@@ -126,75 +130,116 @@ def has_var_column(source: Any, name: str) -> bool:
     if is_anndata(source):
         names = list(map(str, source.var.columns))
     else:
-        with open_h5ad(source) as file:
+        with open_anndata(source) as file:
             names = members(file.get("var"))
     return find_column(name, names, "var") is not None
 
 
-def cells_of_anndata(data: Any, source: str, expected: ExpectedColumns) -> Cells:
+@dataclass(frozen=True)
+class CellStore:
+    """An AnnData, in memory or on disk, with its matrix chosen and none of its rows read."""
+
+    source: str
+    matrix: Any
+    obs: Callable[[slice], pd.DataFrame]
+    var: pd.DataFrame | None
+    obsm: Mapping[str, Any]
+    name: str
+    axes: str
+
+    def spans(self) -> list[slice]:
+        """The rows of each chunk. Fuller rows make shorter chunks."""
+        ends, starts = self._ends, [0]
+        while starts[-1] < len(ends) - 1:
+            start = starts[-1]
+            stop = int(np.searchsorted(ends, ends[start] + CHUNK_VALUES, side="right")) - 1
+            starts.append(min(max(stop, start + 1), start + rows_in_chunk(1)))
+        return list(starmap(slice, pairwise(starts))) or [slice(0, 0)]
+
+    def read(self, rows: slice, by_rows: Any = None) -> Cells:
+        matrix = self.matrix if by_rows is None else by_rows
+        is_whole = rows == slice(0, matrix.shape[0])
+        if not (is_whole and _is_in_memory(matrix)):
+            n_values = self._ends[rows.stop] - self._ends[rows.start]
+            require_memory(n_values * (matrix.dtype.itemsize + 4), self.source, TOO_LARGE)
+            matrix = loaded(matrix, None if is_whole else rows)
+        maps = _maps(self.obsm, rows)
+        parts = self.obs(rows), self.var, maps, self.name, self.axes
+        return Cells(self.source, matrix, *parts, rows.start)
+
+    @cached_property
+    def _ends(self) -> Array:
+        if (ends := row_ends(self.matrix)) is not None:
+            return ends
+        return np.arange(self.matrix.shape[0] + 1) * values_in_row(self.matrix)
+
+
+@contextmanager
+def open_cells(data: Any, source: str, expected: ExpectedColumns) -> Iterator[CellStore]:
+    """An AnnData that is in memory, backed or lazy; or the path of an .h5ad file or Zarr store."""
+    if is_anndata(data):
+        yield _store_of_object(data, source, expected)
+        return
+    with open_anndata(data) as file:
+        if is_old_layout(file):
+            yield _store_of_object(read_old_layout(data), source, expected)
+        else:
+            yield _store_of_file(file, matrices_in(data), source, expected)
+
+
+def _store_of_object(data: Any, source: str, expected: ExpectedColumns) -> CellStore:
     def get(name: str) -> Any:
         part, _, key = name.partition("/")
-        return getattr(data, part)[key] if key else data.raw.X if name == "raw" else matrix
+        found = getattr(data, part)[key] if key else data.raw.X if name == "raw" else matrix
+        return _frame(found).to_numpy() if hasattr(found, "columns") else found
 
-    matrix = data.X
-    offered = matrices_in(data)[matrix is None :]
-    name = _choose_matrix(offered, get, data.var, expected, source)
-    if hasattr(chosen := get(name), "to_memory"):
-        chosen = chosen.to_memory()
-    stored = {key: np.asarray(at) for key, at in data.obsm.items() if not sparse.issparse(at)}
-    var = None if name.startswith("obsm/") else (data.raw if name == "raw" else data).var
+    def obs(rows: slice) -> pd.DataFrame:
+        return _frame(data.obs if rows == slice(0, len(data)) else data.obs.iloc[rows])
+
+    matrix, genes = data.X, _frame(data.var)
+    name = _choose_matrix(matrices_in(data)[matrix is None :], get, genes, expected, source)
+    stored = {key: get(f"obsm/{key}") for key, at in data.obsm.items() if not sparse.issparse(at)}
+    var = None if name.startswith("obsm/") else _frame(data.raw.var) if name == "raw" else genes
     axes = "" if var is not None else _axes(name, stored, data.varm)
-    return Cells(source, chosen, data.obs, var, _maps(stored, slice(None)), name, axes)
+    return CellStore(source, get(name), obs, var, stored, name, axes)
 
 
-def h5ad_cells(path: Path, expected: ExpectedColumns, is_whole: bool) -> Iterator[Cells]:
-    """All the rows at once or, where the layout allows it, some at a time."""
-    source = str(path)
-    with open_h5ad(path) as file:
-        if is_old_layout(file):
-            yield cells_of_anndata(read_old_layout(path), source, expected)
-            return
+def _store_of_file(
+    file: Any, offered: list[str], source: str, expected: ExpectedColumns
+) -> CellStore:
+    def get(name: str) -> Any:
+        return stored_matrix(file["raw/X" if name == "raw" else name])
 
-        def get(name: str) -> Any:
-            return stored_matrix(file["raw/X" if name == "raw" else name])
-
-        obs, genes, obsm = read_frame(file["obs"]), read_frame(file["var"]), file.get("obsm", {})
-        name = _choose_matrix(matrices_in(path), get, genes, expected, source)
-        matrix, genes = get(name), read_frame(file["raw/var"]) if name == "raw" else genes
-        var = None if name.startswith("obsm/") else genes
-        axes = "" if var is not None else _axes(name, obsm, file.get("varm", {}))
-        if matrix.shape[0] != len(obs):
-            raise ValueError(f"its names do not fit its matrix, {matrix.shape}.")
-        if is_sparse := hasattr(matrix, "to_memory"):
-            ends = matrix.group["indptr"][:].astype(np.int64)
-        else:
-            ends = np.arange(len(obs) + 1) * math.prod(matrix.shape[1:])
-        is_whole = is_whole or not len(obs) or (is_sparse and matrix.format == "csc")
-        for rows in [slice(None)] if is_whole else _chunks(ends):
-            n_values = ends[-1] if is_whole else ends[rows.stop] - ends[rows.start]
-            require_memory(n_values * (matrix.dtype.itemsize + 4 * is_sparse), source, TOO_LARGE)
-            values = matrix.to_memory() if is_sparse and is_whole else matrix[rows]
-            if is_sparse:
-                # Compiled code trusts these indices.
-                values.check_format()
-                values.sum_duplicates()
-            maps = _maps(obsm, rows)
-            yield Cells(source, values, obs.iloc[rows], var, maps, name, axes, rows.start or 0)
+    genes, obsm, varm = read_frame(file["var"]), *(_elements(file, x) for x in ("obsm", "varm"))
+    name = _choose_matrix(offered, get, genes, expected, source)
+    matrix, genes = get(name), read_frame(file["raw/var"]) if name == "raw" else genes
+    var = None if name.startswith("obsm/") else genes
+    axes = "" if var is not None else _axes(name, obsm, varm)
+    obs, n_rows = frame_reader(file["obs"]), matrix.shape[0]
+    if len(obs(slice(max(0, n_rows - 1), n_rows + 1))) != min(1, n_rows):
+        raise ValueError(f"its names do not fit its matrix, {matrix.shape}.")
+    return CellStore(source, matrix, obs, var, obsm, name, axes)
 
 
-def _chunks(ends: Array) -> Iterator[slice]:
-    """`ends` counts the values above each row. Fuller rows make shorter chunks."""
-    start = 0
-    while start < len(ends) - 1:
-        stop = int(np.searchsorted(ends, ends[start] + CHUNK_VALUES, side="right")) - 1
-        yield slice(start, start := min(max(stop, start + 1), start + rows_in_chunk(1)))
+def _elements(file: Any, part: str) -> dict[str, Any]:
+    return {key: file[part][key] for key in members(file.get(part))}
+
+
+def _frame(frame: Any) -> pd.DataFrame:
+    """A lazy AnnData's frames are read when they are asked for."""
+    return frame if isinstance(frame, pd.DataFrame) else frame.to_memory()
+
+
+def _is_in_memory(matrix: Any) -> bool:
+    return isinstance(matrix, np.ndarray) or sparse.issparse(matrix)
 
 
 def _maps(obsm: Mapping[str, Any], rows: slice) -> dict[str, Array]:
     return {
-        f"obsm/{key}": points[rows, :2].astype(np.float64)
+        f"obsm/{key}": np.asarray(points[rows, :2], np.float64)
         for key, points in obsm.items()
         if getattr(points, "ndim", 0) == 2 and points.shape[1] > 1 and points.dtype.kind in "iuf"
+        if not is_sparse(points)
     }
 
 

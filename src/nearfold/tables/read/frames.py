@@ -1,7 +1,7 @@
-"""Sources that have types: frames of any library, records, Parquet files and arrays."""
+"""Sources in memory that have types: frames of any library, records and arrays."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,18 +17,19 @@ from nearfold.tables.files import reading_as
 from nearfold.tables.infer import Sheet
 from nearfold.tables.names import feature_key, tidy
 from nearfold.tables.numbers import Notation, infinite_value
-from nearfold.tables.sizes import TOO_LARGE, check_width, rows_in_chunk
+from nearfold.tables.sizes import TOO_LARGE
 from nearfold.tables.table import Table
-
-PARQUET_SUFFIXES = (".parquet", ".pq")
-_UNNAMED_INDEX = "__index_level_0__"
 
 
 def is_frame(source: object) -> bool:
     if isinstance(source, list | tuple):
         return bool(source) and all(isinstance(row, Mapping) for row in source)
     kinds = (pd.DataFrame, pd.Series, Mapping, pa.Table, pa.RecordBatch)
-    return isinstance(source, kinds) or _is_polars(source)
+    return isinstance(source, kinds) or _is_polars(source) or is_dask_frame(source)
+
+
+def is_dask_frame(source: object) -> bool:
+    return all(hasattr(type(source), name) for name in ("npartitions", "columns"))
 
 
 def _is_polars(source: object) -> bool:
@@ -40,26 +41,27 @@ def frame_sheet(source: Any, name: str) -> Sheet:
     """The columns of anything that `is_frame`. A Series, or a dict of scalars, is one row."""
     if _is_polars(source):
         source = source.lazy().collect().to_arrow()
+    source = source.compute() if is_dask_frame(source) else source
     if isinstance(source, pd.DataFrame):
-        return _sheet(source, name, True)
+        return sheet_of(source, name, True)
     if isinstance(source, pa.Table | pa.RecordBatch):
-        return _sheet(_from_arrow(source), name, bool(_index_columns(source.schema)))
+        return sheet_of(from_arrow(source), name, bool(index_columns(source.schema)))
     if isinstance(source, pd.Series):
         index = None if source.name is None else pd.Index([source.name])
         frame = pd.DataFrame(source.to_numpy()[None], index, source.index)
-        return _sheet(frame, name, index is not None)
+        return sheet_of(frame, name, index is not None)
     if isinstance(source, Mapping) and any(map(pd.api.types.is_list_like, source.values())):
         try:
             frame = pd.DataFrame(dict(source))
         except (TypeError, ValueError) as error:
             raise InputError(f"{name} needs columns of one length: {error}.") from None
-        return _sheet(frame, name, any(isinstance(cells, pd.Series) for cells in source.values()))
+        return sheet_of(frame, name, any(isinstance(cells, pd.Series) for cells in source.values()))
     # As objects, whole numbers stay whole beside a gap.
     frame = pd.DataFrame([source] if isinstance(source, Mapping) else list(source), dtype=object)
-    return _sheet(frame, name, False)
+    return sheet_of(frame, name, False)
 
 
-def _sheet(frame: pd.DataFrame, source: str, has_index: bool, start: int = 0) -> Sheet:
+def sheet_of(frame: pd.DataFrame, source: str, has_index: bool, start: int = 0) -> Sheet:
     """The numbering that pandas supplies, of rows or of columns, does not count as names."""
     labels, rows = frame.columns.tolist(), pd.RangeIndex(start, start + len(frame))
     has_names = has_index and (frame.index.name is not None or not frame.index.equals(rows))
@@ -95,7 +97,7 @@ def with_index_columns(sheet: Sheet, keys: Set[str]) -> Sheet:
     )
 
 
-def _from_arrow(table: Any) -> pd.DataFrame:
+def from_arrow(table: Any) -> pd.DataFrame:
     while any(map(pa.types.is_struct, table.schema.types)):
         table = pa.table(table).flatten()
     for at, kind in enumerate(table.schema.types):
@@ -107,53 +109,9 @@ def _from_arrow(table: Any) -> pd.DataFrame:
     return table.to_pandas(integer_object_nulls=True, use_threads=False)
 
 
-def _index_columns(schema: pa.Schema) -> list[Any]:
+def index_columns(schema: pa.Schema) -> list[Any]:
     """pandas names the columns that hold its index, or describes it if it is a range."""
     return list((schema.pandas_metadata or {}).get("index_columns", ()))
-
-
-def parquet_sheets(path: Path, is_whole: bool) -> Iterator[Sheet]:
-    """Each is indexed as it would be within the whole."""
-    from pyarrow import parquet
-
-    with (
-        reading_as("a Parquet file", path),
-        path.open("rb") as binary,
-        parquet.ParquetFile(binary, buffer_size=2**16, pre_buffer=False) as file,
-    ):
-        n_rows, width = file.metadata.num_rows, file.metadata.num_columns
-        if n_rows == 0:
-            raise InputError(f"{path} has no rows of data.")
-        check_width(width, str(path))
-        if is_whole:
-            require_memory(24 * n_rows * width, str(path), TOO_LARGE)
-        stored, span, start = _index_columns(file.schema_arrow), None, 0
-        if stored and isinstance(about := stored[0], dict):
-            span = pd.RangeIndex(about["start"], about["stop"], about["step"], name=about["name"])
-            # Another tool has dropped rows, and kept the description.
-            stored, span = (stored, span) if len(span) == n_rows else ([], None)
-        has_names = not is_whole and stored == [_UNNAMED_INDEX] and _stores_row_names(file)
-        batches = file.iter_batches(rows_in_chunk(width), use_threads=False)
-        for part in [file.read(use_threads=False)] if is_whole else batches:
-            frame = _from_arrow(part)
-            if span is not None:
-                frame.index = span[start : start + len(frame)]
-            sheet = _sheet(frame, str(path), bool(stored), start)
-            if has_names or (span is not None and not span.equals(pd.RangeIndex(n_rows))):
-                # A chunk whose rows happen to be called 0, 1, … would pass for unnamed.
-                sheet = replace(sheet, row_names=frame.index.to_numpy())
-            start += len(frame)
-            yield replace(sheet, is_last=start == n_rows)
-
-
-def _stores_row_names(file: Any) -> bool:
-    """Whether pandas stored an unnamed index other than 0, 1, …, as after dropping some rows."""
-    start = 0
-    for batch in file.iter_batches(columns=[_UNNAMED_INDEX], use_threads=False):
-        names = batch.column(0).to_numpy(zero_copy_only=False)
-        if not np.array_equal(names, np.arange(start, start := start + len(batch))):
-            return True
-    return False
 
 
 def load_npy(path: Path) -> Array:

@@ -1,7 +1,8 @@
-"""The parts of an .h5ad file, as anndata of any age and SeuratDisk write them."""
+"""The parts of an .h5ad file or a Zarr store, as anndata of any age and SeuratDisk write them."""
 
+import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,20 @@ from nearfold.runtime import require_memory
 from nearfold.tables.files import reading_as
 
 
+def is_zarr(path: Path) -> bool:
+    marks = (path / name for name in ("zarr.json", ".zgroup"))
+    return path.suffix.lower() == ".zarr" or any(map(os.path.isfile, marks))
+
+
 @contextmanager
-def open_h5ad(path: Path) -> Iterator[Any]:
-    # HDF5 and anndata are slow to import, and of no use to those who bring tables.
+def open_anndata(path: Path) -> Iterator[Any]:
+    # HDF5, Zarr and anndata are slow to import, and of no use to those who bring tables.
+    if is_zarr(path):
+        import zarr
+
+        with reading_as("an AnnData in Zarr", path):
+            yield zarr.open_group(str(path), mode="r")
+        return
     import h5py
 
     with reading_as("an .h5ad file", path), h5py.File(path, "r") as file:
@@ -67,6 +79,36 @@ def read_frame(group: Any) -> pd.DataFrame:
     labels = columns.pop(index, None)
     rows = None if labels is None else pd.Index(labels, name=None if index == "_index" else index)
     return pd.DataFrame(columns, rows)
+
+
+def frame_reader(group: Any) -> Callable[[slice], pd.DataFrame]:
+    """What reads some rows of a frame. anndata reads all of one, and an atlas's takes gigabytes."""
+    if is_old_frame(group):
+        return read_frame(group).iloc.__getitem__  # type: ignore[no-any-return]
+    index = group.attrs["_index"]
+    names = _column_reader(group[index])
+    columns = {name: _column_reader(group[name]) for name in group.attrs["column-order"]}
+
+    def read(rows: slice) -> pd.DataFrame:
+        labels = pd.Index(names(rows), name=None if index == "_index" else index)
+        return pd.DataFrame({name: column(rows) for name, column in columns.items()}, labels)
+
+    return read
+
+
+def _column_reader(element: Any) -> Callable[[slice], Any]:
+    from anndata.io import read_elem
+
+    if hasattr(element, "dtype"):
+        is_text = element.dtype.kind in "OSUT"
+        cells = element.asstr() if is_text and hasattr(element, "asstr") else element
+        return lambda rows: cells[rows].astype(object) if is_text else cells[rows]
+    if "codes" in element:
+        kind = pd.CategoricalDtype(read_elem(element["categories"]), bool(element.attrs["ordered"]))
+        codes = element["codes"]
+        return lambda rows: pd.Categorical.from_codes(codes[rows], dtype=kind)
+    values, mask = _column_reader(element["values"]), element["mask"]
+    return lambda rows: pd.Series(pd.array(values(rows))).mask(mask[rows]).array
 
 
 def stored_matrix(element: Any) -> Any:

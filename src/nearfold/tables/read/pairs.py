@@ -21,7 +21,8 @@ from nearfold.tables.infer import (
     square_of_rows,
 )
 from nearfold.tables.read.excel import EXCEL_SUFFIXES, excel_rows
-from nearfold.tables.read.frames import PARQUET_SUFFIXES, is_frame, load_npy, table_of_matrix
+from nearfold.tables.read.frames import is_frame, load_npy, table_of_matrix
+from nearfold.tables.read.partitions import parquet_files
 from nearfold.tables.read.sheets import join_labels, read_labels, read_sheets
 from nearfold.tables.table import Table
 
@@ -32,7 +33,7 @@ _ROUNDING = 1e-6
 def read_pairs(given: object, source: str, holds: str, expected: ExpectedColumns) -> Table:
     """A symmetric table with its diagonal, and NaN for each pair that has no value."""
     index, suffix = None, given.suffix.lower() if isinstance(given, Path) else None
-    if is_frame(given) or suffix in PARQUET_SUFFIXES:
+    if is_frame(given) or (isinstance(given, Path) and parquet_files(given)):
         (sheet,) = read_sheets(given, source, expected, True)
         square, index = square_of_frame(sheet, expected), sheet.index
     elif not isinstance(given, Path):

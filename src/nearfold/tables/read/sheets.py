@@ -25,31 +25,33 @@ from nearfold.tables.options import is_path
 from nearfold.tables.read.delimited import text_sheets
 from nearfold.tables.read.excel import EXCEL_SUFFIXES, excel_sheet
 from nearfold.tables.read.frames import (
-    PARQUET_SUFFIXES,
     frame_sheet,
+    is_dask_frame,
     is_frame,
     load_npy,
-    parquet_sheets,
     with_index_columns,
 )
+from nearfold.tables.read.partitions import Parquet, dask_sheets, parquet_files
+from nearfold.tables.sizes import DECIDING_VALUES
 from nearfold.tables.table import Table
 
 
 def read_sheets(
-    source: object, name: str, expected: ExpectedColumns, is_whole: bool
+    source: object, name: str, expected: ExpectedColumns, is_whole: bool, rows: slice | None = None
 ) -> Iterator[Sheet]:
-    """A path or a frame, as one chunk of rows or several."""
+    """A path or a frame, as one chunk of rows or several. Of Parquet, `rows` can be read alone."""
     options, features = expected.options, expected.wanted
     # A row that is called like the labels is no header of a table that is to be turned.
     named, features = ((), set()) if options.transpose else (expected.columns, features)
     if isinstance(source, Path) and source.suffix.lower() in EXCEL_SUFFIXES:
         yield excel_sheet(source, named, features, options)
-    elif isinstance(source, Path) and source.suffix.lower() not in PARQUET_SUFFIXES:
+    elif isinstance(source, Path) and not parquet_files(source):
+        # Text has no types, so the roles of a reference's columns depend on every row.
+        is_whole = is_whole or expected.reference is None
         yield from text_sheets(source, named, features, options, is_whole)
     else:
-        is_file = isinstance(source, Path)
-        for sheet in (
-            parquet_sheets(Path(str(source)), is_whole) if is_file else [frame_sheet(source, name)]
+        for sheet in _typed_sheets(
+            source, name, np.inf if is_whole else first_values(expected), rows
         ):
             if any(name is not None for name in sheet.frame.index.names) and not options.transpose:
                 listed = split_lists((*named, *options.features, *options.categorical), ())
@@ -60,6 +62,19 @@ def read_sheets(
             # The numbers 0, 1, … are names after all if the reference has them.
             is_named = not sheet.has_header and features.issuperset(sheet.names)
             yield replace(sheet, has_header=True) if is_named else sheet
+
+
+def first_values(expected: ExpectedColumns) -> int:
+    return DECIDING_VALUES if expected.reference is None else 0
+
+
+def _typed_sheets(source: object, name: str, n_first: float, rows: slice | None) -> Iterable[Sheet]:
+    if isinstance(source, Path):
+        parquet = Parquet(source)
+        return parquet.sheets(parquet.spans(n_first) if rows is None else [rows])
+    return (
+        dask_sheets(source, name, n_first) if is_dask_frame(source) else [frame_sheet(source, name)]
+    )
 
 
 def read_labels(expected: ExpectedColumns) -> Sheet | None:

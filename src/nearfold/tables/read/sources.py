@@ -17,25 +17,26 @@ from nearfold.tables.infer import ExpectedColumns, Sheet, is_upright, tabulate, 
 from nearfold.tables.names import fold, numbered, split_lists, warn_of_lookalikes
 from nearfold.tables.options import ReadOptions, is_path
 from nearfold.tables.read.cells import (
-    cells_of_anndata,
     find_matrix,
-    h5ad_cells,
     has_var_column,
     is_anndata,
     matrices_in,
+    open_cells,
     table_of_cells,
 )
 from nearfold.tables.read.excel import EXCEL_SUFFIXES, has_sheet
 from nearfold.tables.read.frames import frame_sheet, is_frame, load_npy, table_of_matrix
-from nearfold.tables.read.name_pairs import read_name_pairs
+from nearfold.tables.read.h5ad import is_zarr
+from nearfold.tables.read.matrices import ByRows, is_by_columns
 from nearfold.tables.read.pairs import read_pairs
-from nearfold.tables.read.sheets import ids_in, join_labels, read_labels, read_sheets
+from nearfold.tables.read.partitions import Parquet, parquet_files
+from nearfold.tables.read.sheets import first_values, ids_in, join_labels, read_labels, read_sheets
 from nearfold.tables.read.tenx import read_counts
-from nearfold.tables.table import Table, concatenate
+from nearfold.tables.table import Table
 
 # The column of answers, or one for each of their levels.
-_Names = str | tuple[str, ...] | None
-_DEFAULTS = ReadOptions()
+AnswerColumns = str | tuple[str, ...] | None
+DEFAULTS = ReadOptions()
 # Any other extension is tried as text: tables come as .data, .dat, .tab and more.
 _UNREADABLE = (".npz", ".rds", ".rdata", ".rda", ".loom", ".h5seurat", ".mat", ".pkl", ".feather")
 
@@ -45,18 +46,20 @@ def read_table(
     *,
     annotations: Sequence[str] = (),
     name: str | None = None,
-    options: ReadOptions = _DEFAULTS,
+    options: ReadOptions = DEFAULTS,
 ) -> Table:
     """Read a path, an AnnData, a frame, records or a matrix. A Table passes through.
 
     `annotations` names columns that are not features; they may be absent. `name` is what messages
     call a source that is not a file.
     """
-    _check_options([source], options)
+    check_options([source], options)
     return _read(source, name or "the data", ExpectedColumns(options, tuple(map(str, annotations))))
 
 
-def read_data(source: object, holds: str, label: _Names, options: ReadOptions = _DEFAULTS) -> Table:
+def read_data(
+    source: object, holds: str, label: AnswerColumns, options: ReadOptions = DEFAULTS
+) -> Table:
     """A sole input, which `holds` "features", "distances" or "similarities".
 
     It must have every column that is named.
@@ -64,7 +67,7 @@ def read_data(source: object, holds: str, label: _Names, options: ReadOptions = 
     check_inputs([source], options)
     if options.gene_map is not None:
         raise InputError(f"{argument('gene_map')} is for data that meet a model's genes. Drop it.")
-    expected = ExpectedColumns(options, _names(label))
+    expected = ExpectedColumns(options, answer_names(label))
     if holds == "features" or isinstance(source, Table):
         table = _read(source, "the data", expected)
     elif _holds_cells(source) or options.features or options.categorical:
@@ -75,83 +78,18 @@ def read_data(source: object, holds: str, label: _Names, options: ReadOptions = 
     else:
         source, name = _located(source, "the data")
         table = read_pairs(source, name, holds, expected)
-    _require_columns(expected.columns, table)
+    require_columns(expected.columns, table)
     return table
-
-
-def read_references(
-    paths: Sequence[Path], column: _Names, each: Sequence[ReadOptions]
-) -> list[Table]:
-    """Each with its own options. What those name need only be in one of them."""
-    for options in each:
-        check_inputs(paths, options)
-    expected = (ExpectedColumns(options, _names(column)) for options in each)
-    tables = [_read(path, "", its) for path, its in zip(paths, expected, strict=True)]
-    _require_columns((*_names(column), *each[0].columns), *tables)
-    return tables
-
-
-def read_query(
-    source: object, reference: Table, column: str | None, options: ReadOptions = _DEFAULTS
-) -> Table:
-    """A query for `reference`. Its own `column` of answers, if it has one, is not a feature."""
-    return concatenate(list(_chunks(source, "the query", _for_query(reference, column, options))))
-
-
-class RowSource:
-    """A query as Tables of consecutive rows, which can be gone through any number of times.
-
-    Only one is in memory at a time, besides `first`. If `is_whole`, that has all the rows. Chunks
-    differ in their rows alone, except that each numbers the categories that it holds.
-    """
-
-    def __init__(
-        self, source: object, reference: Table, column: _Names, options: ReadOptions = _DEFAULTS
-    ) -> None:
-        self._source, self._expected = source, _for_query(reference, column, options)
-        parts = _chunks(source, "the query", self._expected)
-        self.first = next(parts)
-        self.is_whole = next(parts, None) is None
-        parts.close()
-        if options.gene_map is not None:
-            pairs = read_name_pairs(options.gene_map, "gene_map", options)
-            self.first = replace(self.first, gene_map=pairs)
-
-    def __iter__(self) -> Iterator[Table]:
-        if self.is_whole:
-            return iter([self.first])
-        return _chunks(self._source, "the query", self._expected)
-
-
-def open_pair(
-    reference: object, query: object, column: _Names, options: ReadOptions
-) -> tuple[Table, RowSource]:
-    """A reference, which must have `column`, and a query of any length, which may."""
-    check_inputs([reference, query], options)
-    options = _share_options(reference, query, options)
-    expected = ExpectedColumns(options, _names(column), is_paired=True)
-    known = _read(reference, "the reference", expected)
-    try:
-        for name in expected.annotations:
-            known.column(name)
-    except InputError as error:
-        hint = f" If the labels are in a second file, give it with {argument('labels')}."
-        if not known.holds_cells:
-            hint += f" If the features are in rows, add {argument('transpose', True)}."
-        raise InputError(f"{error}{hint}") from None
-    new = RowSource(query, known, column, options)
-    _require_columns(options.columns, known, new.first)
-    return known, new
 
 
 def check_inputs(sources: Sequence[object], options: ReadOptions) -> None:
     """Refuse, before any is read, an input that is absent or an option that none can use."""
     if len(sources) == 1 and options.query is not None:
         raise InputError("A flag is given twice, which is for a reference and a query. Drop one.")
-    _check_options(sources, options)
+    check_options(sources, options)
 
 
-def _check_options(sources: Sequence[object], options: ReadOptions) -> None:
+def check_options(sources: Sequence[object], options: ReadOptions) -> None:
     paths = [Path(p) for p in (*sources, options.labels, options.for_query().labels) if is_path(p)]
     if paths.count(Path("-")) > 1:
         raise InputError("Only one input can be standard input. Give the other as a file.")
@@ -181,7 +119,7 @@ def _check_options(sources: Sequence[object], options: ReadOptions) -> None:
             raise InputError(f"{argument(name)} is for {inputs}, and no input is such. Drop it.")
 
 
-def _share_options(reference: object, query: object, options: ReadOptions) -> ReadOptions:
+def share_options(reference: object, query: object, options: ReadOptions) -> ReadOptions:
     """A sheet, layer or column that is named once, and that only one input has, is for that one."""
     both = [options, options.for_query()]
     for name, has in (("sheet", _has_sheet), ("use", _has_counts), ("gene_names", _has_names)):
@@ -231,7 +169,9 @@ def _located(source: object, name: str) -> tuple[Any, str]:
 
 def _format(source: object) -> str | None:
     if is_path(source):
-        return Path(source).suffix.lower()
+        path = Path(source).expanduser()
+        # Zarr holds the same parts as an .h5ad file.
+        return ".h5ad" if is_zarr(path) else path.suffix.lower()
     return ".h5ad" if is_anndata(source) else None
 
 
@@ -240,28 +180,32 @@ def _holds_cells(source: object) -> bool:
     if not is_path(source):
         return is_anndata(source)
     path = Path(source).expanduser()
-    return path.is_dir() or path.name.lower().endswith((".h5ad", ".h5", ".mtx", ".mtx.gz"))
+    if path.is_dir():
+        return not parquet_files(path)
+    return path.name.lower().endswith((".h5ad", ".h5", ".mtx", ".mtx.gz"))
+
+
+def _is_on_disk(path: Path) -> bool:
+    return path.is_file() or path.is_dir()
 
 
 def _read(source: object, name: str, expected: ExpectedColumns) -> Table:
-    (table,) = _chunks(source, name, expected)
+    (table,) = read_chunks(source, name, expected, is_whole=True)
+    return table if table is source else with_answers_checked(table, expected)
+
+
+def with_answers_checked(table: Table, expected: ExpectedColumns) -> Table:
     for column in expected.annotations:
-        if column in table.annotations and table is not source:
+        if column in table.annotations:
             warn_of_lookalikes(table.column(column).unique(), table.source)
     return table
 
 
-def _names(column: _Names) -> tuple[str, ...]:
+def answer_names(column: AnswerColumns) -> tuple[str, ...]:
     return column if isinstance(column, tuple) else () if column is None else (str(column),)
 
 
-def _for_query(reference: Table, column: _Names, options: ReadOptions) -> ExpectedColumns:
-    options = replace(options.for_query(), query=None)
-    options = options if reference.group is None else options.ignoring(reference.group)
-    return ExpectedColumns(options, _names(column), reference, is_paired=True)
-
-
-def _require_columns(names: Sequence[str], *tables: Table) -> None:
+def require_columns(names: Sequence[str], *tables: Table) -> None:
     """A column may be absent from one file, but absent from all it is a slip of the finger."""
     parts = [part for table in tables for part in (table.annotations, table.rest, table.skipped)]
     known = [str(name) for part in parts if part is not None for name in part]
@@ -270,8 +214,14 @@ def _require_columns(names: Sequence[str], *tables: Table) -> None:
             tables[-1].column(name)
 
 
-def _chunks(given: object, name: str, expected: ExpectedColumns) -> Generator[Table, None, None]:
-    """Only a query comes in several: the roles of a reference's columns depend on every row."""
+def read_chunks(
+    given: object,
+    name: str,
+    expected: ExpectedColumns,
+    is_whole: bool = False,
+    rows: slice | None = None,
+) -> Generator[Table, None, None]:
+    """All the rows, in one chunk or in several; or just `rows`, which is one of `spans_of`."""
     if isinstance(given, Table):
         yield given
         return
@@ -280,13 +230,13 @@ def _chunks(given: object, name: str, expected: ExpectedColumns) -> Generator[Ta
         require_readable(source)
     options, labels = expected.options, read_labels(expected)
     # A pipe cannot be read twice.
-    can_stream = expected.reference is not None and labels is None and is_file and source.is_file()
+    is_whole = is_whole or labels is not None or (is_file and not _is_on_disk(source))
     tables: Iterable[Table]
     if _holds_cells(source):
         if options.transpose and not expected.is_paired:
             remedy = f"Drop {argument('transpose', True)}."
             raise InputError(f"{name} says which are its cells and its genes. {remedy}")
-        tables = _cells(source, name, expected, can_stream)
+        tables = _cells(source, name, expected, is_whole, rows)
     elif _format(source) == ".npy" or not (is_file or is_frame(source)):
         tables = _matrix(load_npy(source) if is_file else source, name, expected, labels)
     elif options.transpose:
@@ -295,7 +245,7 @@ def _chunks(given: object, name: str, expected: ExpectedColumns) -> Generator[Ta
             sheet = transpose(sheet, expected)
         tables = tabulate(lambda: [sheet], expected)
     else:
-        tables = tabulate(lambda: read_sheets(source, name, expected, not can_stream), expected)
+        tables = tabulate(lambda: read_sheets(source, name, expected, is_whole, rows), expected)
     for table in tables:
         table = table if labels is None else join_labels(table, labels, expected)
         if options.ignore:
@@ -308,12 +258,29 @@ def _chunks(given: object, name: str, expected: ExpectedColumns) -> Generator[Ta
         yield replace(table, ids=np.arange(len(table.ids)) + 1) if is_private else table
 
 
-def _cells(source: Any, name: str, expected: ExpectedColumns, can_stream: bool) -> Iterator[Table]:
-    if is_anndata(source):
-        yield table_of_cells(cells_of_anndata(source, name, expected), expected)
-    elif _format(source) == ".h5ad":
-        for cells in h5ad_cells(source, expected, not can_stream):
-            yield replace(table_of_cells(cells, expected), h5ad=source)
+def spans_of(source: Path, expected: ExpectedColumns) -> list[slice]:
+    """The rows of each chunk, if one can be read without those before it."""
+    if _format(source) == ".h5ad":
+        with open_cells(source, str(source), expected) as store:
+            is_stored = not (is_by_columns(store.matrix) or sparse.issparse(store.matrix))
+            return store.spans() if is_stored else []
+    return Parquet(source).spans(first_values(expected)) if parquet_files(source) else []
+
+
+def _cells(
+    source: Any, name: str, expected: ExpectedColumns, is_whole: bool, rows: slice | None
+) -> Iterator[Table]:
+    if _format(source) == ".h5ad":
+        path = source if isinstance(source, Path) else None
+        with open_cells(source, name, expected) as store:
+            matrix = store.matrix
+            spans = [rows] if rows else [slice(0, matrix.shape[0])] if is_whole else store.spans()
+            if spans[1:] and is_by_columns(matrix) and expected.by_rows is None:
+                is_in_memory = sparse.issparse(matrix)
+                expected.by_rows = matrix.tocsr() if is_in_memory else ByRows(matrix, spans)
+            for span in spans:
+                cells = store.read(span, expected.by_rows)
+                yield replace(table_of_cells(cells, expected), h5ad=path)
     else:
         read = partial(read_counts, source, replace(expected.options, labels=None, query=None))
         yield replace(table_of_cells(read(), expected), read_counts=read)

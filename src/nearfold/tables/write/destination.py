@@ -12,7 +12,7 @@ from typing import IO, Any, Generic, TypeVar
 from uuid import uuid4
 
 from nearfold.errors import InputError
-from nearfold.tables.read import files_of
+from nearfold.tables.read import PARQUET_SUFFIXES, files_of, is_zarr, parquet_files
 
 Item = TypeVar("Item")
 _BYTES_IN_MEMORY = 2**24
@@ -20,11 +20,14 @@ _BYTES_IN_MEMORY = 2**24
 
 def check_destination(path: Path, inputs: Iterable[Path], suffixes: Collection[str] = ()) -> None:
     """Refuse, before the long work, a file that could not or should not be written."""
-    path = path.expanduser()
+    path, inputs = path.expanduser(), list(inputs)
     if path.is_dir():
         raise InputError(f"The output {path} is a folder. Name a file in it.")
     if path.exists() and any(_is_part_of(path, other.expanduser()) for other in inputs):
         raise InputError(f"The output {path} is also an input. Choose another name for it.")
+    for folder in (other.expanduser() for other in inputs):
+        if _would_join(path, folder):
+            raise InputError(f"The output {path} would become part of {folder}. Put it elsewhere.")
     if suffixes and not path.name.lower().endswith(tuple(suffixes)):
         raise InputError(f"The output {path} must end in {' or '.join(suffixes)}.")
     folder = path.resolve().parent
@@ -34,6 +37,13 @@ def check_destination(path: Path, inputs: Iterable[Path], suffixes: Collection[s
         raise InputError(f"The output {path} is not a plain file. Choose another name for it.")
     if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise InputError(f"You may not write to {path}. Choose another place for the output.")
+
+
+def _would_join(path: Path, source: Path) -> bool:
+    if not os.path.isdir(source) or source.resolve() not in path.resolve().parents:  # noqa: PTH112
+        return False
+    is_parquet = path.suffix.lower() in PARQUET_SUFFIXES
+    return is_zarr(source) or (is_parquet and bool(parquet_files(source)))
 
 
 def _is_part_of(path: Path, source: Path) -> bool:

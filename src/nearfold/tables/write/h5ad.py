@@ -1,5 +1,6 @@
 """A copy of the query as .h5ad, with the result in `obs` and `obsm`."""
 
+import math
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -13,16 +14,25 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearfold.runtime import Matrix
+from nearfold.runtime import Matrix, slices
 from nearfold.tables.names import are_ensembl_ids, numbered
 from nearfold.tables.numbers import parse_numbers
-from nearfold.tables.read import is_old_frame, is_old_layout, read_frame, read_old_layout
+from nearfold.tables.read import (
+    is_old_frame,
+    is_old_layout,
+    is_zarr,
+    open_anndata,
+    read_frame,
+    read_old_layout,
+)
+from nearfold.tables.sizes import CHUNK_VALUES
 from nearfold.tables.table import Table
 from nearfold.tables.write.destination import drafting
 
 _PREFIX, _COORDINATES = "nearfold_", "X_nearfold"
 # The earliest format has no room for the names of more than 4,000 columns.
 _VERSIONS = ("v108", "latest")
+_CONTAINERS = ("dict", "raw", "csr_matrix", "csc_matrix")
 _NUMBER = re.compile(r"(-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d+)?)?")
 _RESULT = re.compile(
     _PREFIX + r"((best_|cluster_)?label|confidence|runner_up|novelty|status|level"
@@ -39,6 +49,11 @@ def write_h5ad(frames: Iterable[pd.DataFrame], path: Path, query: Iterable[Table
     with drafting(path) as draft:
         if first.h5ad is None:
             _write_query(draft, first, tables)
+        elif is_zarr(first.h5ad):
+            with open_anndata(first.h5ad) as store:
+                root = store
+            with _plain_text():
+                _within(draft, "w", _copy, root)
         elif _within(first.h5ad, "r", is_old_layout):
             with _plain_text():
                 _within(draft, "w", write_elem, "/", read_old_layout(first.h5ad))
@@ -66,6 +81,24 @@ def _within(path: Path, mode: str, step: Callable[..., Any], *arguments: Any) ->
         if found := re.search(r"errno = (\d+)", str(error)):
             raise OSError(int(found[1]), str(error)) from None
         raise
+
+
+def _copy(out: Any, group: Any) -> None:
+    """A Zarr group into HDF5, with its large arrays some rows at a time."""
+    from anndata.io import read_elem, write_elem
+
+    out.attrs.update(group.attrs)
+    for key in group:
+        element = group[key]
+        if element.attrs.get("encoding-type") in _CONTAINERS:
+            _copy(out.create_group(key), element)
+        elif getattr(element, "ndim", 0) and element.dtype.kind in "biuf":
+            copy = out.create_dataset(key, element.shape, element.dtype)
+            copy.attrs.update(element.attrs)
+            for rows in slices(len(copy), CHUNK_VALUES // max(1, math.prod(copy.shape[1:])) + 1):
+                copy[rows] = element[rows]
+        else:
+            write_elem(out, key, read_elem(element))
 
 
 def _plain_text() -> Any:

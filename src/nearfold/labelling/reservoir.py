@@ -1,0 +1,180 @@
+"""A sample of an input's rows, drawn in one pass. Their order and their chunks do not change it.
+
+Each row draws a lot from its values, and the lowest lots stay. A lot that has lost can never win
+later, so a chunk hands over only the rows that still could.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from nearfold.kernels import row_digests
+from nearfold.labelling.answers import MOST_CLASSES, too_many_classes
+from nearfold.prepare import csr_parts, value_signs
+from nearfold.runtime import Array, frozen
+from nearfold.tables import RowSource, Table
+
+_NO_BAR = np.iinfo(np.uint64).max
+
+
+class Quota(NamedTuple):
+    """How much a sample may weigh. A row weighs 1 or, if `lightest` is more, its stored values."""
+
+    most: float
+    lightest: int = 1
+    # Whether the kinds of row get equal parts, and not parts in proportion.
+    is_even: bool = False
+    # Whatever the total, each kind keeps this many rows, and this weight.
+    fewest: int = 0
+    least: float = 0
+    # Cells are held as sparse rows, and their copies are the first to go.
+    are_cells: bool = False
+
+
+class Sample(NamedTuple):
+    table: Table
+    # For each row: its place in the input from 0, and how many rows of its kind it stands for.
+    origins: Array
+    multiples: Array
+    # Of the whole input.
+    n_rows: int
+    signs: Array | None = None
+
+    @classmethod
+    def of_all(cls, table: Table) -> "Sample":
+        return cls(table, np.arange(len(table.ids)), np.ones(len(table.ids)), len(table.ids))
+
+
+class _Hand(NamedTuple):
+    """Some rows of a chunk. `draws` has each one's kind, lot, tie, weight and origin."""
+
+    table: Table
+    draws: pd.DataFrame
+
+    def take(self, is_kept: Array) -> "_Hand":
+        rows = np.flatnonzero(is_kept)
+        return self if is_kept.all() else _Hand(self.table.take(rows), self.draws.iloc[rows])
+
+
+def kinds_of(table: Table, columns: tuple[str, ...]) -> Array:
+    """For each row, a number that stands for what it has in these columns, in any chunk."""
+    kinds = np.zeros(len(table.ids), np.uint64)
+    for name in columns:
+        codes, names = pd.factorize(table.column(name))
+        kinds = pd.util.hash_array(kinds ^ _hashed([*map(str, names), ""])[codes])
+    return kinds
+
+
+def draw_sample(
+    source: RowSource, quota: Quota, salts: Array, columns: tuple[str, ...] = ()
+) -> Sample:
+    """`salts` has a number for each feature, or 0 if it has no say. `columns` give the kinds."""
+    hands: list[_Hand] = []
+    census, bars, signs = pd.DataFrame(), pd.Series(dtype=np.uint64), np.zeros(3, bool)
+    n_rows = 0
+    dealt = source.map(_Dealer(quota, salts, columns), latest=lambda: (bars,))
+    for hand, counts, its_signs in dealt:
+        hand.draws["origin"] += n_rows
+        hands.append(hand.take(_is_under(hand.draws, bars)))
+        census, signs = counts.add(census, fill_value=0) if n_rows else counts, signs | its_signs
+        n_rows += int(counts["size"].sum())
+        if len(census) > 2 * MOST_CLASSES:
+            raise too_many_classes(columns[-1], source.first.source, f"at least {len(census):,}")
+        if census["sum"].sum() > quota.most:
+            hands, bars = _thinned(hands, census["sum"].to_numpy(), quota, bars)
+    table = source.joined([hand.table for hand in hands])
+    draws = pd.concat([hand.draws for hand in hands])
+    multiples = draws["kind"].map(census["size"] / draws["kind"].value_counts()).to_numpy()
+    return Sample(table, draws["origin"].to_numpy(), multiples, n_rows, signs)
+
+
+def salts_of(names: Array) -> Array:
+    return np.asarray(_hashed(names) | np.uint64(1))
+
+
+@dataclass(frozen=True)
+class _Dealer:
+    quota: Quota
+    salts: Array
+    columns: tuple[str, ...]
+
+    def __call__(self, chunk: Table, bars: pd.Series) -> tuple[_Hand, pd.DataFrame, Array]:
+        """The rows that are under their kind's bar; each kind's rows and weight; and the signs."""
+        digests, counts = row_digests(*_entries(chunk), frozen(self.salts, np.uint64))
+        lightest = self.quota.lightest
+        draws = pd.DataFrame(
+            {
+                "kind": kinds_of(chunk, self.columns),
+                "lot": pd.util.hash_array(digests),
+                "weight": np.maximum(counts, lightest) if lightest > 1 else 1,
+                "origin": np.arange(len(counts)),
+            }
+        )
+        census = draws.groupby("kind")["weight"].agg(["size", "sum"])
+        table, draws = _Hand(chunk, draws).take(_is_under(draws, bars))
+        if self.quota.are_cells and not table.categories:
+            table = replace(table, values=sparse.csr_matrix(table.values))
+        return _Hand(table, draws.assign(tie=_hashed(table.ids))), census, value_signs(chunk.values)
+
+
+def _entries(chunk: Table) -> tuple[Array, Array, Array]:
+    """As CSR parts. Each chunk numbers its own categories, so those go by their texts."""
+    if sparse.issparse(chunk.values):
+        return csr_parts(chunk.values)
+    with np.errstate(over="ignore"):
+        values = chunk.values.astype(np.float32, order="C")
+    for at, texts in chunk.categories.items():
+        values[:, at] = np.append(_hashed(texts) % 2**24, np.nan)[chunk.texts(at).codes]
+    n_rows, width = values.shape
+    columns, starts = np.tile(np.arange(width, dtype=np.int32), n_rows), np.arange(n_rows + 1)
+    return (
+        frozen(values.ravel(), np.float32),
+        frozen(columns, np.int32),
+        frozen(starts * width, np.int64),
+    )
+
+
+def _hashed(names: object) -> Array:
+    return np.asarray(pd.util.hash_array(np.array(names, object), categorize=False))
+
+
+def _is_under(draws: pd.DataFrame, bars: pd.Series) -> Array:
+    own = np.append(bars.to_numpy(np.uint64), np.uint64(_NO_BAR))[
+        bars.index.get_indexer(draws["kind"])
+    ]
+    return np.asarray(draws["lot"].to_numpy() <= own)
+
+
+def _thinned(
+    hands: list[_Hand], totals: Array, quota: Quota, bars: pd.Series
+) -> tuple[list[_Hand], pd.Series]:
+    """The rows that are within the quota; and for each kind, the lowest lot that has lost."""
+    draws = pd.concat([hand.draws for hand in hands], ignore_index=True)
+    draws = draws.iloc[np.lexsort([draws[name].to_numpy() for name in ("kind", "tie", "lot")])]
+    draws = draws.drop_duplicates(["lot", "kind"]) if quota.are_cells else draws
+    by_kind = draws.groupby("kind")["weight"]
+    within = by_kind.cumsum()
+    fits = (
+        within <= _level(totals, quota.most)
+        if quota.is_even
+        else draws["weight"].cumsum() <= quota.most
+    )
+    fits |= (within <= quota.least) | (by_kind.cumcount() < quota.fewest)
+    lost = draws[~fits].groupby("kind")["lot"].min()
+    ends = np.cumsum([len(hand.draws) for hand in hands])
+    is_kept = np.zeros(ends[-1], bool)
+    is_kept[draws.index[fits]] = True
+    # One at a time, so that the sample is never held twice.
+    for at, its in enumerate(np.split(is_kept, ends[:-1])):
+        hands[at] = hands[at].take(its)
+    bars = pd.concat([bars, lost]).groupby(level=0).min() if len(bars) else lost
+    return [hand for hand in hands if len(hand.draws)] or hands[:1], bars
+
+
+def _level(totals: Array, most: float) -> float:
+    """The weight to which the heaviest kinds are cut, if all together are to weigh `most`."""
+    totals = np.sort(totals)
+    return float(np.max((most - np.cumsum(totals) + totals) / np.arange(len(totals), 0, -1)))
