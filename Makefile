@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/has-test
 	$(BIN)/nearfold demo
@@ -15,6 +15,9 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/has-docs
+	$(BIN)/python -m mkdocs build --strict
 
 # CASES picks cases by the start of their names: make bench CASES="euclidean pca"
 bench: $(VENV)/has-bench

@@ -17,6 +17,7 @@ import matplotlib.pyplot as plt
 from PIL import Image
 
 DOCS = Path(__file__).resolve().parent
+README = DOCS.parent / "README.md"
 TUTORIALS = [DOCS / name for name in ("cells.md", "tables.md", "tour.md")]
 STEP = re.compile(
     r"^```python\n(?P<code>.*?)^```\n"
@@ -40,7 +41,7 @@ def run(step, names):
 def save_small(figure, path):
     figure.savefig(whole := BytesIO(), dpi=100, bbox_inches="tight")
     picture = Image.open(whole).convert("RGB")
-    picture.quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+    picture.quantize(256).save(path, optimize=True)
 
 
 def remake(page):
@@ -61,8 +62,5 @@ def remake(page):
 
 
 if __name__ == "__main__":
-    for page in [Path(name).resolve() for name in sys.argv[1:]] or [
-        DOCS.parent / "README.md",
-        *TUTORIALS,
-    ]:
+    for page in [Path(name).resolve() for name in sys.argv[1:]] or [README, *TUTORIALS]:
         remake(page)

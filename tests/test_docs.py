@@ -1,10 +1,16 @@
-"""The manual's examples run, on made-up data of the names that they use, and its links hold."""
+"""The manual's examples run, and its links hold.
+
+The README's first example and the tutorials run as a reader pastes them, in an empty folder. The
+other examples get made-up data of the names that they use.
+"""
 
 import re
+import runpy
 import shlex
 import shutil
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +28,8 @@ from nearfold.cli.main import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+REMAKE = SimpleNamespace(**runpy.run_path(ROOT / "docs" / "remake.py"))
+API_ENTRY = re.compile(r"^::: (\S+)", re.MULTILINE)
 SCHEDULER = "tcp://HOST:8786"
 
 WINE, CULTIVARS = load_wine(return_X_y=True)
@@ -100,36 +108,64 @@ def run_command(line, request):
     result = CliRunner().invoke(app, arguments)
     assert result.exit_code == 0, f"{line}\n{result.output}"
     for flag, value in pairwise(arguments):
-        if flag in ("-o", "--report", "--explain", "--cluster-table", "--save"):
+        if flag in ("-o", "--report", "--explain", "--cluster-table", "--save", "--plot"):
             assert Path(value).stat().st_size
+
+
+def run_step(step, names):
+    if "import scanpy" in step["code"]:
+        pytest.importorskip("scanpy")
+    # t-SNE's OpenMP threads crawl when the other tests hold the cores.
+    with threadpool_limits(1):
+        printed, figure = REMAKE.run(step, names)
+    if step["output"] is not None:
+        assert printed.strip(), step["code"]
+        assert step["output"].strip(), "Run docs/remake.py."
+    if step["image"]:
+        assert figure, step["code"]
+        figure.draw_without_rendering()
+
+
+def run_page(page, names, request):
+    for block in BLOCK.finditer(text := text_of(page)):
+        if block[1] == "python":
+            run_step(REMAKE.STEP.match(text, block.start()), names)
+        elif block[1] == "sh":
+            for line in re.findall(r"^nearfold .*", block[2], re.MULTILINE):
+                run_command(line, request)
+
+
+def test_the_readme_opens_with_an_example_that_needs_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = text_of(REMAKE.README)
+    run_step(REMAKE.STEP.match(text, text.index("```")), {})
+
+
+@pytest.mark.parametrize("page", REMAKE.TUTORIALS, ids=lambda page: page.stem)
+def test_tutorials_run_as_pasted(page, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    run_page(page, {}, request)
+    drawn = [step["image"] for step in REMAKE.STEP.finditer(text_of(page)) if step["image"]]
+    assert drawn == re.findall(r"!\[.*\]\((.*)\)", text_of(page))
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if re.search("```(python|sh)", text_of(page))],
+    [x for x in PAGES if x not in REMAKE.TUTORIALS and re.search("```(python|sh)", text_of(x))],
     ids=lambda page: page.stem,
 )
 def test_examples_run(page, files, tmp_path, monkeypatch, request):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
-    names = variables()
-    for language, code in BLOCK.findall(text_of(page)):
-        if language == "python":
-            if "import scanpy" in code:
-                pytest.importorskip("scanpy")
-            # t-SNE's OpenMP threads crawl when the other tests hold the cores.
-            with threadpool_limits(1):
-                exec(compile(code, page.name, "exec"), names)
-        elif language == "sh":
-            for line in re.findall(r"^nearfold .*", code, re.MULTILINE):
-                run_command(line, request)
+    run_page(page, variables(), request)
 
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", BLOCK.sub("", text_of(page)), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+    slugs = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+    return slugs | set(API_ENTRY.findall(text_of(page)))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
 def test_links_hold(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
         target = page.parent / path if path else page
@@ -142,8 +178,10 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_public_name_is_in_the_api_page():
-    words = set(re.findall(r"\w+", text_of(ROOT / "docs" / "api.md")))
-    assert not {*nearfold.__all__, *nearfold.diagnostics.__all__} - words
+    modules = nearfold, nearfold.diagnostics, nearfold.plot
+    public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
+    public -= {module.__name__ for module in modules}
+    assert not public - set(API_ENTRY.findall(text_of(ROOT / "docs" / "api.md")))
 
 
 def test_every_flag_is_in_the_manual():

@@ -81,6 +81,18 @@ class ClassicalMDS(KernelEmbedding):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
+
+    Notes
+    -----
+    This is `KernelPCA` of -D²/2, with its costs, and on Euclidean features it equals `PCA`. A
+    matrix of distances must be dense. `spectrum_`, `goodness_of_fit_` and `additive_constant` are
+    `eig`, `GOF` and `add` of R's `cmdscale`. They take n³ time, and with landmarks the first two
+    are estimates.
+
+    Differences from scikit-learn
+    -----------------------------
+    - An axis without a positive eigenvalue is 0, where scikit-learn gives NaN.
+    - Negative distances are refused, since squaring would hide the mistake.
     """
 
     n_components: int = parameter(2, whole())

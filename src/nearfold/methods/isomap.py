@@ -112,6 +112,30 @@ class Isomap(RowEmbedding):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only where X has column names.
+
+    Notes
+    -----
+    It is classical scaling of the shortest paths through the graph. One edge across a fold distorts
+    the whole map. Noise and too many neighbours cause that, and too few make the paths jagged, so
+    compare `residual_variances_` across settings. A surface with holes, or one that cannot be
+    flattened, comes out distorted. A graph in pieces is bridged, with a warning, and the pieces'
+    places then mean little.
+
+    An exact fit takes 8 n² bytes, and m landmarks 8 m n. "auto" takes 300, falling to 100 at a
+    million rows. Later axes, noisy data and small clusters need more. With many features the exact
+    search takes n² time, which `neighbors_algorithm="approximate"` avoids.
+
+    Differences from scikit-learn
+    -----------------------------
+    - Pieces are joined by a spanning tree of bridges, since further ones cut across folds.
+      scikit-learn bridges every pair, so results differ from three pieces on.
+    - A sparse matrix of distances is bridged by its other stored entries, and raises `RuntimeError`
+      only if they do not connect it.
+    - An axis without a positive eigenvalue is 0, and a new row with no training row within `radius`
+      is joined to its nearest. Each gives a warning and no error.
+    - `dist_matrix_` and `kernel_pca_` are left out of pickles and of `dir()`, for their size.
+    - Among rows at equal distances, the earlier are the neighbours.
+    - With "precomputed", cross-validation splits the columns as well as the rows.
     """
 
     _: KW_ONLY

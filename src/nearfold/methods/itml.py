@@ -60,6 +60,12 @@ class ITML(LinearMetric):
     n_iter_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
+
+    Notes
+    -----
+    Nearness of metrics is the LogDet divergence, tr M - log det M. `fit` takes classes, or
+    `must_link` and `cannot_link` pairs, and a pair in both lists is an error. A sweep takes time in
+    pairs times features².
     """
 
     n_components: int | None = parameter(None, whole(), None)

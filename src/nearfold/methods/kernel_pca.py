@@ -110,6 +110,22 @@ class KernelPCA(KernelEmbedding):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
+
+    Notes
+    -----
+    The coordinates are √λ v for the leading eigenpairs of the centred kernel, which for "rbf" is
+    exp(-γ‖x - y‖²). The "poly" and "sigmoid" kernels depend on the origin, so standardise the
+    features for them.
+
+    An exact fit of a few components takes n² time and 4 n² bytes. All of them take n³ and 44 n².
+    Landmarks take time and memory linear in n, and "auto" takes 1,000. They are an even sample, so
+    they miss a very small group, and can mix axes whose eigenvalues nearly coincide.
+
+    Differences from scikit-learn
+    -----------------------------
+    - An axis without a positive eigenvalue is no error, since the other axes are valid.
+    - An unsymmetric precomputed kernel is averaged with its transpose, with a warning.
+    - The answer is float64 where float32 would overflow.
     """
 
     n_components: int | None = parameter(None, whole(), None)

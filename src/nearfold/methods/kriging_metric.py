@@ -78,6 +78,18 @@ class KrigingMetric(Embedding):
     n_iter_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
+
+    Notes
+    -----
+    Each number becomes a bounded z-score, a rank, and ramps between its quantiles. The trend is a
+    ridge regression on those columns. A weight for each column, and a few directions that combine
+    them, are then learned from the error of kriging each row from the others. It learns from at
+    most 20,000 rows, so its time is bounded, and the result does not depend on the threads.
+
+    Examples
+    --------
+    >>> metric = KrigingMetric(random_state=0).fit(X, y)
+    >>> vote = KNeighborsClassifier(100, weights=metric.kriging_).fit(metric.transform(X), y)
     """
 
     n_components: int | None = parameter(None, whole(), None)

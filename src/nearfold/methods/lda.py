@@ -75,6 +75,32 @@ class LinearDiscriminantAnalysis(ClassifierMixin, LinearMap):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
+
+    Notes
+    -----
+    The axes solve B v = λ W v, for the covariances B between classes and W within them. With about
+    as many features as rows, or more, use `solver="means", shrinkage="auto"`, as `--method lda`
+    does. The axes of "eigen" are noisy there. With over 2,000 features and fewer rows, the model
+    keeps a copy of the rows for `covariance_`, which a model file leaves out. The axes have
+    scikit-learn's signs wherever those are reproducible.
+
+    `partial_fit` works as that of `PCA` does, but takes no `covariance_estimator`, and `priors`
+    need `classes=`. It peaks at 28 arrays of features² float64, or at 20 + 8 for each class with
+    `priors`, or 20 + 24 for each class with `shrinkage="auto"`.
+
+    Differences from scikit-learn
+    -----------------------------
+    - A direction along which no class varies, but the means differ, is decisive, since it parts the
+      classes perfectly. scikit-learn ignores it or raises an error.
+    - Too few rows for the covariance give a warning, and "eigen" then uses `shrinkage="auto"`.
+    - "lsqr" inverts a singular covariance on standardised features, so units change nothing.
+    - A very distant class does not remove the axes between the others.
+    - With "eigen" on singular or very wide data, `scalings_` has at most `n_classes - 1` columns,
+      since the others part nothing.
+    - Predictions are computed about the mean, to keep their digits at a large offset, so editing
+      `coef_` changes nothing.
+    - `explained_variance_ratio_` has no negative entry and never sums to over 1.
+    - `covariance_estimator` is cloned.
     """
 
     solver: str = parameter("svd", words("svd", "lsqr", "eigen", "means"))

@@ -78,6 +78,29 @@ class LocallyLinearEmbedding(RowEmbedding):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Present if the training data had column names.
+
+    Notes
+    -----
+    "standard" finds the weights that best rebuild each row from its neighbours, and then the axes
+    that those weights best rebuild. Distances on the map have no units. The default of 5 neighbours
+    is too few beyond a few hundred rows, so start from 10 to 15. For d components, "modified" needs
+    d neighbours, "ltsa" d + 2, and "hessian" d (d + 3) / 2 + 1.
+
+    A surface, or data of very many dimensions, takes nearly linear time. In between it is cubic,
+    and `fit` raises `MemoryError` where that would not fit or would take hours. Then fit a sample,
+    and `transform` the rest.
+
+    Differences from scikit-learn
+    -----------------------------
+    - Copies of a row share a place, since they would crowd out real neighbours. With too few
+      distinct rows, `n_neighbors` is lowered with a warning, and "standard" may run instead.
+    - A graph in pieces is joined by its shortest bridges, with a warning, since each piece would
+      collapse to a point.
+    - With "ltsa" and "hessian", a row that is nobody's neighbour gets a patch that includes it,
+      lest it take an axis for itself.
+    - "modified" uses `reg`, which scikit-learn ignores there.
+    - `transform` of the training rows equals `embedding_`, and each axis has its largest entry
+      positive.
     """
 
     _: KW_ONLY

@@ -51,6 +51,12 @@ class LMNN(LinearMetric):
     n_iter_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
+
+    Notes
+    -----
+    For each row i and target j, the loss is (1 - `push`) d²ᵢⱼ, plus `push` times max(0,
+    1 + d²ᵢⱼ - d²ᵢₗ) for every row l of another class. It learns from at most 20,000 rows. Above
+    500, impostors are sought only among each row's nearest.
     """
 
     n_neighbors: int = parameter(3, whole())

@@ -102,6 +102,28 @@ class MDS(RowEmbedding):
     n_iter_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
+
+    Notes
+    -----
+    It finds a local minimum of Σ w (t - d)² over pairs, where d is the distance on the map. The
+    target t is the dissimilarity or, in a non-metric fit, the monotone regression of d on it.
+    Compare `stress1_` with R's `isoMDS`. A stress near 0 can mean that a non-metric fit has shrunk
+    each cluster to a point. A pair with NaN or a weight of 0 is left out, but the known pairs must
+    link all the rows.
+
+    An iteration takes n² time. A fit holds about 16 n² bytes, or 44 n² if it is non-metric, and
+    weights or missing pairs add 24 n². With landmarks, of which "auto" takes 1,000, the stresses
+    are estimates.
+
+    Differences from scikit-learn
+    -----------------------------
+    - For the defaults of version 1.6, pass `init="random", n_init=4`.
+    - scikit-learn refuses NaN, and its non-metric fit reads 0 as missing.
+    - Quasi-Newton steps make `n_iter_` smaller, and the fit can end at another local minimum.
+    - `eps` applies to stress-1 and not to its square, lest a nearly perfect fit stop early.
+    - A non-metric fit from a random start first runs a metric one, to have an order to build on.
+    - Negative dissimilarities are refused, and the diagonal is ignored.
+    - `n_jobs` spreads each iteration over threads, and not the starts.
     """
 
     n_components: int = parameter(2, whole())

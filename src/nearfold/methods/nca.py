@@ -58,6 +58,19 @@ class NeighborhoodComponentsAnalysis(LinearMetric):
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
     random_state_ : RandomState
+
+    Notes
+    -----
+    Row i draws row j with a probability in proportion to exp(-‖P(xᵢ - xⱼ)‖²), and the map P makes
+    as many rows as it can draw their own class. The exact loss takes n² time. With batches the time
+    hardly grows past 32,768 rows, and `tol` does not apply. The penalty does not grow with the
+    rows, so it holds small data near the start and leaves large data free.
+
+    Differences from scikit-learn
+    -----------------------------
+    - Named starts are rescaled, since from the raw identity badly scaled features give a gradient
+      of 0.
+    - "auto" never starts from a truncated identity, which ignores the last features, but from PCA.
     """
 
     n_components: int | None = parameter(None, whole(), None)

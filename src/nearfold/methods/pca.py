@@ -76,6 +76,27 @@ class PCA(LinearMap):
     n_components_, n_samples_, n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Present if the training data had column names.
+
+    Notes
+    -----
+    It finds the orthonormal axes W that maximise tr(WᵀCW), where C is the covariance. The mean is
+    subtracted in float64, so results hold at any offset, and sparse data is never made dense whole.
+    "mle" and a share of variance need the whole spectrum, so on large data pass a count.
+
+    For data larger than memory, call `partial_fit` for each chunk, or give `fit` a Dask array. The
+    model is then that of all the rows, to rounding. It peaks at 16 arrays of features² float64, and
+    each call takes time up to features³, so use chunks of more rows than features. It cannot tell a
+    direction whose standardised spread is below about 1e-6 from an empty one. `fit` and model files
+    keep no sums, so `partial_fit` after either warns and starts again.
+
+    Differences from scikit-learn
+    -----------------------------
+    - `whiten` does not alter `get_covariance`, `get_precision` or `score`, since it changes only
+      the output's units. scikit-learn applies the variances twice.
+    - A singular model scores `-inf` and has a pseudo-inverse for its precision, with a warning.
+    - Sparse data takes "mle", a share of variance, and `score`.
+    - "mle" ignores variances below 1e-15 of the largest, so that units do not change its choice.
+    - Where an axis's largest entries tie, the first is made positive.
     """
 
     n_components: float | str | None = parameter(

@@ -42,6 +42,22 @@ class KNeighborsClassifier(ClassifierMixin, NeighborsPredictor):
         As in `NearestNeighbors`.
     recall_ : float
         As in `NearestNeighbors`.
+
+    Notes
+    -----
+    If 600 rows tie for 5 places, each gets 1/120 of a place. Distances and votes are tied if they
+    differ by at most 1e-10 of their size, which covers float64 rounding but not decimals that were
+    rounded to float32. A sparse precomputed graph loses any tie that it cuts off. `predict` is the
+    argmax of `predict_proba`, so the winner of a tie is one rounding step ahead.
+
+    With "distance", rows at distance 0 take the whole vote. Weights that are NaN, or all 0 for a
+    query, raise `ValueError`, in regression too. `predict(None)` answers for the training rows,
+    each leaving itself out.
+
+    With "kriging", a neighbour counts for less if others stand beside it, and may count against. A
+    larger k then does no harm, but a row's time grows as k³. The first prediction fits the
+    covariance to the training rows, unless `weights` is the `kriging_` of a `KrigingMetric`. The
+    metric must be Euclidean, and the training rows in memory.
     """
 
     def fit(self, X: Matrix, y: Any) -> Self:

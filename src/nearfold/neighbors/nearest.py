@@ -49,6 +49,43 @@ class NearestNeighbors(NeighborsBase):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only where X has column names.
+
+    Notes
+    -----
+    The neighbours are those that a float64 scan of direct differences finds, at any offset and
+    scale. The answer is the same to the last bit for every exact `algorithm`, number of threads and
+    size of batch, and for dense and sparse rows. Memory does not grow with queries times rows. The
+    index keeps a reference to the fitted array, so do not change it, and a packed copy of 2 or 4
+    bytes a value. Cosine, correlation and Mahalanobis distances add a float64 copy.
+
+    Those three, the p-norms and "seuclidean" are tuned. Other metrics are slower, and a callable
+    runs on one thread. Under cosine and correlation, a row with no direction is at distance 1 from
+    every row that has one, and at 0 from those like it. An undefined distance is infinite.
+    Mahalanobis distances are good to about 1e-16 of a row's distance from the median.
+
+    Approximate search
+    ------------------
+    "approximate" is never chosen for you. It sorts the rows into cells, and scans as many as an
+    exact search for a sample shows to be needed for `recall`. Every query gets k rows at their true
+    distances. The result is the same on every run, but can change with the order of the rows.
+
+    A batch of 100 queries or more is checked on a sample, and tuned anew if it falls short. That
+    check takes time, so send thousands at once. Smaller batches are not checked.
+
+    The search stays exact for a radius, under 5,000 rows, for sparse rows, for an untuned metric,
+    and where cells would not help, as in few dimensions or in pure noise.
+
+    Differences from scikit-learn
+    -----------------------------
+    - Equal distances are listed by row, as are unsorted radius results, so that the order does not
+      depend on `algorithm`. That is only a hint, and "ball_tree" gives a k-d tree.
+    - "braycurtis" is SciPy's formula, and two rows of zeros are at distance 0. On negative or empty
+      rows, scikit-learn's answer depends on `algorithm`.
+    - A Mahalanobis matrix that is not positive semi-definite is refused, and so are neighbours
+      whose distances overflow float64, since they cannot be ranked.
+    - Sparse rows work with every metric, and as queries against a tree.
+    - A sparse graph need not be sorted, nor store its diagonal. With `X=None`, scikit-learn drops
+      the nearest neighbour of such a graph.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

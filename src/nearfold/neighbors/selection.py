@@ -42,6 +42,13 @@ class KNeighborsClassifierCV(ClassifierMixin, NeighborsSearch):
     recall_ : float
         That of `best_estimator_`.
     classes_ : ndarray of shape (n_classes,), or a list of them for several outputs
+
+    Notes
+    -----
+    `groups` needs a splitter that uses them, such as `cv=GroupKFold()`, because a row that was left
+    out would still have the rest of its group as neighbours. A listed k that a fold is too small
+    for scores NaN, with a warning. The times in `cv_results_` are each candidate's share of the
+    common work.
     """
 
     _model_class = KNeighborsClassifier
