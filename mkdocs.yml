@@ -64,6 +64,7 @@ plugins:
             filters: ["!^_", "!^(n_axes|training_rows|linear_map|state|from_state|central_row)$"]
             heading_level: 3
             inherited_members: true
+            members_order: source
             show_bases: false
             show_root_heading: true
             show_labels: false
