@@ -45,7 +45,16 @@ def test_gaps_and_categories_without_labels(iris):
     result = run("t.csv --ignore target --categorical plot --dims 3 -o out.tsv")
     assert (result.exit_code, result.stdout) == (0, ""), result.output or result.exception
     table = pd.read_csv("out.tsv", sep="\t")
-    assert table["method"].tolist() == ["pca", "kpca", "cmds", "mds", "nmds", "isomap", "lle"]
+    assert table["method"].tolist() == [
+        "pca",
+        "kpca",
+        "cmds",
+        "mds",
+        "nmds",
+        "isomap",
+        "lle",
+        "umap",
+    ]
     assert "accuracy" not in table
     assert (table["dims"] == 3).all()
     assert result.stderr.splitlines()[-1].startswith("Recommendation: ")

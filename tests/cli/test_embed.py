@@ -255,7 +255,7 @@ def test_a_label_called_like_a_coordinate_does_not_replace_it(points):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--k 5", "--k does not apply to --method pca. It goes with isomap, lle or lmnn."),
+        ("--k 5", "--k does not apply to --method pca. It goes with isomap, lle, umap or lmnn."),
         ("--method lle --metric cosine", "--metric does not apply"),
         ("--method lle --landmarks 9", "--landmarks does not apply"),
         ("--method kpca --degree 2", "--degree goes with --kernel poly"),
@@ -275,7 +275,7 @@ def test_a_label_called_like_a_coordinate_does_not_replace_it(points):
         ("--dims 0", "from 1 up"),
         ("--label knid", "Did you mean 'kind'"),
         ("--distances --similarities", "either"),
-        ("--distances --method lle", "Choose cmds, mds, nmds or isomap"),
+        ("--distances --method lle", "Choose cmds, mds, nmds, isomap or umap"),
         ("--distances --metric cosine", "applies to features"),
         ("--distances --prepare standardize", "applies to features"),
         ("--distances", "table of features"),

@@ -116,7 +116,7 @@ def test_the_way_a_query_is_saved_does_not_change_the_result(flowers):
         ("r.csv q.csv --label kind --k 0", "--k"),
         ("r.csv q.csv --label kind --k 500", "500"),
         ("r.csv q.csv --label kind --space pca --dims 9", "9"),
-        ("r.csv q.csv --label kind --space umap", "umap"),
+        ("r.csv q.csv --label kind --space tsne", "tsne"),
         ("absent.csv q.csv --label kind --metric nearby", "nearby"),
         ("r.csv q.csv --label kind --space ridge --penalty -1", "penalty"),
     ],

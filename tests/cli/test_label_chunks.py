@@ -129,7 +129,7 @@ def test_the_report_counts_all_rows_and_draws_the_strangest(tables, chunks_of, m
     chunks_of(70)
     run(f"r.parquet q.parquet --label kind -o o.csv --report r.html {PLAIN}")
     html, result = Path("r.html").read_text(encoding="utf-8"), pd.read_csv("o.csv")
-    assert f"{result['status'].eq('ok').sum()} of 300 rows are labelled" in html
+    assert f"<b>{result['status'].eq('ok').sum()}</b> ok" in html
     assert "of the query's 300 rows" in html
     assert f'"{result["id"][result["novelty"].idxmax()]}"' in html
 

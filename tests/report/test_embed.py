@@ -45,6 +45,7 @@ def table(blobs, tmp_path):
         ("nmds", "shepard neighbors"),
         ("isomap --seed 1 --k 25", "residuals neighbors"),
         ("lle --k 25", "neighbors"),
+        ("umap", "neighbors"),
         ("nca", "weights"),
         ("lmnn", "weights"),
         ("itml", "weights"),
@@ -109,10 +110,16 @@ def test_three_dimensions_with_or_without_webgl(before, first, table, visit, tmp
     np.testing.assert_allclose(page.evaluate(f"{drawn}.marker.color"), table[0]["f1"], 1e-3)
 
 
-def test_compare_puts_the_pictures_above_the_table(table, visit, tmp_path):
+def test_compare_leads_with_its_recommendation_and_then_the_pictures(table, visit, tmp_path):
     command = f"compare --label kind -o {tmp_path / 'out.csv'}"
     page = visit(run(command, table[1], tmp_path / "r.html"))
     result = pd.read_csv(tmp_path / "out.csv").dropna(subset="stress")
+    best = page.locator("tr.recommended code").inner_text()
+    assert page.locator(".gallery .plot").first.get_attribute("id") == best
+    assert page.locator("header .lead").inner_text().startswith(f"Recommendation: {best},")
+    assert (
+        page.locator("h1").inner_text().startswith(page.locator(".gallery h3").first.inner_text())
+    )
     top = page.locator("#measures").bounding_box()["y"]
     for row in result.itertuples():
         assert page.locator(f"#{row.method} .point").count() == 60

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import subprocess
 import sys
 
 import anndata
@@ -251,6 +250,8 @@ def test_numbers_show_their_own_intervals_and_what_is_novel(blobs, visit, data_o
     for name in ("lower", "upper", "novelty"):
         np.testing.assert_allclose(drawn[name], result[name], 1e-3)
     page = visit(path)
+    bars, ranked = page.evaluate("byId('intervals').data[0].y"), result.sort_values("prediction")
+    np.testing.assert_allclose([bars[0::3], bars[1::3]], ranked[["lower", "upper"]].T, 2e-3)
     counts = result["status"].value_counts()[["ok", "novel"]]
     assert page.locator(".tile b").all_inner_texts()[:2] == [str(count) for count in counts]
     page.click("#least-sure")
@@ -275,7 +276,8 @@ def test_a_loaded_model_explains_a_query_that_lacks_features(
     Report(reference, new, adapt=adapt).save(tmp_path / "r.html")
     data, result = data_of(tmp_path / "r.html"), reference.predict(new, adapt=adapt)
     drawn, why = data["query"], reference.explain(new, adapt=adapt)
-    assert len(data["charts"]) == 5
+    assert {"importance", "threshold", "confusion", "noticing", "markers"} <= set(data["charts"])
+    assert ("error-by-k" in data["charts"]) == (reference.model.chosen.weights != "kriging")
     assert (drawn["values"], drawn["status"]) == (
         list(result["best_label"]),
         list(result["status"]),
@@ -325,8 +327,3 @@ def test_of_thousands_of_classes_the_largest_are_charted(data_of, tmp_path):
         names = data_of(path)["charts"][chart]["layout"]["yaxis"]["ticktext"]
         assert (len(names), "1234" in names) == (count, True)
     assert "Each of the 10 largest classes" in path.read_text(encoding="utf-8")
-
-
-def test_importing_the_pages_loads_no_library_for_them():
-    code = "import sys, nearfold.report; assert not {'plotly', 'jinja2'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,6 +2,9 @@
 
 from xml.etree import ElementTree
 
+import numpy as np
+from scipy.spatial.distance import cdist
+
 from nearfold import PCA, Reference, Report
 
 NAMES = ["</script><b>", "<!--<script>", '<a href="x">&amp;%{x}']
@@ -37,13 +40,18 @@ def test_on_the_label_page(blobs, visit, point_at, data_of, tmp_path):
     ):
         assert sorted(page.locator(place).all_text_contents()) == sorted(NAMES)
     assert "<i>f</i>" in page.locator("#markers .xtick").all_text_contents()
+    assert set(NAMES) <= set(page.locator("#clusters td:first-child").all_text_contents())
+    assert "<i>f</i>" in page.locator("#importance .ytick").all_text_contents()
     assert "<b>kind" in page.title()
 
-    hover, position = point_at(page, *(axis[0] for axis in data_of(path)["maps"][0]["query"]))
-    assert hover.startswith("<b>s1r0</b></script><b> (")
+    # Of the first class's rows, the one that no other covers.
+    places = np.transpose(data_of(path)["maps"][0]["query"])
+    row = 3 * np.sort(cdist(places[::3], places))[:, 1].argmax()
+    hover, position = point_at(page, *places[row])
+    assert hover.startswith(f"<b>s1r{row}</b></script><b> (")
     page.mouse.click(*position)
     why = page.locator("#why").inner_text()
-    assert all(words in why for words in ("Row <b>s1r0</b>", "</script><b>", "<b>s0r"))
+    assert all(words in why for words in (f"Row <b>s1r{row}</b>", "</script><b>", "<b>s0r"))
     assert "</script><b>" in point_at(page, 1, 1, "confusion")[0]
     assert page.locator(MARKUP).count() == 0
 

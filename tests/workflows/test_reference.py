@@ -353,7 +353,7 @@ def test_names_that_differ_only_in_case_are_not_confused():
         ({}, {"label": "y", "target": "y"}, "either label="),
         ({}, {"label": "kind"}, "the reference has no column 'kind'"),
         ({}, {"label": np.arange(124)}, "take the name of a column"),
-        ({"space": "umap"}, {"label": "y"}, "space=? cannot be 'umap'"),
+        ({"space": "tsne"}, {"label": "y"}, "space=? cannot be 'tsne'"),
         ({"prepare": "log"}, {"label": "y"}, "prepare=? cannot"),
         ({"weights": None}, {"label": "y"}, "weights=? cannot"),
         ({"metric": "precomputed"}, {"label": "y"}, "metric cannot"),

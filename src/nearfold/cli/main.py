@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -49,6 +50,8 @@ def _nearfold(
 def main() -> None:
     """Run the command line."""
     continue_in_child()
+    # A notebook passes on the name of its own back end, and matplotlib will not load without that.
+    os.environ["MPLBACKEND"] = "agg"
     # The libraries' imports make a million lasting objects, which each collection would walk.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

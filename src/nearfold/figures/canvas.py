@@ -23,6 +23,7 @@ SMALL, SOFT = "small", "#56616e"
 _DPI = 300
 _FOR_PRINT: Any = {
     "font.size": 9,
+    "text.usetex": False,
     # Journals refuse Type 3 fonts, and editors want text that they can change.
     "pdf.fonttype": 42,
     "svg.fonttype": "none",

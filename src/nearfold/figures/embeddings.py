@@ -7,13 +7,13 @@ import numpy as np
 from nearfold.figures.canvas import PAGE, SMALL, SOFT, Axes, finish
 from nearfold.figures.scatter import dots, key, name, point_area
 from nearfold.runtime import Array
-from nearfold.views import GREY, INK, Gallery, Points, Spectrum, percent, title_of
+from nearfold.views import GREY, INK, Gallery, Points, Spectrum, name_places, percent, title_of
 
-_MOST_NAMED, _ACROSS = 60, 4
+_MOST_NAMED, _MOST_BY_COLOR, _ACROSS = 60, 10, 5
 _SCORES = {
     "accuracy": "accuracy {:.1%}",
     "r2": "R² {:.3f}",
-    "neighbors_kept": "{:.0%} of neighbours kept",
+    "neighbors_kept": "neighbours kept {:.0%}",
 }
 
 
@@ -43,15 +43,24 @@ def embedding(
         ends = middles[:, None] + spans[:, None] * [-0.55, 0.55]
         ax.set(xlim=ends[0], ylim=ends[1], zlim=ends[2])
         ax.set_box_aspect(spans, zoom=0.88)
+        # From the side, the rows of a flat cloud would hide one another.
+        if spans[2] < spans[1] / 2:
+            ax.view_init(elev=55, azim=-75)
         for axis, span in zip("xyz", spans / spans.max(), strict=True):
             ax.locator_params(axis=axis, nbins=max(2, round(5 * span)))
         ax.tick_params(labelsize=SMALL, pad=0)
     elif len(axes) == 2:
         ax.set_aspect("equal", adjustable="datalim")
+    looks = points.coloring.looks or [] if points.coloring else []
     # Numbers that merely count the rows are no names.
     has_few_names = len(places) <= _MOST_NAMED and points.ids.dtype.kind not in "iu"
     if has_few_names if names is None else names:
         name(ax, points.ids.tolist(), places)
+    elif names is None and len(axes) == 2 and len(looks) > _MOST_BY_COLOR:
+        assert points.coloring is not None
+        found = name_places(places, points.coloring.values, np.ones(len(places)))
+        texts, spots = [looks[each.code]["name"] for each in found], [each[1:] for each in found]
+        name(ax, texts, np.array(spots), fontsize="x-small")
     key(ax, points.coloring)
     thinned = f"{len(places):,} of {points.n_rows:,} rows"
     return finish(ax, *titles, title=thinned * (len(places) < points.n_rows))
@@ -67,14 +76,15 @@ def biplot(
     arrows = loadings * reach / (np.hypot(*loadings.T).max() or 1)
     starts = np.broadcast_to(middle, arrows.shape)
     ax.quiver(*starts.T, *arrows.T, angles="xy", scale_units="xy", scale=1, width=0.003, color=INK)
-    ax.update_datalim(middle + arrows)
+    # With room for the names.
+    ax.update_datalim(middle + 1.3 * arrows)
     ax.autoscale_view()
-    name(ax, features, middle + arrows, weight="bold")
+    name(ax, features, middle + arrows, origin=middle, weight="bold")
     return ax
 
 
 def gallery_size(found: Gallery) -> tuple[float, float]:
-    return PAGE[0] + 1.2 * bool(found.coloring), 1.95 * -(-len(found.maps) // _ACROSS)
+    return PAGE[0] + 0.6 + 1.2 * bool(found.coloring), 1.8 * -(-len(found.maps) // _ACROSS)
 
 
 def gallery(ax: Axes, found: Gallery) -> Axes:
@@ -88,7 +98,7 @@ def gallery(ax: Axes, found: Gallery) -> Axes:
         )
         dots(own, points, found.coloring, point_area(len(points)) / 4, alpha=0.85)
         is_best, score = method == found.best, _SCORES[found.measure].format(found.scores[method])
-        words = f"{title_of(method)}{', recommended' * is_best}\n{score}"
+        words = "Recommended:\n" * is_best + f"{title_of(method)}\n{score}"
         own.set_title(words, fontsize=SMALL, loc="left", pad=3, weight="bold" if is_best else None)
         own.set(xticks=[], yticks=[])
         own.set_aspect("equal", adjustable="datalim")

@@ -13,18 +13,26 @@ from nearfold.views import INK
 
 _SIDES = np.array([(0, 1), (1, 0), (-1, 0), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 # How far from its point a name may go, in points. From the second on, a line leads to it.
-_GAPS = (3, 12, 22)
+_GAPS = (3, 12, 22, 34)
 
 
 class Names(Artist):
     """It moves its names just before they are drawn, when the size and the view are known.
 
-    The first have first choice, and one that finds no room is left out.
+    The first have first choice, and one that finds no room is left out. A name goes above its
+    point if it can or, given an `origin`, on the side away from that.
     """
 
-    def __init__(self, ax: Axes, texts: Sequence[object], points: Array, **style: Any) -> None:
+    def __init__(
+        self,
+        ax: Axes,
+        texts: Sequence[object],
+        points: Array,
+        origin: Array | None = None,
+        **style: Any,
+    ) -> None:
         super().__init__()
-        self._ax, self._points = ax, np.asarray(points, float)
+        self._ax, self._points, self._origin = ax, np.asarray(points, float), origin
         line = {"arrowstyle": "-", "color": INK, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 1}
         style = {"fontsize": "small", "color": INK, "zorder": 1e6, **style, **PLAIN}
         # A box, since an outline would turn the text of a vector file into shapes.
@@ -63,6 +71,9 @@ class Names(Artist):
             is_clear = (np.abs(middles[:, None] - boxes[:, :2]) >= half + boxes[:, 2:]).any(axis=2)
             is_inside = (middles - half >= frame.min) & (middles + half <= frame.max)
             fitting = np.flatnonzero(is_clear.all(axis=1) & is_inside.all(axis=1))
+            if self._origin is not None:
+                outward = steps @ (anchor - ax.transData.transform(self._origin))
+                fitting = fitting[np.lexsort((-outward[fitting], gaps[fitting]))]
             name.set_visible(bool(len(fitting)))
             if len(fitting):
                 name.xy, name.xyann = tuple(point), tuple((middles[fitting[0]] - anchor) / unit)

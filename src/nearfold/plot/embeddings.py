@@ -11,9 +11,9 @@ from nearfold import figures
 from nearfold.diagnostics import Fit, checked_space, spectrum
 from nearfold.errors import InputError
 from nearfold.figures import Axes
-from nearfold.methods import Embedding, LinearMap, choose_landmarks
-from nearfold.plot.inputs import fitted, last_step, split_label, wrong_kind
-from nearfold.prepare import Rows
+from nearfold.methods import ClassicalMDS, Embedding, LinearMap, choose_landmarks
+from nearfold.plot.inputs import fitted, last_step, n_axes, split_label, wrong_kind
+from nearfold.prepare import Rows, prepare_table
 from nearfold.runtime import Array
 from nearfold.tables import read_data, read_table
 from nearfold.views import Coloring, Gallery, Points, Shepard, Spectrum, loadings
@@ -47,6 +47,7 @@ def embedding(
         2 or 3 for the first axes, or two or three axes by their numbers from 1, such as (1, 3).
     names : bool, optional
         Whether to name the rows. By default they are named if they have names and are 60 or fewer.
+        If they are not, more than ten classes are named on a flat map.
     ax : matplotlib Axes, optional
         For three dimensions, it needs `projection="3d"`.
 
@@ -168,7 +169,8 @@ def shepard(result: Any, data: Any, *, precomputed: bool = False, ax: Axes | Non
     result : fitted embedding, DataFrame or array
         An estimator, whose own metric measures the data; the result of `embed`; or coordinates.
     data : AnnData, DataFrame, array or path
-        The rows as they were embedded, after any scaling, or their matrix of distances.
+        The rows, or their matrix of distances. For `embed`'s result they are prepared as they
+        were then. Otherwise give them as they were embedded, after any scaling.
     precomputed : bool, default=False
         With coordinates: whether `data` holds distances. Otherwise they are Euclidean.
     ax : matplotlib Axes, optional
@@ -181,14 +183,17 @@ def shepard(result: Any, data: Any, *, precomputed: bool = False, ax: Axes | Non
         fit = fitted(result, data)[0]
     else:
         coordinates, _, own = _coordinates(result)
-        holds = "distances" if precomputed else "features"
-        table = (
-            read_data(data, holds, None)
-            if precomputed
-            else read_table(data, annotations=list(map(str, own)))
-        )
+        plain = "distances" if precomputed else "features", "none", "euclidean"
+        holds, prepare, metric = getattr(result, "attrs", {}).get("input", plain)
+        if holds == "features":
+            table = read_table(data, annotations=list(map(str, own)))
+            rows = prepare_table(table, prepare).rows
+        else:
+            table = read_data(data, holds, None)
+            rows = Rows(table.values, holds=holds)
         _require_same_rows(len(coordinates), len(table.ids))
-        fit = Fit(None, Rows(table.values, holds=holds), coordinates, table.ids, table.values, ())
+        # Of an estimator, only the metric is needed.
+        fit = Fit(ClassicalMDS(metric=metric), rows, coordinates, table.ids, rows.values, ())
     found = Shepard.of(fit)
     return figures.shepard(figures.axes(ax, (4.4, 4.0)), found)
 
@@ -215,11 +220,15 @@ def concentration(data: Any, *, metric: Any = "euclidean", ax: Axes | None = Non
     --------
     >>> plot.concentration({f"{d} features": rng.normal(size=(500, d)) for d in (2, 20, 200)})
     """
-    is_several = isinstance(data, Mapping) and data and all(np.ndim(x) != 1 for x in data.values())
+    is_several = isinstance(data, Mapping) and data and all(n_axes(x) != 1 for x in data.values())
     distances = {}
     for name, each in data.items() if is_several else [(None, data)]:
         values = each if metric == "precomputed" else read_table(each).values
-        space = checked_space(values, metric)
+        try:
+            space = checked_space(values, metric)
+        except ValueError as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"{cause} Distances need two rows or more, with no gaps.") from None
         name = f"{space.points.shape[1]:,} features" if name is None else str(name)
         space = space.take(choose_landmarks(len(space), min(len(space), _ROWS_PAIRED)))
         square = np.hstack(list(space.tiles(np.arange(len(space)), 0)))
@@ -273,7 +282,9 @@ def _colors(coloring: Coloring | None, label: Any) -> Coloring | None:
 
 def _coordinates(result: Any) -> tuple[Array, Array, pd.DataFrame]:
     """Those of `embed`'s frame or of any other table; its ids; and its other columns."""
-    if np.ndim(result) not in (1, 2) or not len(result):
+    if hasattr(result, "obsm"):
+        raise InputError('Give the coordinates, and then the cells: (adata.obsm["X_umap"], adata).')
+    if n_axes(result) not in (1, 2) or not len(result):
         raise wrong_kind("embedding", "coordinates, an embedding, or what embed returns", result)
     frame = pd.DataFrame(result)
     dims = [name for name in frame if re.fullmatch(r"dim\d+", str(name))]

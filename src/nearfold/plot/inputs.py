@@ -31,7 +31,13 @@ def reference_in(model: Any) -> Reference | None:
 
 
 def wrong_kind(function: str, wanted: str, given: Any) -> InputError:
-    return InputError(f"plot.{function} draws {wanted}, and was given a {type(given).__name__}.")
+    kind = f"{type(given).__module__.partition('.')[0]}.{type(given).__name__}"
+    return InputError(f"plot.{function} draws {wanted}, and was given a {kind}.")
+
+
+def n_axes(data: Any) -> int:
+    """NumPy would try to make an array of an AnnData."""
+    return len(data.shape) if hasattr(data, "shape") else np.ndim(data)
 
 
 def last_step(model: Any, data: Any = None) -> tuple[Any, Any]:

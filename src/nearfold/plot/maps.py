@@ -19,7 +19,7 @@ from nearfold.neighbors import (
     NearestNeighbors,
     Targets,
 )
-from nearfold.plot.inputs import last_step, reference_in, split_label, wrong_kind
+from nearfold.plot.inputs import last_step, n_axes, reference_in, split_label, wrong_kind
 from nearfold.runtime import Array, dense, quietly
 from nearfold.tables import listing
 from nearfold.views import Coloring, LabelView, Legend, Points, space_map
@@ -219,10 +219,10 @@ def _of_estimator(model: Any, query: Any, row: int | str, ax: Axes | None) -> Ax
     check_is_fitted(estimator)
     if estimator.metric == "precomputed":
         raise InputError("Precomputed distances give the rows no places. Fit to their features.")
-    query = split_label(query if np.ndim(query) != 1 else [query], None)[0]
+    query = split_label(query if n_axes(query) != 1 else [query], None)[0]
     ids = [str(id) for id in getattr(query, "index", range(query.shape[0]))]
     at = ids.index(row) if row in ids else row
-    if isinstance(at, str) or not -len(ids) <= at < len(ids):
+    if not isinstance(at, int | np.integer) or not -len(ids) <= at < len(ids):
         raise InputError(
             f"The query has no row {row!r}. Give a position from 0 to {len(ids) - 1:,}."
         )

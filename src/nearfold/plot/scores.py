@@ -11,7 +11,7 @@ from nearfold import figures
 from nearfold.errors import InputError
 from nearfold.figures import Axes
 from nearfold.labelling import UNASSIGNED, ClassHead, class_codes, spelling
-from nearfold.plot.inputs import last_step, reference_in, split_label, wrong_kind
+from nearfold.plot.inputs import last_step, n_axes, reference_in, split_label, wrong_kind
 from nearfold.runtime import Array
 from nearfold.views import MOST_CLASSES, Confusion, ErrorByK, looks_of
 from nearfold.workflows import Reference, labelled_table
@@ -81,7 +81,7 @@ def confusion(
             raise InputError("A classifier needs rows and their classes: confusion(model, X, y).")
         rows, truth = split_label(data, y)
         found = _of_labels(truth, model.predict(rows))
-    elif np.ndim(model) == 1 and y is None:
+    elif n_axes(model) == 1 and y is None:
         found = _of_labels(model, data)
     else:
         raise wrong_kind("confusion", "a Reference, a classifier, or two lists of labels", model)

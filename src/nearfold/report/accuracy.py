@@ -244,6 +244,8 @@ def intervals(query: Excerpt, coverage: float) -> Chart | None:
         if is_shown.any():
             words = hover[is_shown].tolist()
             data.append(charts.dots(ranks[is_shown], values[is_shown], words, color, name=name))
+            if color == RED:
+                data[-1]["marker"] |= {"symbol": "x", "size": 7, "opacity": 1}
     which = "Each row" if len(rows) == len(query.ids) else f"A sample of {len(rows):,} rows"
     return Chart(
         "intervals",

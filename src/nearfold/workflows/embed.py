@@ -156,6 +156,9 @@ def _fitted(
     _plot(outputs, table, placed, label, fit.estimator, len(placed))
     frame = coordinates_frame(table, placed, dims, label)
     frame.attrs["summary"] = "\n".join(summary)
+    # So that `plot.shepard` can measure the data as the method did.
+    metric = getattr(fit.estimator, "metric", "euclidean")
+    frame.attrs["input"] = [layout.holds, projection.preparation.name, metric]
     return frame, table
 
 

@@ -76,7 +76,7 @@ function perspective({ camera, aspectratio, ...scene }, size) {
 function solidFigure() {
   // In three dimensions Plotly has no triangles.
   const { symbol, ...plain } = style(), [x, y, z] = DATA.axes, rows = rowsInOrder();
-  const trace = points([x, y], rows, { ...plain, opacity: 1, size: plain.size * 0.55 }, hoverText);
+  const trace = points([x, y], rows, { ...plain, opacity: 1, size: Math.min(plain.size * 0.55, 3.5) }, hoverText);
   // One scale on all axes, in a box of a fixed diagonal, so that any shape of data fits the frame.
   const ends = [x, y, z].map((values) => [Math.min(...values), Math.max(...values)]);
   const diagonal = Math.hypot(...ends.map(([low, high]) => high - low)) || 1;
@@ -86,8 +86,10 @@ function solidFigure() {
     range: [-1, 1].map((side) => (low + high + 1.08 * side * spans[at]) / 2),
     gridcolor: BLANK, zeroline: false, showspikes: false, nticks: 6, tickfont: { size: 10, color: SOFT },
   }));
-  const away = mapNode.clientWidth < 500 ? 1.5 : 1;
-  const camera = structuredClone(VIEW.camera) ?? { eye: { x: 0.7 * away, y: -1.6 * away, z: 0.9 * away }, center: { x: 0, y: 0, z: -0.15 }, up: { x: 0, y: 0, z: 1 } };
+  // A flat cloud is seen from above, since from the side its rows would hide one another.
+  const away = mapNode.clientWidth < 500 ? 1.45 : 1, [across, back, high] = tall < deep / 2 ? [0.25, -1, 1.7] : [0.7, -1.6, 0.9];
+  const eye = { x: across * away, y: back * away, z: high * away };
+  const camera = structuredClone(VIEW.camera) ?? { eye, center: { x: 0, y: 0, z: -0.15 }, up: { x: 0, y: 0, z: 1 } };
   const scene = { xaxis, yaxis, zaxis, aspectmode: "manual", aspectratio: { x: wide, y: deep, z: tall }, camera };
   const view = perspective(scene, [mapNode.clientWidth, mapNode.clientHeight]);
   return {

@@ -3,7 +3,7 @@
 
 const SIDES = [[0, 1], [1, 0], [-1, 0], [0, -1], [0.8, 0.8], [-0.8, 0.8], [0.8, -0.8], [-0.8, -0.8]];
 // How much further than usual a name may go from its point, in pixels. A line then leads to it.
-const REACHES = [0, 14, 30];
+const REACHES = [0, 14, 30, 48];
 const ruler = element("canvas", {}).getContext("2d");
 
 /**

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from nearfold.report.page import compact, percent
-from nearfold.report.palette import levels_of
-from nearfold.report.thinning import thin
+from nearfold.report.page import compact
+from nearfold.views import looks_of, percent, thin
 
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
 SIGHTS = {
@@ -28,7 +27,7 @@ def lab(colors, sight):
 
 @pytest.mark.parametrize("sight", SIGHTS)
 def test_thirty_classes_are_distinct_to_every_eye(sight):
-    levels = levels_of(range(30))[0]
+    levels = looks_of(range(30))[0]
     colors = lab([level["color"] for level in levels], SIGHTS[sight])
     # About 2.3 is just noticeable.
     assert pdist(colors).min() > 10
@@ -37,7 +36,7 @@ def test_thirty_classes_are_distinct_to_every_eye(sight):
 
 
 def test_classes_are_listed_as_people_count():
-    levels, places = levels_of(["Type 10", "type 2", "B", "a", 7])
+    levels, places = looks_of(["Type 10", "type 2", "B", "a", 7])
     assert [level["name"] for level in levels] == ["7", "a", "B", "type 2", "Type 10"]
     assert places.tolist() == [4, 3, 2, 1, 0]
 
