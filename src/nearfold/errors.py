@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from types import MappingProxyType
 
+NO_MEMORY_REMEDY = "Use fewer rows, or a machine with more memory."
+
 _naming: ContextVar[tuple[bool, Mapping[str, str]]] = ContextVar(
     "naming", default=(False, MappingProxyType({}))
 )
@@ -17,6 +19,17 @@ class InputError(ValueError):
 
 class NearfoldWarning(UserWarning):
     """A result was produced, but there is something about it that the user should know."""
+
+
+def explain(error: Exception) -> str:
+    """What to tell a user of an error in the input, a file or the memory."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    # A library's own message, unlike ours, is no sentence and gives no remedy.
+    if isinstance(error, MemoryError) and not str(error).endswith("."):
+        detail = f" ({error})" if str(error) else ""
+        return f"There is not enough memory{detail}. {NO_MEMORY_REMEDY}"
+    return str(error)
 
 
 @contextmanager

@@ -230,6 +230,22 @@ def test_a_comparison_begins_with_the_recommended_method(ax):
     np.testing.assert_array_equal([dots(best), dots(other)], [maps["umap"], maps["pca"]])
 
 
+def test_mixes_are_each_samples_shares_or_quantiles(flat):
+    bars, boxes = Figure().subplots(2)
+    samples = {"all": NEW[PAIR], "far": NEW[PAIR][:12] * 2}
+    assert plot.mixes(flat, samples, ax=bars) is bars
+    shares = [flat.predict(x)["label"].value_counts(normalize=True) for x in samples.values()]
+    expected = pd.concat(shares, axis=1).fillna(0).sort_index()
+    assert texts(bars.get_legend().get_texts()) == list(expected.index)
+    np.testing.assert_allclose([bar.get_width() for bar in bars.patches], np.ravel(expected))
+    assert texts(bars.get_yticklabels()) == ["all (30)", "far (12)"]
+
+    numbers = nf.Reference(space="none", k=3).fit(X[["f0", "f1", "f2"]], target="f2")
+    for box, new in zip(plot.mixes(numbers, samples, ax=boxes).patches, samples, strict=True):
+        quartiles = numbers.predict(samples[new])["prediction"].quantile([0.25, 0.75])
+        np.testing.assert_allclose(box.get_bbox().intervalx, quartiles)
+
+
 def test_without_an_ax_there_is_a_new_figure():
     import matplotlib.pyplot as plt
 

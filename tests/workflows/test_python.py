@@ -218,6 +218,6 @@ def test_a_mistyped_argument_is_refused(model):
 
 @pytest.mark.parametrize("pack", [list, tuple, lambda parts: dict(enumerate(parts))])
 @pytest.mark.parametrize("part", [study([5, 5], 0), KNOWN])
-def test_several_queries_are_refused_at_once(model, pack, part):
+def test_several_queries_are_refused_at_once_where_one_is_needed(model, pack, part):
     with pytest.raises(InputError, match=r"must be one table.*anndata\.concat"):
-        model.predict(pack([part, part]))
+        model.neighbors(pack([part, part]))

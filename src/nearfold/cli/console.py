@@ -11,10 +11,9 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from nearfold.errors import InputError, NearfoldWarning, naming
+from nearfold.errors import InputError, NearfoldWarning, explain, naming
 
 _FAULTY, UNUSABLE, _INTERRUPTED = 1, 2, 130
-NO_MEMORY_REMEDY = "Use fewer rows, or a machine with more memory."
 
 
 def say(text: str) -> None:
@@ -46,7 +45,7 @@ def reporting() -> Iterator[None]:
             if "failed to map segment" not in str(error):
                 raise
             error = MemoryError("to load the libraries")
-        say(f"Error: {_explain(error)}")
+        say(f"Error: {explain(error)}")
         _drop_pending_output()
         raise typer.Exit(UNUSABLE) from None
 
@@ -63,16 +62,6 @@ def report_fault(fault: str) -> int:
 def restore_terminal() -> None:
     """Show the cursor, which a progress bar hides."""
     Console(stderr=True).show_cursor()
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    # A library's own message, unlike ours, is no sentence and gives no remedy.
-    if isinstance(error, MemoryError) and not str(error).endswith("."):
-        detail = f" ({error})" if str(error) else ""
-        return f"There is not enough memory{detail}. {NO_MEMORY_REMEDY}"
-    return str(error)
 
 
 def _drop_pending_output() -> None:

@@ -48,7 +48,7 @@ def demo(
         say("The query is in other handwriting, so --group holds out whole batches of images.\n")
         command = f"nearfold label {reference} {query} --label digit --group batch --k {_K}"
         say(f"    {command} -o {output} --report {report.name}\n")
-        files = {"reference": reference, "query": query, "output": output, "report": report}
+        files = {"reference": reference, "query": [query], "output": str(output), "report": report}
         label(**files, label="digit", group="batch", k=_K)
 
         _print_outcome(pd.read_csv(output).assign(truth=new["digit"].to_numpy()))

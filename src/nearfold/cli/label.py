@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from nearfold.catalogue import Choices, Columns, Reading, Trust
 from nearfold.cli.console import say
-from nearfold.cli.flags import Output, Plot, Report, command
+from nearfold.cli.flags import Plot, Report, command
 
 
 @command()
@@ -15,10 +15,29 @@ def label(
     reference: Annotated[
         Path, Argument(help="Rows whose answers are known, or a model from `nearfold fit`.")
     ],
-    query: Annotated[Path, Argument(help="Rows to label, with features of the same names.")],
+    query: Annotated[
+        list[Path],
+        Argument(help="Rows to label, with features of the same names; or several samples."),
+    ],
     *,
     columns: Columns,
-    output: Output = None,
+    # As text, since a Path would lose the slash that marks a folder.
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE|FOLDER/",
+            help="A .csv, .tsv, .xlsx, .parquet or .h5ad file, or a folder for a file to each "
+            "sample.  [default: standard output]",
+        ),
+    ] = None,
+    format: Annotated[
+        str | None,
+        Option(
+            metavar="csv|tsv|xlsx|parquet|h5ad", help="Of the files in a folder.  [default: csv]"
+        ),
+    ] = None,
     report: Report = None,
     plot: Plot = None,
     map: Annotated[
@@ -50,13 +69,14 @@ def label(
     """Label a query's rows from their neighbours in a reference.
 
     Give --label for classes or --target for numbers. Whatever else is left unset is chosen from
-    the data, and printed in the summary.
+    the data, and printed in the summary. Several samples are each labelled on their own, and give
+    one table with a last column `source`.
     """
-    from nearfold.workflows import Outputs, label_file
+    from nearfold.workflows import Outputs, label_samples
 
     outputs = Outputs(
-        output, say, explain=explain, report=report, plot=plot, cluster_table=cluster_table
-    )
-    label_file(
+        tell=say, explain=explain, report=report, plot=plot, cluster_table=cluster_table
+    ).to(output, format)
+    label_samples(
         reference, query, outputs, columns, choices, trust, reading, probabilities, map, scheduler
     )

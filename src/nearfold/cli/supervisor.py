@@ -10,7 +10,8 @@ import sys
 from contextlib import suppress
 from types import FrameType
 
-from nearfold.cli.console import NO_MEMORY_REMEDY, UNUSABLE, report_fault, restore_terminal, say
+from nearfold.cli.console import UNUSABLE, report_fault, restore_terminal, say
+from nearfold.errors import NO_MEMORY_REMEDY
 
 # How long the child has to remove its temporary files, before it is killed.
 _GRACE_SECONDS = 0.5

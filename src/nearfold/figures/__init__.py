@@ -11,6 +11,7 @@ from nearfold.figures.charts import (
 )
 from nearfold.figures.embeddings import axis_titles, biplot, embedding, gallery, gallery_size
 from nearfold.figures.maps import boundaries, label_map, label_neighbors, map_size, neighbors
+from nearfold.figures.mixes import mixes, mixes_size
 
 __all__ = [
     "FORMATS",
@@ -30,6 +31,8 @@ __all__ = [
     "label_map",
     "label_neighbors",
     "map_size",
+    "mixes",
+    "mixes_size",
     "neighbors",
     "saving",
     "scree",

@@ -5,6 +5,7 @@ Each function takes `ax` and returns it. Without one it makes a new figure, whic
 
 from nearfold.plot.embeddings import biplot, comparison, concentration, embedding, scree, shepard
 from nearfold.plot.maps import boundaries, map, neighbors
+from nearfold.plot.samples import mixes
 from nearfold.plot.scores import confusion, error_by_k
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "embedding",
     "error_by_k",
     "map",
+    "mixes",
     "neighbors",
     "scree",
     "shepard",

@@ -12,8 +12,9 @@ from nearfold.report.embed_summary import (
     describe_measure,
 )
 from nearfold.report.label import label_page
-from nearfold.report.origin import Origin, of_table, of_values
+from nearfold.report.origin import Checksum, Origin, of_table, of_values
 from nearfold.report.page import Page
+from nearfold.report.samples import Sample, samples_page
 from nearfold.report.summary import (
     counted,
     describe_agreement,
@@ -28,8 +29,10 @@ from nearfold.report.summary import (
 from nearfold.report.votes import rows_to_draw
 
 __all__ = [
+    "Checksum",
     "Origin",
     "Page",
+    "Sample",
     "cluster_table",
     "compare_page",
     "counted",
@@ -55,4 +58,5 @@ __all__ = [
     "placed_page",
     "recommend",
     "rows_to_draw",
+    "samples_page",
 ]

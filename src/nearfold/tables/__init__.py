@@ -26,6 +26,7 @@ from nearfold.tables.read import (
     read_query,
     read_references,
     read_table,
+    share_options,
 )
 from nearfold.tables.table import Table, concatenate
 from nearfold.tables.write import (
@@ -68,6 +69,7 @@ __all__ = [
     "read_references",
     "read_table",
     "replacing",
+    "share_options",
     "split_lists",
     "spooling",
     "tidy",

@@ -5,6 +5,7 @@ from nearfold.views.fits import Shepard, Spectrum, loadings
 from nearfold.views.gallery import Gallery, title_of
 from nearfold.views.labelled import LabelView
 from nearfold.views.maps import Map, space_map
+from nearfold.views.mixes import Mix, Mixes
 from nearfold.views.names import name_places
 from nearfold.views.palette import (
     BLUE,
@@ -42,6 +43,8 @@ __all__ = [
     "Legend",
     "Look",
     "Map",
+    "Mix",
+    "Mixes",
     "Points",
     "Shepard",
     "Spectrum",

@@ -23,8 +23,9 @@ def refuse_several(data: Any, role: str) -> None:
         parts = data.values() if isinstance(data, dict) else data
         if any(hasattr(part, "obs") or hasattr(part, "columns") for part in islice(parts, 100)):
             raise InputError(
-                f"The {role} is a {type(data).__name__} of tables, and must be one table. Join "
-                "them first, with anndata.concat or pandas.concat."
+                f"The {role} is a {type(data).__name__} of tables, and must be one table here: "
+                "predict takes several. Give each in turn, or join them first, with "
+                "anndata.concat or pandas.concat."
             )
 
 

@@ -84,7 +84,9 @@ def label_file(
         spooling(outputs.result) as spool,
     ):
         if is_model(known.expanduser()):
-            reference, source = _opened(known, query, columns, choices, options)
+            check_inputs([query], options)
+            reference = opened_model(known, columns, choices)
+            source = reference._source(query, options)
             reference.model.head.require(asked)
         else:
             asked += [*given_in(trust), *["probabilities"] * probabilities]
@@ -144,16 +146,13 @@ def _fitted(
     return Reference(**vars(choices)).fit(table, **vars(columns), id=options.id), source
 
 
-def _opened(
-    path: Path, query: Path, columns: Columns, choices: Choices, options: ReadOptions
-) -> tuple[Reference, RowSource]:
+def opened_model(path: Path, columns: Columns, choices: Choices) -> Reference:
     named = given_in(columns)
     for name in (*given_in(choices), *sorted(named.keys() - {"label", "target"})):
         raise InputError(
             f"{path} is a model, whose {argument(name)} was settled when it was fitted. "
             "Drop the flag, or give it to `nearfold fit`."
         )
-    check_inputs([query], options)
     if not isinstance(reference := load(path), Reference):
         raise InputError(
             f"{path} holds an embedding, which has no answers. Give it to `nearfold embed "
@@ -170,4 +169,4 @@ def _opened(
             f"{path} was fitted with {argument(option)} {listing(fitted)}. Drop the flag, or fit "
             "another model."
         )
-    return reference, reference._source(query, options)
+    return reference

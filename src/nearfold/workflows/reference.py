@@ -27,6 +27,8 @@ from nearfold.tables import ReadOptions, RowSource, Table, check_inputs, read_ta
 from nearfold.workflows.cluster import connected
 from nearfold.workflows.inputs import refuse_several, without_guessed_ids
 from nearfold.workflows.label import Results
+from nearfold.workflows.sample_names import named_samples
+from nearfold.workflows.samples import predict_samples
 from nearfold.workflows.several import fit_references, named_references
 
 _NEIGHBORS = 10
@@ -144,6 +146,9 @@ class Reference(Choices):
     def predict(self, query: Any, **options: Any) -> pd.DataFrame:
         """Answer for each row of `query`.
 
+        Several samples, in a list or by name in a dict, are each answered on their own. They give
+        one frame, with a last column `source`: the name, the path, or "sample 1" and so on.
+
         Parameters
         ----------
         adapt : bool, optional
@@ -169,6 +174,8 @@ class Reference(Choices):
             for numbers, `id`, `prediction`, `lower`, `upper`, `novelty` and `status`. Levels add
             `level`, the finest that is sure, and `label_NAME` and `confidence_NAME` for each.
         """
+        if samples := named_samples(query):
+            return predict_samples(self, samples, options)
         results = self._results(query, options, Extras())
         return _whole(results.tables(), results.source.first)
 

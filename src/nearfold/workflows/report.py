@@ -1,19 +1,31 @@
 """What the page of `nearfold label` needs worked out; and `Report`, any page from Python."""
 
 import os
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import Any
 
 from nearfold.errors import InputError
 from nearfold.labelling import Answers, ClassHead, Extras
-from nearfold.report import Origin, Page, label_page, of_table, of_values
+from nearfold.report import (
+    Checksum,
+    Origin,
+    Page,
+    describe_model,
+    label_page,
+    of_table,
+    of_values,
+    samples_page,
+)
 from nearfold.runtime import progress
 from nearfold.tables import check_destination
 from nearfold.views import largest_classes
 from nearfold.workflows.label import Results
 from nearfold.workflows.outputs import files_among, without_folders
 from nearfold.workflows.reference import Reference
+from nearfold.workflows.sample_names import is_file, named_samples
+from nearfold.workflows.samples import survey
 from nearfold.workflows.viewing import Viewing
 
 # Each class that is left out costs a fit. A share of this many rows is within five points or so.
@@ -28,7 +40,8 @@ class Report:
     model : Reference, or one of nearfold's embeddings or learned metrics
         Already fitted.
     data : AnnData, DataFrame, array or path
-        The query for a `Reference`, or the rows that an embedding was fitted to.
+        The query for a `Reference`, or the rows that an embedding was fitted to. Several queries,
+        in a list or by name in a dict, get a page that compares their mixes.
     label : str or array-like of shape (n_samples,), optional
         For an embedding: a column of `data`, or a value for each row, to colour the rows by.
     map : str, optional
@@ -46,20 +59,23 @@ class Report:
     def __init__(
         self, model: Any, data: Any, *, label: Any = None, map: str | None = None, **options: Any
     ) -> None:
-        self._inputs = [Path(data)] if isinstance(data, str | os.PathLike) else []
+        samples = named_samples(data) if isinstance(model, Reference) else None
+        self._inputs = files_among(*samples.values()) if samples else files_among(data)
         self._others = files_among(*(options.get(x) for x in ("gene_map", "labels", "features")))
         if isinstance(model, Reference):
             if label is not None:
                 raise InputError("A Reference has its labels from fit. Drop label=.")
             model.model.head.require()
-            results = model._results(data, options, Extras(report=True))
             # The reader's notes call the reference by its path, and a page is passed on.
             notes = without_folders(model._notes, files_among(*model._sources))
+            if samples:
+                self._page = _samples_report(model, samples, notes, map, options)
+                return
+            results = model._results(data, options, Extras(report=True))
             results.labelled = results.labelled._replace(reference_notes=notes)
             given = options if map is None else {"map": map, **options}
-            self._page = label_report(
-                Viewing(model, results, map), self._origin(model, results, given)
-            )
+            theirs = Origin.of_command(*self._inputs).checksums or [of_table(results.source.first)]
+            self._page = label_report(Viewing(model, results, map), _origin(model, given, theirs))
         elif unused := [*options, *["map"] * (map is not None)]:
             raise InputError(f"{unused[0]}= goes with a Reference, not an embedding. Drop it.")
         else:
@@ -80,12 +96,39 @@ class Report:
             "</iframe>"
         )
 
-    def _origin(self, reference: Reference, results: Results, given: dict[str, Any]) -> Origin:
-        arguments = "".join(f", {name}={_shown(name, value)}" for name, value in given.items())
-        source, positions = reference.model.projection.features.source, reference.model.positions
-        ours = of_values(f"{source} (its rows' positions in the model)", positions)
-        theirs = Origin.of_command(*self._inputs).checksums or [of_table(results.source.first)]
-        return Origin(f"nearfold.Report(reference, query{arguments})", [ours, *theirs])
+
+def _origin(reference: Reference, given: dict[str, Any], theirs: list[Checksum]) -> Origin:
+    arguments = "".join(f", {name}={_shown(name, value)}" for name, value in given.items())
+    source, positions = reference.model.projection.features.source, reference.model.positions
+    ours = of_values(f"{source} (its rows' positions in the model)", positions)
+    return Origin(f"nearfold.Report(reference, query{arguments})", [ours, *theirs])
+
+
+def checksums_of(sample: str, path: Path) -> list[Checksum]:
+    """Under the sample's name, since files of one name may be in several folders."""
+    return [x._replace(name=f"{sample}: {x.name}") for x in Origin.of_command(path).checksums]
+
+
+def _samples_report(
+    reference: Reference,
+    samples: dict[str, Any],
+    notes: tuple[str, ...],
+    map: str | None,
+    options: dict[str, Any],
+) -> Page:
+    if map is not None:
+        raise InputError("The page of several samples has no map. Drop map=, or give one sample.")
+    found, theirs = [], []
+    surveyed = survey(reference, samples, options)
+    for (sample, results), data in zip(surveyed, samples.values(), strict=True):
+        found.append(sample)
+        if is_file(data):
+            theirs += checksums_of(sample.mix.name, Path(data))
+        else:
+            theirs.append(of_table(replace(results.source.first, source=sample.mix.name)))
+    with reference.model.threads():
+        summary = describe_model(reference.model, notes)
+    return samples_page(reference.model, found, (), summary, _origin(reference, options, theirs))
 
 
 def _shown(name: str, value: object) -> str:

@@ -11,6 +11,7 @@ from nearfold.tables.read.sources import (
     read_query,
     read_references,
     read_table,
+    share_options,
 )
 from nearfold.tables.read.tenx import files_of
 
@@ -31,4 +32,5 @@ __all__ = [
     "read_query",
     "read_references",
     "read_table",
+    "share_options",
 ]

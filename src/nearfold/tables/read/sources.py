@@ -128,7 +128,7 @@ def open_pair(
 ) -> tuple[Table, RowSource]:
     """A reference, which must have `column`, and a query of any length, which may."""
     check_inputs([reference, query], options)
-    options = _share_options(reference, query, options)
+    options = share_options(reference, query, options)
     expected = ExpectedColumns(options, _names(column), is_paired=True)
     known = _read(reference, "the reference", expected)
     try:
@@ -181,7 +181,7 @@ def _check_options(sources: Sequence[object], options: ReadOptions) -> None:
             raise InputError(f"{argument(name)} is for {inputs}, and no input is such. Drop it.")
 
 
-def _share_options(reference: object, query: object, options: ReadOptions) -> ReadOptions:
+def share_options(reference: object, query: object, options: ReadOptions) -> ReadOptions:
     """A sheet, layer or column that is named once, and that only one input has, is for that one."""
     both = [options, options.for_query()]
     for name, has in (("sheet", _has_sheet), ("use", _has_counts), ("gene_names", _has_names)):
