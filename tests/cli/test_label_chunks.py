@@ -111,7 +111,7 @@ def test_adapting_learns_from_the_same_rows(chunks_of, both_ways, monkeypatch):
     cells(150, 1).write_h5ad("r.h5ad")
     cells(300, 2).write_h5ad("q.h5ad")
     said, _ = both_ways("r.h5ad q.h5ad --label kind -o o.parquet --adapt", "o.parquet")
-    assert "of 300 best labels changed" in said
+    assert "of 100 best labels changed in a sample" in said
 
 
 def test_the_kind_of_values_is_that_of_the_whole_query(chunks_of, both_ways):
@@ -129,7 +129,7 @@ def test_the_report_counts_all_rows_and_draws_the_strangest(tables, chunks_of, m
     chunks_of(70)
     run(f"r.parquet q.parquet --label kind -o o.csv --report r.html {PLAIN}")
     html, result = Path("r.html").read_text(encoding="utf-8"), pd.read_csv("o.csv")
-    assert f"{result['status'].eq('ok').sum()} of 300 rows are labelled" in html
+    assert f"<b>{result['status'].eq('ok').sum()}</b> ok" in html
     assert "of the query's 300 rows" in html
     assert f'"{result["id"][result["novelty"].idxmax()]}"' in html
 

@@ -30,6 +30,7 @@ from nearfold.tables.read import (
     read_name_pairs,
     read_query,
     read_table,
+    share_options,
 )
 from nearfold.tables.table import Table, concatenate
 from nearfold.tables.write import (
@@ -76,6 +77,7 @@ __all__ = [
     "read_query",
     "read_table",
     "replacing",
+    "share_options",
     "split_lists",
     "spooling",
     "tidy",

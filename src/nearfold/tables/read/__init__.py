@@ -11,7 +11,7 @@ from nearfold.tables.read.h5ad import (
 from nearfold.tables.read.name_pairs import read_name_pairs
 from nearfold.tables.read.pairs import distances_of_similarities, first_pair, name_pair
 from nearfold.tables.read.partitions import PARQUET_SUFFIXES, parquet_files
-from nearfold.tables.read.sources import check_inputs, read_data, read_table
+from nearfold.tables.read.sources import check_inputs, read_data, read_table, share_options
 from nearfold.tables.read.streams import (
     Mapper,
     Piece,
@@ -49,4 +49,5 @@ __all__ = [
     "read_old_layout",
     "read_query",
     "read_table",
+    "share_options",
 ]
