@@ -1,5 +1,7 @@
 """The page that compares samples."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 
@@ -26,6 +28,11 @@ def test_the_mixes_are_those_of_the_table_on_a_phone(blobs, visit, tmp_path):
     assert [(row[0], row[1]) for row in cells] == [("<i>even", "30"), ("skewed", "40")]
     assert (abs(float(cells[0][-1][:-1]) - 100 * agreement) < 0.06, cells[1][-1]) == (True, "–")
     assert page.evaluate("document.documentElement.scrollWidth") == 400
+    with page.expect_download() as download:
+        page.get_by_label("Save this chart as SVG").first.click()
+    saved = ElementTree.parse(download.value.path())
+    legend = saved.iterfind(".//{*}text[@class='legendtext']")
+    assert ["".join(each.itertext()) for each in legend] == [*NAMES, "unassigned"]
 
 
 def test_numbers_get_a_box_for_each_sample(blobs, data_of, tmp_path):

@@ -28,8 +28,8 @@ def mixes(ax: Axes, found: Mixes) -> Axes:
         ax.xaxis.set_major_formatter(lambda share, _: f"{share:.0%}")
     else:
         low, first, median, third, high = found.values.T
-        ax.hlines(lines, low, high, color=INK, linewidth=0.8, zorder=0)
-        ax.barh(lines, third - first, 0.6, first, color=BLUE)
+        ax.hlines([*lines, *lines], [*low, *third], [*first, *high], color=INK, linewidth=0.8)
+        ax.barh(lines, third - first, 0.6, first, color=BLUE, alpha=0.5)
         ax.vlines(median, lines - 0.3, lines + 0.3, color=INK, linewidth=1.5)
         ax.use_sticky_edges = False
     names = [f"{printable(x)} ({n:,})" for x, n in zip(found.names, found.sizes, strict=True)]

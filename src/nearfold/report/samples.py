@@ -18,6 +18,8 @@ from nearfold.views import BLUE, MOST_CLASSES, RED, Mix, Mixes, percent, short
 
 # A share is taken to be at least this, so that a few rows make no strong colour.
 _FAINT_SHARE, _DARKEST = 0.005, 3
+# Every sample may earn the same warning, which would push the chart off the screen.
+_DOUBTS_ON_TOP = 2
 
 
 class Sample(NamedTuple):
@@ -49,6 +51,7 @@ def samples_page(
 ) -> Page:
     """`failed` names the samples that could not be labelled."""
     mixes = Mixes.of(model, [each.mix for each in samples])
+    doubts = [doubt for each in samples for doubt in each.doubts]
     return render(
         "samples",
         origin,
@@ -60,7 +63,8 @@ def samples_page(
         samples=samples,
         failed=failed,
         widest=_widest_gap(mixes) if mixes.legends else None,
-        doubts=[doubt for each in samples for doubt in each.doubts],
+        doubts=doubts[:_DOUBTS_ON_TOP],
+        further_doubts=doubts[_DOUBTS_ON_TOP:],
         n_features=model.projection.features.count,
     )
 
@@ -103,7 +107,7 @@ def _by_class(mixes: Mixes) -> Chart:
     folds = np.log2((shares + _FAINT_SHARE) / (shares.mean(axis=0) + _FAINT_SHARE))
     hover = [_in_words(mixes, name, own) for name, own in zip(names, shares.T, strict=True)]
     cells = charts.heatmap(folds.T, hover, (RED, "#f7f8fa", BLUE), zmin=-_DARKEST, zmax=_DARKEST)
-    text = [[percent(share) if share else "" for share in own] for own in shares.T]
+    text = [[percent(share) for share in own] for own in shares.T]
     cells |= {"text": text, "texttemplate": "%{text}", "textfont": {"size": 11}}
     left, top = (6 * max(len(short(x, 22)) for x in words) for words in (names, mixes.names))
     return Chart(
