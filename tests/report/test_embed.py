@@ -187,12 +187,3 @@ def test_the_variance_is_the_fits_even_if_other_rows_are_drawn(table, data_of, t
     Report(PCA(2).fit(frame), frame * [1, 1, 1, 50]).save(tmp_path / "r.html")
     drawn = data_of(tmp_path / "r.html")["charts"]["axes"]["data"][0]["y"]
     np.testing.assert_allclose(drawn, ForeignPCA(2).fit(frame).explained_variance_ratio_, 1e-3)
-
-
-def test_a_long_cloud_keeps_its_proportions_in_a_box_that_fits(visit, tmp_path):
-    points = np.random.default_rng(0).normal(size=(100, 3)) * [20, 4, 1]
-    Report(pca := PCA(3).fit(points), points).save(tmp_path / "r.html")
-    box = visit(tmp_path / "r.html").evaluate("byId('map').layout.scene.aspectratio")
-    sides, spans = np.array([box[axis] for axis in "xyz"]), np.ptp(pca.transform(points), axis=0)
-    np.testing.assert_allclose(sides / sides[0], spans / spans[0], 1e-2)
-    assert np.linalg.norm(sides) < 2

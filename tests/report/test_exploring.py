@@ -130,17 +130,23 @@ def test_a_class_in_two_parts_is_not_named_on_the_class_between_them():
     assert np.round(np.abs(names[:, 1]) / 9).tolist() == [0, 1]
 
 
-def test_names_in_three_dimensions_turning_and_mirroring(visit, tmp_path):
+def test_a_long_cloud_in_three_dimensions_is_named_turned_and_mirrored(visit, tmp_path):
     random = np.random.default_rng(0)
-    places = np.r_[random.normal(size=(10, 3)), [[12, 0, 1], [0, 9, -1], [-9, -3, 0]]]
+    places = np.r_[random.normal(size=(10, 3)), [[24, 0, 1], [0, 9, -1], [-24, -3, 0]]]
     towns = [f"Town {at}" for at in range(13)]
     matrix = pd.DataFrame(cdist(places, places), towns, towns)
-    embed(matrix, distances=True, dims=3, report=tmp_path / "r.html")
+    result = embed(matrix, distances=True, dims=3, report=tmp_path / "r.html")
     page = visit(tmp_path / "r.html", width=900)
     names = page.locator("#map .annotation-text")
     names.first.wait_for()
     assert sorted(names.all_text_contents()) == sorted(towns)
     assert_apart(names)
+
+    # It keeps its proportions, in a box that fits.
+    box = page.evaluate("byId('map').layout.scene.aspectratio")
+    sides, spans = np.array([box[x] for x in "xyz"]), np.ptp(result.iloc[:, 1:].to_numpy(), axis=0)
+    np.testing.assert_allclose(sides / sides[0], spans / spans[0], 1e-2)
+    assert np.linalg.norm(sides) < 2
 
     eye = "(({ x, y, z }) => [Math.atan2(y, x), z])(byId('map').layout.scene.camera.eye)"
     before = page.evaluate(eye)

@@ -93,7 +93,7 @@ function withLegend({ data, layout }, node, coloring, keys = []) {
       height: Math.max(node.clientHeight, 20 * entries.length + 40),
       margin: { ...layout.margin, r: layout.margin.r + LEGEND_WIDTH },
       showlegend: true,
-      legend: { orientation: "v", x: 1.02, y: 1, yanchor: "top" },
+      legend: { orientation: "v", x: 1.02, y: 1, yanchor: "top", traceorder: "normal" },
     },
   };
 }
