@@ -8,14 +8,15 @@ from nearfold.kernels.detours import with_detours
 from nearfold.kernels.forces import RUN, WHOLE_WEIGHT, Springs, move_rows
 from nearfold.kernels.fuzzy import memberships, settle_among
 from nearfold.kernels.genes import (
+    AXES_IN_BLOCK,
     dense_columns,
     entry_signs,
     gene_moments,
-    moved_columns,
+    move_columns,
+    place_cells,
     profile_sums,
     row_digests,
     unit_cube_roots,
-    weighted_unit_product,
 )
 from nearfold.kernels.kriging import KNOTS, fill_basis, kriging_shares
 from nearfold.kernels.margins import margin_loss
@@ -57,6 +58,7 @@ from nearfold.kernels.vote import (
 )
 
 __all__ = [
+    "AXES_IN_BLOCK",
     "COSINE",
     "DOT",
     "EXP2_ERROR",
@@ -108,8 +110,8 @@ __all__ = [
     "measure_rows",
     "memberships",
     "mirrored_product",
+    "move_columns",
     "move_rows",
-    "moved_columns",
     "nan_euclidean",
     "nearest_donors",
     "offer_matrix",
@@ -119,6 +121,7 @@ __all__ = [
     "pack_integers",
     "pair_distances",
     "paths_through",
+    "place_cells",
     "profile_sums",
     "project_in_turn",
     "project_rows",
@@ -144,6 +147,5 @@ __all__ = [
     "unit_sparse_rows",
     "weigh_places",
     "weighted_means",
-    "weighted_unit_product",
     "with_detours",
 ]

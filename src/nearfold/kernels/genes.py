@@ -1,11 +1,51 @@
 """Passes over cells' sparse counts, each one row at a time."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-from nearfold.runtime import Array, kernel
+from nearfold.kernels.vectors import Vectors, data_pointers
+from nearfold.runtime import Array, cgutils, helper, kernel
 
-# Most counts are small, and a cube root costs far more than looking one up.
-_LOOKED_UP = 256
+# A gene's part of a block of axes is one cache line.
+AXES_IN_BLOCK = 16
+_MEMO_BITS = 10
+
+
+@helper
+def _cube_root(counts: Array, words: Array, entry: Any, keys: Array, roots: Array) -> Any:
+    """A cell has few distinct values, even once normalised, so their roots are remembered."""
+    slot = np.uint32(words[entry] * np.uint32(2654435761)) >> np.uint32(32 - _MEMO_BITS)
+    if keys[slot] != words[entry]:
+        keys[slot], roots[slot] = words[entry], np.cbrt(np.float64(counts[entry]))
+    return roots[slot]
+
+
+def _emit_block_product(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    values, lines, axes, out = data_pointers(context, builder, signature, arguments[:4])
+    count, first_line, place = arguments[4:]
+    vectors, singles = Vectors(builder, AXES_IN_BLOCK), ir.VectorType(ir.FloatType(), AXES_IN_BLOCK)
+    block = builder.gep(builder.bitcast(axes, singles.as_pointer()), [first_line])
+    total = cgutils.alloca_once_value(builder, vectors.zeros)
+    with cgutils.for_range(builder, count) as loop:
+        value, line = (builder.load(builder.gep(x, [loop.index])) for x in (values, lines))
+        pulls = builder.fpext(builder.load(builder.gep(block, [line]), align=4), vectors.zeros.type)
+        builder.store(vectors.add_product(builder.load(total), vectors.repeat(value), pulls), total)
+    builder.store(builder.load(total), vectors.row(out, place), align=8)
+
+
+@intrinsic
+def _block_product(
+    context: Any, values: Any, lines: Any, axes: Any, out: Any, count: Any, first: Any, place: Any
+) -> Any:
+    """`out[place] = values[:count] @ axes[first + lines[:count]]`, in blocks of axes.
+
+    Numba would not keep the sums in registers.
+    """
+    return types.void(values, lines, axes, out, *[types.intp] * 3), _emit_block_product
 
 
 @kernel
@@ -37,21 +77,27 @@ def row_digests(entries: Array, columns: Array, starts: Array, salts: Array) -> 
 
 
 @kernel
-def moved_columns(
-    entries: Array, columns: Array, starts: Array, rows: Array, places: Array
-) -> tuple[Array, Array, Array]:
-    """CSR parts of `rows`, with column j moved to `places[j]`. Zeros, gaps and place -1 go."""
-    room = 1
-    for row in rows:
-        room += starts[row + 1] - starts[row]
-    values, moved = np.empty(room, np.float32), np.empty(room, np.int32)
-    ends, end = np.zeros(len(rows) + 1, np.int64), 0
+def move_columns(
+    entries: Array,
+    columns: Array,
+    starts: Array,
+    rows: Array,
+    places: Array,
+    values: Array,
+    moved: Array,
+) -> Array:
+    """Copy `rows`, with column j at `places[j]`, and return their ends. Zeros, gaps and -1 go.
+
+    `values` and `moved` need room for one more entry than the rows have.
+    """
+    ends, end = np.zeros(len(rows) + 1, np.int64), np.uintp(0)
     for at, row in enumerate(rows):
         for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            values[end], moved[end] = entries[entry], places[np.uint32(columns[entry])]
-            end += (moved[end] >= 0) & (abs(values[end]) > 0)
+            value, place = entries[entry], places[np.uint32(columns[entry])]
+            values[end], moved[end] = value, place
+            end += np.uintp((place >= 0) & (abs(value) > 0))
         ends[at + 1] = end
-    return values[:end], moved[:end], ends
+    return ends
 
 
 @kernel
@@ -70,21 +116,18 @@ def dense_columns(
 
 
 @kernel
-def unit_cube_roots(counts: Array, starts: Array) -> Array:
-    """The cube root of each entry, with each row scaled to unit length."""
-    known = np.cbrt(np.arange(_LOOKED_UP)).astype(np.float32)
-    roots = np.empty(len(counts), np.float32)
+def unit_cube_roots(counts: Array, starts: Array, roots: Array) -> None:
+    """Fill `roots` with the cube root of each entry, with each row scaled to unit length."""
+    keys, known = np.zeros(2**_MEMO_BITS, np.uint32), np.zeros(2**_MEMO_BITS, np.float32)
+    words = counts.view(np.uint32)
     for row in range(len(starts) - 1):
         squares = 0.0
         for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            count = counts[entry]
-            is_known = 0 <= count < _LOOKED_UP and count == int(count)
-            roots[entry] = known[int(count)] if is_known else np.cbrt(count)
+            roots[entry] = _cube_root(counts, words, entry, keys, known)
             squares += np.float64(roots[entry]) ** 2
         factor = np.float32(1 / np.sqrt(squares))
         for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             roots[entry] *= factor
-    return roots
 
 
 @kernel
@@ -111,27 +154,32 @@ def gene_moments(
 
 
 @kernel
-def weighted_unit_product(
-    entries: Array, columns: Array, starts: Array, weights: Array, axes: Array
-) -> Array:
-    """Each row times `axes`, over the length that it has once its genes are weighted.
+def place_cells(
+    entries: Array, columns: Array, starts: Array, are_counts: bool, weights: Array, axes: Array
+) -> tuple[Array, Array]:
+    """From cells, as counts or as their cube roots, to coordinates, in one visit to each.
 
-    A gene of weight 0 is left out.
+    `axes` is blocks by genes by `AXES_IN_BLOCK`, and `weights` is genes by 2. Returns the roots'
+    products with all the axes, and their two lengths, with the genes weighted in each way.
     """
-    products = np.zeros((len(starts) - 1, axes.shape[1]))
-    for row in range(len(products)):
-        squares, own = 0.0, products[row]
+    n_rows, (n_blocks, n_genes, _) = len(starts) - 1, axes.shape
+    products, lengths = np.empty((n_rows, n_blocks * AXES_IN_BLOCK)), np.empty((n_rows, 2))
+    keys, known = np.zeros(2**_MEMO_BITS, np.uint32), np.zeros(2**_MEMO_BITS, np.float32)
+    words, room = entries.view(np.uint32), np.diff(starts).max() if n_rows else 0
+    values, genes = np.empty(room), np.empty(room, np.intp)
+    for row in range(n_rows):
+        count, first, second = np.uintp(0), 0.0, 0.0
         for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            gene = np.uint32(columns[entry])
-            if weights[gene] == 0:
-                continue
-            value = np.float64(entries[entry])
-            squares += (value * weights[gene]) ** 2
-            for axis in range(len(own)):
-                own[axis] += value * axes[gene, axis]
-        if squares > 0:
-            own /= np.sqrt(squares)
-    return products
+            root = _cube_root(entries, words, entry, keys, known) if are_counts else entries[entry]
+            gene, value = np.uint32(columns[entry]), np.float64(root)
+            values[count], genes[count], count = value, gene, count + np.uintp(1)
+            first += (value * weights[gene, 0]) ** 2
+            second += (value * weights[gene, 1]) ** 2
+        lengths[row, 0], lengths[row, 1] = np.sqrt(first), np.sqrt(second)
+        for block in range(n_blocks):
+            place = row * n_blocks + block
+            _block_product(values, genes, axes, products, np.intp(count), block * n_genes, place)
+    return products, lengths
 
 
 @kernel

@@ -13,6 +13,7 @@ from nearfold.kernels.shortlists import (
     Probe,
     Shortlists,
     hit_members,
+    limit_by_least,
     limit_from_distance,
     settle,
     shortlist,
@@ -22,6 +23,8 @@ from nearfold.runtime import Array, helper, kernel, trailing_zeros
 
 # Every group of queries passes over this much of the reference while it is in the second cache.
 _SLAB_BYTES = 192 * 1024
+# Priming scores one part in this many twice, at most. A strip has 64 places, which bounds its k.
+_PRIMED_SHARE, _MOST_PRIMED = 4, 48
 
 
 @helper
@@ -66,6 +69,32 @@ def _scan_slab(
     return ranked
 
 
+@helper
+def _prime(lists: Shortlists, packed: Packed, probe: Probe, group: int, k: int) -> None:
+    """Start from a limit that a few strips prove, and spare the lists their early churn.
+
+    Each place in a strip keeps its least score. Those are of different rows, so the k-th of them
+    bounds the k-th of all, and no branch depends on a score.
+    """
+    n_strips = min(k, (len(packed.panels) - 1) // STRIP // _PRIMED_SHARE)
+    if n_strips < 2 or k > _MOST_PRIMED:
+        return
+    least, tiles = lists.least, lists.tiles
+    for strip in range(n_strips):
+        if (
+            _next_hit(lists, packed, probe, group, strip * STRIP, (strip + 1) * STRIP)
+            > strip * STRIP
+        ):
+            return
+        for part in range(STRIP):
+            for member in range(QUERIES):
+                for row in range(ROWS):
+                    score, low = tiles[part, member, row], least[member, part * ROWS + row]
+                    least[member, part * ROWS + row] = low if strip and low < score else score
+    for member in range(min(QUERIES, len(lists.sizes) - group * QUERIES)):
+        limit_by_least(lists, probe, group * QUERIES + member, member, k)
+
+
 @kernel
 def scan_nearest(
     lists: Shortlists,
@@ -82,6 +111,8 @@ def scan_nearest(
     `guess`, lists keep only so many and a wide margin, and the scan gives up if that was too few.
     """
     k, slab = best.shape[1], _slab_size(packed)
+    for group in range(len(probe.groups)):
+        _prime(lists, packed, probe, group, k)
     for start in range(0, len(packed.panels), slab):
         expected = k * (start + slab) / len(packed.panels)
         kept = min(k, int(expected + 5 * expected**0.5) + 8) if guess else k

@@ -65,6 +65,7 @@ class Shortlists(NamedTuple):
     rows: Array
     tiles: Array
     masks: Array
+    least: Array
 
 
 class Hits(NamedTuple):
@@ -86,11 +87,12 @@ def empty_shortlists(probe: Probe, k: int) -> Shortlists:
         sizes=np.zeros(count, np.intp),
         scores=np.empty((count, room), np.float32),
         places=np.empty((count, room), np.intp),
-        spare=np.empty((2, room), np.float32),
+        spare=np.empty((2, max(room, STRIP * ROWS)), np.float32),
         distances=np.empty(room + 3),
         rows=np.empty(room, np.intp),
         tiles=np.empty((STRIP, QUERIES, ROWS), np.float32),
         masks=np.empty(QUERIES, np.uint64),
+        least=np.empty((QUERIES, STRIP * ROWS), np.float32),
     )
 
 
@@ -144,6 +146,12 @@ def _kth_smallest(scores: Array, q: int, count: int, k: int, spare: Array) -> fl
             k, count = k - count + more, more
             for entry in range(count):
                 spare[0, entry] = spare[1, entry]
+
+
+@helper
+def limit_by_least(lists: Shortlists, probe: Probe, q: int, member: int, k: int) -> None:
+    score = _kth_smallest(lists.least, member, STRIP * ROWS, k, lists.spare)
+    lists.limits[q] = min(lists.limits[q], _limit_from_score(probe, q, score))
 
 
 @helper

@@ -3,7 +3,8 @@
 from nearfold.labelling.agreement import ByName, ByTable, ClassAgreement
 from nearfold.labelling.answers import blanks_of, class_codes, spelling, target_numbers
 from nearfold.labelling.cells.model import CellModel
-from nearfold.labelling.cells.sketch import CellRidge, CellSketch
+from nearfold.labelling.cells.ridge import CellRidge
+from nearfold.labelling.cells.sketch import CellSketch
 from nearfold.labelling.clusters.census import Census, Cluster
 from nearfold.labelling.clusters.grouping import SCATTERED, NovelGroups
 from nearfold.labelling.clusters.markers import Marker

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nearfold.errors import InputError, argument
-from nearfold.kernels import moved_columns, unit_cube_roots
+from nearfold.kernels import move_columns, unit_cube_roots
 from nearfold.linalg import reciprocal, row_sums, scale_rows, shares_of, unit_rows, with_entries
 from nearfold.prepare.features import Features, Match
 from nearfold.prepare.scales import SCALED, Scale, unlog
@@ -71,10 +71,7 @@ class Expression(Frozen):
         assert scale is not None
         given = table.values if sparse.issparse(table.values) else sparse.csr_matrix(table.values)
         rows = np.arange(given.shape[0]) if rows is None else rows
-        parts = moved_columns(
-            *csr_parts(given), frozen(rows, np.intp), frozen(match.places, np.intp)
-        )
-        counts = unlog(sparse.csr_matrix(parts, (len(rows), len(match.shared))), scale)
+        counts = unlog(_moved(given, rows, match.places, len(match.shared)), scale)
         if match.repeated:
             counts.sum_duplicates()
         return counts
@@ -113,8 +110,15 @@ def some_genes(cells: Matrix, rows: Array, genes: Array) -> Matrix:
     """`cells[rows][:, genes]`."""
     places = np.full(cells.shape[1], -1)
     places[genes] = np.arange(len(genes))
-    parts = moved_columns(*csr_parts(cells), frozen(rows, np.intp), frozen(places, np.intp))
-    return sparse.csr_matrix(parts, (len(rows), len(genes)))
+    return _moved(cells, rows, places, len(genes))
+
+
+def _moved(cells: Matrix, rows: Array, places: Array, width: int) -> Matrix:
+    # NumPy asks for huge pages, which are far quicker to fill than those that a kernel gets.
+    room = int(np.diff(cells.indptr)[rows].sum()) + 1
+    parts = np.empty(room, np.float32), np.empty(room, np.int32)
+    ends = move_columns(*csr_parts(cells), frozen(rows, np.intp), frozen(places, np.int32), *parts)
+    return sparse.csr_matrix((*(each[: ends[-1]] for each in parts), ends), (len(rows), width))
 
 
 def _at_unit_length(rows: Matrix) -> Matrix:
@@ -123,4 +127,5 @@ def _at_unit_length(rows: Matrix) -> Matrix:
 
 def _roots(counts: Matrix) -> Matrix:
     entries, _, starts = csr_parts(counts)
-    return with_entries(counts, unit_cube_roots(entries, starts))
+    unit_cube_roots(entries, starts, roots := np.empty(len(entries), np.float32))
+    return with_entries(counts, roots)

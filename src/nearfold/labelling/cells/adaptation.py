@@ -8,7 +8,8 @@ import numpy as np
 from nearfold.labelling.cells.groups import group_signs, small_groups
 from nearfold.labelling.cells.novelty import beside_the_rest
 from nearfold.labelling.cells.peers import Peers, mean_over
-from nearfold.labelling.cells.sketch import CellRidge, CellSketch, Moments
+from nearfold.labelling.cells.ridge import CellRidge, PackedRidges
+from nearfold.labelling.cells.sketch import CellSketch, Moments
 from nearfold.linalg import reciprocal, unit_rows
 from nearfold.runtime import Array, Matrix
 
@@ -37,14 +38,17 @@ class Adaptation(NamedTuple):
     signs: Array
     # The sample's `QUERY_SIGNS`.
     overall: Array
+    # The ridge, and the peers' components.
+    packed: PackedRidges
 
     def transform(self, cells: Matrix) -> Array:
         return self.assess(cells)[0]
 
-    def assess(self, cells: Matrix) -> tuple[Array, Array]:
+    def assess(self, cells: Matrix, are_counts: bool = False) -> tuple[Array, Array]:
         """The cells' positions, and their peers' mean signs."""
-        found = self.peers.find(cells)
-        scores = self.peers.drawn(self.ridge.scores(cells), found, self.scores)
+        scores, components = self.packed.scores(cells, are_counts)
+        found = self.peers.find(components)
+        scores = self.peers.drawn(scores, found, self.scores)
         return self.ridge.positions(scores), mean_over(found, self.signs)
 
 
@@ -83,7 +87,7 @@ def adapt(plain: "CellModel", cells: Matrix) -> "CellModel":
     )
     signs, typical = beside_the_rest(signs, mean_over(found, signs), classes)
     overall = np.append(typical, _coherence(plain.ridge, cells, scores))
-    step = Adaptation(ridge, peers, placed, signs, overall)
+    step = Adaptation(ridge, peers, placed, signs, overall, PackedRidges(ridge, peers.components))
     return replace(model, projection=replace(model.projection, steps=(step,)))
 
 

@@ -24,7 +24,8 @@ from nearfold.labelling.cells.novelty import (
     weighed,
     with_foreign,
 )
-from nearfold.labelling.cells.sketch import HALVES, CellRidge, CellSketch, Moments, columns_of
+from nearfold.labelling.cells.ridge import CellRidge
+from nearfold.labelling.cells.sketch import HALVES, CellSketch, Moments, columns_of
 from nearfold.labelling.examples import Examples, sample_rows
 from nearfold.labelling.heads import Evidence
 from nearfold.labelling.model import LabelModel, Provenance
@@ -33,7 +34,16 @@ from nearfold.labelling.spaces import fit_space
 from nearfold.labelling.validation import Trial, novelty_limit, splits, trial_of, validate
 from nearfold.linalg import group_means, reciprocal, row_sums, unit_rows, with_entries
 from nearfold.prepare import Completion, Expression, Projection
-from nearfold.runtime import DOUBLES, Array, Matrix, Quantity, map_blocks, quietly, require
+from nearfold.runtime import (
+    DOUBLES,
+    Array,
+    Matrix,
+    Quantity,
+    block_rows,
+    map_blocks,
+    quietly,
+    require,
+)
 
 # A named space's fold is fitted to this many stored values, or this many rows if that is more.
 _ENTRIES_FITTED, _ROWS_FITTED = 10_000_000, 10_000
@@ -216,7 +226,8 @@ class CellModel(LabelModel):
         step = next(iter(self.projection.steps), None)
         if not isinstance(step, Adaptation):
             return super()._assess(values)
-        placed, signs = step.assess(self.roots(values))
+        are_counts = self._kind.view == "roots"
+        placed, signs = step.assess(values if are_counts else self.roots(values), are_counts)
         own, foreign = (
             weighed(BESIDE_PEERS, CELL_SIGNS, signs),
             weighed(FOREIGN, QUERY_SIGNS, step.overall),
@@ -224,6 +235,10 @@ class CellModel(LabelModel):
         oddness = with_foreign(own, foreign)
         evidence = self.voters.evidence(placed)._replace(ceiling=ceiling_of(oddness, SUSPECT))
         return evidence, novelty_of(oddness)
+
+    def _block_size(self, values: Matrix) -> int:
+        """A chunk is one block, which spares a copy of it, unless its classes are many."""
+        return block_rows(2 * values.nnz / values.shape[0] + 64 * self.positions.shape[1])
 
     def _strangeness(self, values: Matrix, rows: Matrix, placed: Matrix, winners: Array) -> Array:
         if self.head.codes is None:

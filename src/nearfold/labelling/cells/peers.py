@@ -3,8 +3,10 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
-from nearfold.labelling.cells.sketch import CellRidge, columns_of, leading_axes
+from nearfold.labelling.cells.ridge import CellRidge
+from nearfold.labelling.cells.sketch import columns_of, leading_axes
 from nearfold.linalg import reciprocal
 from nearfold.runtime import Array, Matrix
 from nearfold.search import Index, build_index
@@ -40,9 +42,9 @@ class Peers(NamedTuple):
         count = 1 + min(n_cells // max(_CELLS_PER_PEER, _CELLS_PER_CLASS * n_classes), _MOST_PEERS)
         return cls(components, build_index(components.transform(cells)), count)
 
-    def find(self, cells: Matrix | None = None) -> Array:
-        """For each cell, or each of the sample, its nearest there: its peers and then some."""
-        placed = self.index.points if cells is None else self.components.transform(cells)
+    def find(self, scores: Array | None = None) -> Array:
+        """For cells with these components, or for the sample: their peers, and then some."""
+        placed = self.index.points if scores is None else self.components.positions(scores)
         k = min(max(self.count, _FEWEST_WITNESSES), len(self.index))
         return self.index.nearest(placed, k)[1]
 
@@ -52,4 +54,6 @@ class Peers(NamedTuple):
 
 
 def mean_over(found: Array, values: Array) -> Array:
-    return np.asarray(sum(values[column] for column in found.T) / found.shape[1])
+    starts, shape = np.arange(0, found.size + 1, found.shape[1]), (len(found), len(values))
+    picks = sparse.csr_matrix((np.ones(found.size), found.ravel(), starts), shape)
+    return np.asarray(picks @ values / found.shape[1])

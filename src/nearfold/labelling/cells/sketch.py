@@ -11,11 +11,11 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from nearfold.kernels import dense_columns, gene_moments, weighted_unit_product
-from nearfold.linalg import reciprocal, unit_rows
+from nearfold.kernels import dense_columns, gene_moments
+from nearfold.labelling.cells.ridge import SINGLES, CellRidge
+from nearfold.linalg import reciprocal
 from nearfold.prepare import csr_parts
 from nearfold.runtime import (
-    DOUBLES,
     INTEGERS,
     Array,
     Frozen,
@@ -27,12 +27,11 @@ from nearfold.runtime import (
     require,
 )
 
-SINGLES, HALVES = floats(np.float32), floats(np.float16)
+HALVES = floats(np.float16)
 # With more components than a third of the cells, the sketch would begin to hold the cells.
 _COMPONENTS, _CELLS_PER_COMPONENT = 30, 3
 # The part that all cells' profile has in each class's, for its likelihood.
 _SMOOTHING = 0.1
-_ENTRIES_PER_THREAD = 500_000
 # The components are found in a sample of the cells, on the genes that mark classes best.
 _CELLS_SAMPLED, _GENES_SAMPLED, _SPARE_COMPONENTS = 4_000, 1_500, 10
 
@@ -56,38 +55,6 @@ class Moments(NamedTuple):
 
     def less(self, part: Self) -> Self:
         return type(self)(*(ours - theirs for ours, theirs in zip(self, part, strict=True)))
-
-
-class CellRidge(Frozen):
-    """The step that scores a cell linearly, over the length that it has with its genes weighted."""
-
-    weights: Annotated[Array, Quantity(DOUBLES, "inputs")]
-    axes: Annotated[Array, Quantity(SINGLES, "inputs outputs")]
-    offset: Annotated[Array, Quantity(DOUBLES, "outputs")]
-    # Cells of another study score lower all round, so for classes only the direction is compared.
-    is_unit: bool
-
-    def scores(self, cells: Matrix) -> Array:
-        if cells.shape[1] != len(self.weights):
-            raise ValueError("its steps do not fit together")
-        (entries, columns, starts), space = (
-            csr_parts(cells),
-            (frozen(self.weights), frozen(self.axes)),
-        )
-
-        def product(rows: slice) -> Array:
-            return weighted_unit_product(
-                entries, columns, starts[rows.start : rows.stop + 1], *space
-            )
-
-        size = max(1, _ENTRIES_PER_THREAD * cells.shape[0] // max(1, cells.nnz))
-        return np.asarray(np.vstack(map_blocks(product, cells.shape[0], size)) + self.offset)
-
-    def positions(self, scores: Array) -> Array:
-        return np.asarray(unit_rows(scores) if self.is_unit else scores, np.float32)
-
-    def transform(self, cells: Matrix) -> Array:
-        return self.positions(self.scores(cells))
 
 
 class CellSketch(Frozen):
