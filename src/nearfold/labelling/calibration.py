@@ -52,9 +52,11 @@ def fit_weights(signs: Array, answers: Array) -> Array:
         return np.asarray(optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x)
 
 
-def probabilities_of(signs: Array, weights: Array, novelty: Array) -> Array:
-    # No held-out row vouches for a novel one, whose odds fade as it gets stranger.
-    logits = np.einsum("s,src->rc", weights, signs) / np.maximum(novelty, 1)[:, None]
+def probabilities_of(signs: Array, weights: Array, novelty: Array | None) -> Array:
+    logits = np.einsum("s,src->rc", weights, signs)
+    if novelty is not None:
+        # No held-out row vouches for a novel one, whose odds fade as it gets stranger.
+        logits /= np.maximum(novelty, 1)[:, None]
     return np.asarray(special.softmax(logits, axis=1))
 
 

@@ -145,6 +145,10 @@ class Head(Frozen):
         """Fitted to the evidence on these held-out rows."""
         raise NotImplementedError
 
+    def chances(self, evidence: Evidence, novelty: Array | None = None) -> Array:
+        """Rows by classes of calibrated probabilities."""
+        raise NotImplementedError
+
     def answer(self, evidence: Evidence, novelty: Array, trust: Trust, copies: int = 1) -> Answers:
         """Each run of `copies` rows is one row with its gaps filled in as many ways."""
         raise NotImplementedError
@@ -224,15 +228,17 @@ class ClassHead(Head):
     def calibrated(self, evidence: Evidence, rows: Array) -> Self:
         return replace(self, weights=fit_weights(self._signs(evidence), self.answers[rows]))
 
-    def answer(self, evidence: Evidence, novelty: Array, trust: Trust, copies: int = 1) -> Answers:
+    def chances(self, evidence: Evidence, novelty: Array | None = None) -> Array:
         weights = self.weights
         if weights is None:
             weights = starting_weights(len(self.classes)) + np.array([0, 0, _UNTESTED_CLOSENESS])
         chances = probabilities_of(self._signs(evidence), weights, novelty)
         if evidence.ceiling is not None:
             chances = under_ceiling(chances, evidence.ceiling, self._even(self.decide(chances)))
-        if not self.keeps_mix:
-            chances = with_winners(chances, self.decide(evidence.votes))
+        return chances if self.keeps_mix else with_winners(chances, self.decide(evidence.votes))
+
+    def answer(self, evidence: Evidence, novelty: Array, trust: Trust, copies: int = 1) -> Answers:
+        chances = self.chances(evidence, novelty)
         chances, votes, closeness = (
             _mean_of_copies(each, copies) for each in (chances, *evidence[:2])
         )

@@ -38,7 +38,7 @@ from nearfold.runtime import (
 )
 
 # A row with nothing in any feature would otherwise pass for the most ordinary.
-_NOVELTY_OF_BLANK = 10.0
+NOVELTY_OF_BLANK = 10.0
 
 
 class Provenance(Frozen):
@@ -141,7 +141,7 @@ class LabelModel(Frozen):
         parts, order = [], []
         for rows, filled, copies in self._blocks(values):
             evidence, novelty = self._assess(filled)
-            novelty = np.where(self.is_blank(filled), _NOVELTY_OF_BLANK, novelty)
+            novelty = np.where(self.is_blank(filled), NOVELTY_OF_BLANK, novelty)
             answers = self.head.answer(evidence, novelty, trust, copies)
             parts.append(answers if with_probabilities else answers._replace(probabilities=None))
             order.append(rows)

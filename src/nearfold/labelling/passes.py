@@ -19,7 +19,7 @@ from nearfold.runtime import Array, Matrix
 from nearfold.tables import RowSource, Table, numbered
 
 # This many stored values are fitted in about a gigabyte. A type keeps enough cells to be learned.
-_CELLS = Quota(25_000_000, lightest=400, is_even=True, fewest=15, least=30_000, are_cells=True)
+_CELLS = Quota(25_000_000, lightest=400, is_even=True, fewest=15, least=24_000, are_cells=True)
 # A table's accuracy keeps rising with its rows, so it is sampled only where memory would run out.
 _TABLE_VALUES, _TABLE_ROWS, _ROWS_OF_A_CLASS = 2**27, 100_000, 100
 

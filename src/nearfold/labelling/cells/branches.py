@@ -16,10 +16,11 @@ from scipy.spatial.distance import pdist
 from nearfold.catalogue import Choices, Trust
 from nearfold.labelling.cells.branching import branches_of
 from nearfold.labelling.cells.model import CellModel, preparation_for
+from nearfold.labelling.cells.novelty import SUSPECT, by_itself, ceiling_of, log_odds_of, novelty_of
 from nearfold.labelling.examples import Examples, sample_evenly
 from nearfold.labelling.heads import Answers, ClassHead, joined, statuses
 from nearfold.labelling.levels import LevelHead
-from nearfold.labelling.model import LabelModel, Provenance
+from nearfold.labelling.model import NOVELTY_OF_BLANK, LabelModel, Provenance
 from nearfold.labelling.validation import HeldOut
 from nearfold.labelling.voters import Ballots
 from nearfold.linalg import unit_rows
@@ -40,8 +41,10 @@ from nearfold.runtime import (
 
 # Up to here, one model tells all the classes apart.
 MOST_UNBRANCHED = 256
-# The trunk learns from this many cells of each class. A branch keeps this many genes.
-_CELLS_FOR_THE_TRUNK, _GENES = 4, 2_000
+# So many cells vote in the trunk, and at least so many of each class.
+_TRUNK_CELLS, _FEWEST_OF_A_CLASS = 20_000, 3
+# A branch keeps this many genes.
+_GENES = 2_000
 # A cell is asked about in each branch that is this likely beside its likeliest, up to so many.
 _LIKELY, _MOST_ASKED = 0.1, 4
 _ROWS_AT_ONCE, _AXES = 20_000, 16
@@ -88,12 +91,18 @@ class Branch(Frozen):
     def transform(self, cells: Matrix, rows: Array) -> Array:
         return self.model.ridge.transform(self.own(cells, rows))
 
-    def chances(self, cells: Matrix, rows: Array, novelty: Array) -> Array:
+    def chances(self, cells: Matrix, rows: Array) -> Array:
         """Rows by classes, given that the rows are of this branch."""
         if self.is_blind:
             return np.full((len(rows), len(self.classes)), 1 / len(self.classes))
-        evidence = self.model.voters.evidence(self.transform(cells, rows))
-        return np.asarray(self.model.head.answer(evidence, novelty, Trust()).probabilities)
+        return self.model.head.chances(self.model.voters.evidence(self.transform(cells, rows)))
+
+    def novelty(self, cells: Matrix, rows: Array, classes: Array) -> Array:
+        """How poorly each row shows the markers of its class, by itself."""
+        signs = self.model.signs(
+            unit_rows(self.own(cells, rows)), np.searchsorted(self.classes, classes)
+        )
+        return novelty_of(by_itself(signs)) / self.model.novelty_limit
 
     def for_features(self, shared: Array) -> Self:
         if not len(kept := np.flatnonzero(np.isin(self.genes, shared))):
@@ -132,7 +141,7 @@ class BranchedModel(LabelModel):
             some = Examples(examples.values[rows], ClassHead(codes, classes), units, True)
             return some, projection, Provenance(rows, rows, {}, None, group, None, 0, 0, 0)
 
-        few = sample_evenly(answers, _CELLS_FOR_THE_TRUNK)
+        few = sample_evenly(answers, max(_FEWEST_OF_A_CLASS, _TRUNK_CELLS // (answers.max() + 1)))
         trunk = CellModel.fit(*part(few, branch_of_row), chosen, chosen)
         sums = (
             trunk.totals(trunk.roots(examples.values[block]), branch_of_row[block])[0]
@@ -267,21 +276,32 @@ class BranchedModel(LabelModel):
 
     def _answer(self, values: Matrix, trust: Trust, with_probabilities: bool) -> Answers:
         """A class's chance is its branch's, times its own there. Unasked branches are even."""
-        top, cells = self.trunk.answer(values, trust, True), self.roots(values)
-        assert top.probabilities is not None
+        (evidence, novelty), cells = self.trunk._assess(values), self.roots(values)
+        top = self.trunk.head.chances(evidence._replace(ceiling=None))
         is_asked, heard = self._worth_asking(top), []
         for at in np.flatnonzero(is_asked.any(axis=0)):
             branch, rows = self.branches[at], np.flatnonzero(is_asked[:, at])
-            chances = branch.chances(cells, rows, top.novelty[rows])
-            heard.append((rows, branch.classes, top.probabilities[rows, at, None] * chances))
-        (best, runner_up), (confidence, _) = _best_two(heard, len(top.best))
-        status = statuses(top.novelty, confidence, trust)
-        answers = Answers(best, top.novelty, status, confidence, runner_up)
-        each_unasked = top.probabilities * ~is_asked / self._sizes
+            heard.append((rows, branch.classes, top[rows, at, None] * branch.chances(cells, rows)))
+        (best, runner_up), (peaks, _) = _best_two(heard, len(top))
+        # A class's own markers look strange to the trunk, so its branch may vouch for a cell.
+        doubted = np.flatnonzero(novelty > novelty_of(np.array(2 * SUSPECT)))
+        for at, rows in self._routes(best[doubted]):
+            own = self.branches[at].novelty(cells, rows := doubted[rows], best[rows])
+            novelty[rows] = np.minimum(novelty[rows], own)
+        novelty[self.is_blank(values)] = NOVELTY_OF_BLANK
+        # What is over a suspect cell's ceiling is spread over all the classes.
+        even, ceilings = 1 / len(self._branch_of), ceiling_of(log_odds_of(novelty), SUSPECT)
+        kept = np.minimum(1, (ceilings - even) / np.maximum(peaks - even, 1e-9))
+        heard = [(rows, x, each * kept[rows, None]) for rows, x, each in heard]
+        confidence = kept * peaks + (1 - kept) * even
+        answers = Answers(
+            best, novelty, statuses(novelty, confidence, trust), confidence, runner_up
+        )
+        each_unasked = kept[:, None] * top * ~is_asked / self._sizes + (1 - kept[:, None]) * even
         if with_probabilities:
             answers = answers._replace(probabilities=(whole := each_unasked[:, self._branch_of]))
             for rows, classes, chances in heard:
-                whole[np.ix_(rows, classes)] = chances
+                whole[np.ix_(rows, classes)] += chances
         if not isinstance(self.head, LevelHead):
             return answers
         sums = []
@@ -293,19 +313,16 @@ class BranchedModel(LabelModel):
                 )
         return self.head.with_levels(answers, sums, trust)
 
-    def _worth_asking(self, top: Answers) -> Array:
-        """Rows by branches. No class of a branch that is not asked could be the best."""
-        assert top.probabilities is not None
-        assert top.confidence is not None
-        peaks, sizes = top.confidence[:, None], self._sizes[top.best]
-        is_asked = top.probabilities >= np.minimum(_LIKELY, self._sizes / sizes[:, None]) * peaks
-        # Where all is in doubt, more branches would cost time and settle nothing.
-        count = min(_MOST_ASKED, len(self.branches))
-        is_asked &= top.probabilities >= np.partition(top.probabilities, -count)[:, -count, None]
-        is_asked &= is_asked.cumsum(axis=1) <= count
-        is_asked[np.arange(len(sizes)), top.best] = True
-        is_asked[np.arange(len(sizes)), top.runner_up] |= sizes == 1
-        return np.asarray(is_asked)
+    def _worth_asking(self, top: Array) -> Array:
+        """Rows by branches, from their chances. An unasked branch has no class that could win."""
+        ranked = np.argsort(-top, axis=1, kind="stable")[:, :_MOST_ASKED]
+        chances, sizes = np.take_along_axis(top, ranked, axis=1), self._sizes[ranked]
+        is_likely = chances >= np.minimum(_LIKELY, sizes / sizes[:, :1]) * chances[:, :1]
+        # A branch of one class has no runner-up.
+        is_likely[:, 1] |= sizes[:, 0] == 1
+        is_asked = np.zeros(top.shape, bool)
+        np.put_along_axis(is_asked, ranked, is_likely, axis=1)
+        return is_asked
 
     def _routes(self, classes: Array) -> Iterator[tuple[int, Array]]:
         """Each branch that has some of these classes, and which."""
@@ -344,9 +361,7 @@ class BranchedModel(LabelModel):
         is_astray = homes != self._branch_of[self.head.answers[rows]]
         for at in np.unique(homes[is_astray]):
             branch, lost = self.branches[at], rows[is_astray & (homes == at)]
-            chances = branch.chances(
-                self.roots(values[lost]), np.arange(len(lost)), np.zeros(len(lost))
-            )
+            chances = branch.chances(self.roots(values[lost]), np.arange(len(lost)))
             decided[lost], confidence[lost] = (
                 branch.classes[chances.argmax(axis=1)],
                 chances.max(axis=1),

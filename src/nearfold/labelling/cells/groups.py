@@ -12,6 +12,7 @@ from nearfold.runtime import Array, Matrix
 
 GROUP_SIGNS = ("residue", "own markers", "lost markers", "shortfall", "resemblance")
 _CELLS_PER_GROUP, _MOST_GROUPS, _STEPS = 20, 150, 5
+_MOST_PARTS = 600
 # Groups are compared on this many genes, and a sign that rests on a few takes this many.
 _GENES, _FEW_GENES = 3_000, 5
 # Levels may differ by this share between platforms. Below this part of a typical one, all are low.
@@ -32,7 +33,13 @@ def small_groups(points: Array, classes: Array) -> Array:
         nearest = (np.einsum("cd,cd->c", centres, centres) - 2 * points @ centres.T).argmin(axis=1)
         groups = np.unique(nearest, return_inverse=True)[1]
         centres = group_means(points, groups)
-    return np.unique(groups * (classes.max() + 1) + classes, return_inverse=True)[1]
+    keys = (groups + 1) * (classes.max() + 1) + classes
+    _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    if len(sizes) <= _MOST_PARTS:
+        return groups
+    # Each group takes memory for every gene, so a class's scraps are pooled.
+    is_scrap = sizes[groups] * _MOST_PARTS < len(groups)
+    return np.unique(np.where(is_scrap, classes, keys), return_inverse=True)[1]
 
 
 def group_signs(sketch: CellSketch, cells: Matrix, classes: Array, groups: Array) -> Array:

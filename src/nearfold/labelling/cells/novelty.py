@@ -55,6 +55,10 @@ def novelty_of(log_odds: Array) -> Array:
     return np.asarray(np.exp(np.clip(log_odds / _ODDS_PER_FOLD, -20, 20)))
 
 
+def log_odds_of(novelty: Array) -> Array:
+    return np.asarray(_ODDS_PER_FOLD * np.log(novelty))
+
+
 def ceiling_of(log_odds: Array, suspect: float) -> Array:
     """The most confidence that each cell may have: two thirds, for one that is suspect."""
     return np.asarray(1 - special.expit(8 * (log_odds - suspect)) / 3)
