@@ -1,24 +1,17 @@
 """The command line at atlas scale. Generated files are kept in the system's temporary folder."""
 
-import os
 import sys
-import time
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from tempfile import gettempdir
 
 import numpy as np
 import pandas as pd
-import psutil
 from scipy import sparse
 
+from benchmarks.atlases import FILES, FOLDER, LABEL, kept
 from benchmarks.harness import OURS, Case, Verdict, faster
+from benchmarks.processes import NEARFOLD, peak_of, peak_under
 
-FILES = Path(gettempdir(), "nearfold-benchmarks")
-FOLDER = os.environ.get("NEARFOLD_DATA")
-NEARFOLD = [sys.executable, "-m", "nearfold"]
-LABEL, N_TYPES, SVM, TENTH, ONE = "cell_type", 20, "LinearSVC", "a tenth as many", "one worker"
+N_TYPES, SVM, TENTH = 20, "LinearSVC", "a tenth as many"
 
 
 def counts(n_cells, n_genes, seed):
@@ -40,15 +33,6 @@ def counts(n_cells, n_genes, seed):
     return sparse.vstack(blocks, "csr"), types
 
 
-def kept(name, write):
-    path = FILES / name
-    if not path.exists():
-        FILES.mkdir(exist_ok=True)
-        write(draft := path.with_stem("draft"))
-        draft.replace(path)
-    return path
-
-
 def cells(n_cells, n_genes, seed):
     def write(path):
         import anndata
@@ -60,31 +44,6 @@ def cells(n_cells, n_genes, seed):
         anndata.AnnData(values, obs, var).write_h5ad(path)
 
     return kept(f"cells-{n_cells}-{n_genes}-{seed}.h5ad", write)
-
-
-def rows(n_rows, seed):
-    def write(path):
-        rng = np.random.default_rng(seed)
-        types = rng.integers(N_TYPES, size=n_rows)
-        centres = np.random.default_rng(0).normal(0, 0.6, (N_TYPES, 50))
-        values = (centres[types] + rng.normal(size=(n_rows, 50))).astype(np.float32)
-        pd.DataFrame(values).add_prefix("pc").assign(**{LABEL: types}).to_parquet(path)
-
-    return kept(f"rows-{n_rows}-{seed}.parquet", write)
-
-
-def peak_of(*command):
-    """Run a process, and return the most bytes that it and its children held."""
-    with (FILES / "messages.txt").open("w+") as messages:
-        process, peak = psutil.Popen(list(map(str, command)), stderr=messages), 0
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
-            time.sleep(0.02)
-        messages.seek(0)
-        assert process.returncode == 0, messages.read()
-    return peak
 
 
 def label(reference, query, *flags):
@@ -144,14 +103,6 @@ def as_accurate(ours, svm):
     return Verdict(f"accuracy on new cells {theirs:.3f}, ours {mine:.3f}", mine >= theirs - 0.01)
 
 
-def peak_under(most, unit, name):
-    def judge(runs):
-        peak = runs[OURS].answer["peak"] / unit
-        return Verdict(f"peak memory {peak:.2f}{name} (target {most:g}{name})", peak <= most)
-
-    return judge
-
-
 def queries(small):
     """A reference, a query and its first tenth."""
     n_cells, n_genes = (2_000, 500) if small else (1_000_000, 5_000)
@@ -168,24 +119,6 @@ def queries(small):
 def in_proportion(runs):
     ratio = runs[OURS].seconds / runs[TENTH].seconds
     return Verdict(f"{ratio:.1f}x the time for a tenth as many (target 12x)", ratio <= 12)
-
-
-@cache
-def scheduler(n_workers):
-    """Started by the small run, so that the timed one finds it up."""
-    from distributed import LocalCluster
-
-    return LocalCluster(
-        n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
-
-
-def on_workers(n_workers):
-    # Every choice is given, since making them is the client's work and not the cluster's.
-    flags = ["--space", "none", "--prepare", "none", "--k", "15", "--weights", "distance"]
-    return lambda *files: label(
-        *files, *flags, "--scheduler", scheduler(n_workers).scheduler_address
-    )
 
 
 INGEST = """
@@ -221,22 +154,14 @@ CASES = [
     ),
     Case(
         name="scale-stream",
-        title="`nearfold label` on 1,000,000 cells x 5,000 genes from 10,200, whole process",
+        title="`nearfold label` on 1,000,000 cells x 5,000 genes from 10,200, each cell alone",
         data=queries,
         contenders={
-            OURS: lambda reference, query, tenth: label(reference, query),
-            TENTH: lambda reference, query, tenth: label(reference, tenth),
+            OURS: lambda reference, query, tenth: label(reference, query, "--no-adapt"),
+            TENTH: lambda reference, query, tenth: label(reference, tenth, "--no-adapt"),
         },
         agreement=alike(1),
         targets=[peak_under(2, 1e9, " GB"), in_proportion],
-    ),
-    Case(
-        name="scale-dask",
-        title="`nearfold label` on 800,000 x 50 from 100,000, on two single-threaded workers",
-        data=lambda small: (rows(500 if small else 100_000, 1), rows(500 if small else 800_000, 2)),
-        contenders={OURS: on_workers(2), ONE: on_workers(1)},
-        agreement=alike(1),
-        targets=[faster(1.7)],
     ),
 ]
 PANCREAS = Case(

@@ -17,6 +17,7 @@ from nearfold import NearfoldWarning, Reference
 from nearfold.cli.main import app
 from nearfold.labelling import query as asking
 from nearfold.tables import sizes
+from nearfold.tables.read import streams
 from nearfold.workflows import cluster as spreading
 
 PLAIN = "--space none --prepare standardize --k 5 --weights distance"
@@ -181,6 +182,24 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(
     assert Path("e.csv").read_text() == explained
     assert len(submitted) == 11
     assert workers - set(cluster.run(os.getpid).values())
+
+
+@pytest.mark.parametrize("can_see", [True, False])
+def test_workers_read_their_own_cells_if_they_can(chunks_of, cluster, monkeypatch, can_see):
+    chunks_of(70)
+    cells(300, 1).write_h5ad("r.h5ad")
+    cells(200, 2).write_h5ad("q.h5ad")
+    alone = Reference(voters=90).fit("r.h5ad", "kind")
+    expected, read_here, read = alone.predict("q.h5ad"), [], streams.Piece.read
+    monkeypatch.setattr(streams.Piece, "read", lambda own: read_here.append(own.rows) or read(own))
+    if not can_see:
+        monkeypatch.setattr(streams, "_stamp", lambda path: (0, 0))
+    address = cluster.scheduler.address
+    spread = Reference(voters=90).fit("r.h5ad", "kind", scheduler=address)
+    np.testing.assert_array_equal(spread.model.sketch.means, alone.model.sketch.means)
+    pd.testing.assert_frame_equal(spread.predict("q.h5ad", scheduler=address), expected)
+    # Two passes over the five chunks of the reference, and two over the three of the query.
+    assert len(read_here) == (0 if can_see else 16)
 
 
 def test_python_can_use_a_cluster_too(tables, chunks_of, cluster):

@@ -132,6 +132,11 @@ def test_classes_part_rows_that_the_features_do_not():
     assert {*y[unknown[1].indices[1:]]} == {1}
 
 
+def test_measurements_are_not_taken_for_classes():
+    with pytest.raises(ValueError, match="y must hold classes"):
+        UMAP(n_epochs=0).fit(DIGITS[:50], np.linspace(0, 1, 50))
+
+
 def test_min_dist_spreads_the_rows():
     def gap(min_dist):
         placed = UMAP(min_dist=min_dist, random_state=0).fit_transform(DIGITS[:400])

@@ -198,6 +198,13 @@ def test_concentration_is_a_histogram_of_the_distances(ax):
         assert entry == f"{name}: ±{relative.std():.0%}"
 
 
+def test_axes_that_share_their_limits_keep_equal_scales():
+    left, right = (figure := Figure()).subplots(1, 2, sharex=True, sharey=True)
+    plot.embedding(X.to_numpy()[:, :2], ax=left)
+    figure.draw_without_rendering()
+    assert (left.get_aspect(), left.get_xlim()) == (1, right.get_xlim())
+
+
 def test_an_embedding_is_drawn_on_the_axes_asked_for(ax):
     result = nf.embed(X.assign(kind=Y), dims=3, label="kind")
     assert plot.embedding(result, dims=(3, 1), ax=ax) is ax

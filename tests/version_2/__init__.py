@@ -6,6 +6,7 @@ case lacks.
 
 import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from saved_models import SINCE_FORMAT_2, fitted
 from simulated_cells import study
 
 import nearfold as nf
+from nearfold.labelling import fitting
+from nearfold.labelling.cells import branching
 
 FOLDER = Path(__file__).parent
 # The arguments of `Reference` and of `fit`.
@@ -28,7 +31,15 @@ FITS = {
     "cells-pca": ({"space": "pca", "dims": 5}, {"label": "kind"}),
     "cells-sparse-table": ({"space": "none", "prepare": "standardize"}, {"label": "kind"}),
 }
-CASES = [*FITS, "sales", "cells-levels", "cells-several", "embed", *SINCE_FORMAT_2]
+CASES = [
+    *FITS,
+    "sales",
+    "cells-levels",
+    "cells-several",
+    "cells-branched",
+    "embed",
+    *SINCE_FORMAT_2,
+]
 
 
 def sales():
@@ -56,6 +67,12 @@ def write(name, path):
         second = second.copy()
         second.obs["kind"] += 10
         nf.Reference().fit([first.copy(), second], "kind").save(path)
+    elif name == "cells-branched":
+        with (
+            patch.object(fitting, "MOST_UNBRANCHED", 2),
+            patch.object(branching, "_MOST_LEAVES", 2),
+        ):
+            nf.Reference(voters=45).fit(cells(slice(60)), "kind").save(path)
     else:
         fit(name, FITS).save(path)
 

@@ -1,6 +1,6 @@
 """Results as matplotlib figures. matplotlib itself is loaded only when one is drawn."""
 
-from nearfold.figures.canvas import FORMATS, Axes, axes, finish, saving
+from nearfold.figures.canvas import FORMATS, Axes, axes, equal_scales, finish, saving
 from nearfold.figures.charts import (
     concentration,
     confusion,
@@ -24,6 +24,7 @@ __all__ = [
     "confusion",
     "confusion_size",
     "embedding",
+    "equal_scales",
     "error_by_k",
     "finish",
     "gallery",

@@ -100,3 +100,11 @@ def legend(ax: Axes, handles: list[Any], names: list[str], title: str = "", **wh
     if title:
         made.set_title(printable(title), {"size": SMALL, "weight": "bold"})
         made.get_title().set(**PLAIN)
+
+
+def equal_scales(ax: Axes) -> None:
+    """Axes that share their limits with others can only change their shape."""
+    is_shared = any(
+        x.get_siblings(ax)[1:] for x in (ax.get_shared_x_axes(), ax.get_shared_y_axes())
+    )
+    ax.set_aspect("equal", adjustable="box" if is_shared else "datalim")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearfold.figures.canvas import PAGE, SMALL, SOFT, Axes, finish
+from nearfold.figures.canvas import PAGE, SMALL, SOFT, Axes, equal_scales, finish
 from nearfold.figures.scatter import dots, key, name, point_area
 from nearfold.runtime import Array
 from nearfold.views import GREY, INK, Gallery, Points, Spectrum, name_places, percent, title_of
@@ -50,7 +50,7 @@ def embedding(
             ax.locator_params(axis=axis, nbins=max(2, round(5 * span)))
         ax.tick_params(labelsize=SMALL, pad=0)
     elif len(axes) == 2:
-        ax.set_aspect("equal", adjustable="datalim")
+        equal_scales(ax)
     looks = points.coloring.looks or [] if points.coloring else []
     # Numbers that merely count the rows are no names.
     has_few_names = len(places) <= _MOST_NAMED and points.ids.dtype.kind not in "iu"

@@ -101,7 +101,7 @@ def _attract(
 
 @helper
 def _repel(
-    springs: Springs, old: Array, first: int, other: int, sizes: Array, forces: Array
+    springs: Springs, old: Array, first: int, other: Any, sizes: Array, forces: Array
 ) -> None:
     a, b = _F(springs.a), _F(springs.b)
     for at in range(RUN):

@@ -37,8 +37,7 @@ def _emit_block_product(context: Any, builder: Any, signature: Any, arguments: A
     builder.store(builder.load(total), vectors.row(out, place), align=8)
 
 
-@intrinsic
-def _block_product(
+def _type_block_product(
     context: Any, values: Any, lines: Any, axes: Any, out: Any, count: Any, first: Any, place: Any
 ) -> Any:
     """`out[place] = values[:count] @ axes[first + lines[:count]]`, in blocks of axes.
@@ -46,6 +45,9 @@ def _block_product(
     Numba would not keep the sums in registers.
     """
     return types.void(values, lines, axes, out, *[types.intp] * 3), _emit_block_product
+
+
+_block_product = intrinsic(_type_block_product)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from nearfold.catalogue import Choices, Columns
 from nearfold.errors import InputError, argument
 from nearfold.labelling.answers import blanks_of, class_codes, read_head, spellings_in
-from nearfold.labelling.cells.branches import MOST_UNBRANCHED, BranchedModel
+from nearfold.labelling.cells.branched import MOST_UNBRANCHED, BranchedModel
 from nearfold.labelling.cells.model import CellModel
 from nearfold.labelling.examples import Examples, in_canonical_order
 from nearfold.labelling.model import LabelModel, Provenance, limited_threads

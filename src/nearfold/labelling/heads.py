@@ -216,10 +216,12 @@ class ClassHead(Head):
 
     def scores(self, votes: Array, rows: Array) -> Array:
         """Many voters blur a vote and calibration sharpens it, so it is scored at its sharpest."""
-        tried = []
+        # Of thousands of classes, few get a vote.
+        owners, classes = np.divmod(cast := np.flatnonzero(votes != 0), votes.shape[1])
+        shares, is_right, tried = votes.ravel()[cast], classes == self.answers[rows][owners], []
         for _ in range(_SHARPENINGS):
-            tried.append(super().scores(votes, rows))
-            votes = votes**2 / np.sum(votes**2, axis=1, keepdims=True)
+            tried.append(1 + np.bincount(owners, shares * (shares - 2 * is_right), len(votes)))
+            shares = shares**2 / np.bincount(owners, shares**2)[owners]
         return min(tried, key=np.sum)
 
     def could_answer(self, asked: Array, voters: Array) -> Array:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from nearfold.catalogue import Choices, Columns
-from nearfold.labelling.cells.branches import BranchedModel
+from nearfold.labelling.cells.branched import BranchedModel
 from nearfold.labelling.cells.model import CellModel
 from nearfold.labelling.fitting import fit_model
 from nearfold.labelling.model import LabelModel, limited_threads
-from nearfold.labelling.reservoir import Quota, Sample, draw_sample, kinds_of, salts_of
+from nearfold.labelling.reservoir import Quota, Sample, draw_sample, kinds_of, places_in, salts_of
 from nearfold.linalg import stored
 from nearfold.prepare import Match, Scale, expression_scale
 from nearfold.runtime import Array, Matrix
@@ -93,7 +93,7 @@ class _Summing:
     classes: pd.Series
 
     def __call__(self, chunk: Table) -> list[Array]:
-        found = self.classes.index.get_indexer(kinds_of(chunk, self.columns))
+        found = places_in(self.classes, kinds_of(chunk, self.columns))
         rows = np.flatnonzero(found >= 0)
         return self.model.totals(self.cells(chunk, rows), self.classes.to_numpy()[found[rows]])
 

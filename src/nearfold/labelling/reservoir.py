@@ -4,6 +4,7 @@ Each row draws a lot from its values, and the lowest lots stay. A lot that has l
 later, so a chunk hands over only the rows that still could.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -91,7 +92,13 @@ def draw_sample(
     return Sample(table, draws["origin"].to_numpy(), multiples, n_rows, signs)
 
 
-def salts_of(names: Array) -> Array:
+def places_in(by_kind: pd.Series, kinds: Array) -> Array:
+    """-1 for a kind that it lacks. The index is sorted; pandas' look-up is not safe on threads."""
+    known = by_kind.index.to_numpy(np.uint64)
+    return np.where(np.isin(kinds, known), np.searchsorted(known, kinds), -1)
+
+
+def salts_of(names: Sequence[str] | Array) -> Array:
     return np.asarray(_hashed(names) | np.uint64(1))
 
 
@@ -142,10 +149,8 @@ def _hashed(names: object) -> Array:
 
 
 def _is_under(draws: pd.DataFrame, bars: pd.Series) -> Array:
-    own = np.append(bars.to_numpy(np.uint64), np.uint64(_NO_BAR))[
-        bars.index.get_indexer(draws["kind"])
-    ]
-    return np.asarray(draws["lot"].to_numpy() <= own)
+    own = np.append(bars.to_numpy(np.uint64), np.uint64(_NO_BAR))
+    return np.asarray(draws["lot"].to_numpy() <= own[places_in(bars, draws["kind"].to_numpy())])
 
 
 def _thinned(

@@ -318,4 +318,7 @@ class UMAP(RowEmbedding):
 def _classes(X: Matrix, y: Any) -> Array:
     """Numbered from 0, and -1 for a gap or a -1."""
     check_consistent_length(X, y := column_or_1d(np.asarray(y, object)))
-    return np.where(y == -1, -1, pd.factorize(y)[0])
+    codes, names = pd.factorize(y)
+    if any(isinstance(name, float | np.floating) and name % 1 for name in names):
+        raise InputError("y must hold classes, and has fractions. Cut it into bands, or drop it.")
+    return np.where(y == -1, -1, codes)

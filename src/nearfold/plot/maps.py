@@ -241,7 +241,7 @@ def _of_estimator(model: Any, query: Any, row: int | str, ax: Axes | None) -> Ax
     titles = ["PC 1", "PC 2"] if known.shape[1] > 2 else titles
     titles = [titles[0], "Random heights"] if flat.is_spread else titles
     ax = figures.axes(ax, (6.0, 4.2))
-    ax.set_aspect("equal", adjustable="datalim")
+    figures.equal_scales(ax)
     figures.neighbors(
         ax, flat.reference, coloring, flat.query[0], voters, (), np.ones(len(voters)), title
     )

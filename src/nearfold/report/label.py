@@ -126,7 +126,7 @@ def _of_classes(
         charts = [
             accuracy.threshold_trade(held_out, truth != given, counts, threshold),
             accuracy.confusion(confusion),
-            accuracy.noticing(model, head, without),
+            accuracy.noticing(model, head, without) if without else None,
             markers.chart(confusion.labels),
         ]
     # The scripts know each row's finest class, and look its ancestors up.

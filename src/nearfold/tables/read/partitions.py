@@ -72,7 +72,8 @@ class Parquet:
         is_whole = spans == [slice(0, self.n_rows)]
         has_names = not is_whole and stored == [_UNNAMED_INDEX[0]] and self._stores_row_names()
         has_names |= numbers is not None and not numbers.equals(pd.RangeIndex(self.n_rows))
-        held, batches = [], self._batches(spans[0].start, is_whole)
+        held: list[Any] = []
+        batches = self._batches(spans[0].start, is_whole)
         for rows in spans:
             require_memory(
                 24 * (size := rows.stop - rows.start) * self.width, str(self._path), TOO_LARGE

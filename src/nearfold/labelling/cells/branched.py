@@ -6,7 +6,7 @@ genes that part its close relatives, and a cell meets only the voters of its lik
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -14,9 +14,10 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 
 from nearfold.catalogue import Choices, Trust
+from nearfold.labelling.cells.branch import Branch
 from nearfold.labelling.cells.branching import branches_of
 from nearfold.labelling.cells.model import CellModel, preparation_for
-from nearfold.labelling.cells.novelty import SUSPECT, by_itself, ceiling_of, log_odds_of, novelty_of
+from nearfold.labelling.cells.novelty import SUSPECT, ceiling_of, log_odds_of, novelty_of
 from nearfold.labelling.examples import Examples, sample_evenly
 from nearfold.labelling.heads import Answers, ClassHead, joined, statuses
 from nearfold.labelling.levels import LevelHead
@@ -25,12 +26,10 @@ from nearfold.labelling.validation import HeldOut
 from nearfold.labelling.voters import Ballots
 from nearfold.linalg import unit_rows
 from nearfold.methods import PCA
-from nearfold.prepare import Features, Projection, some_genes
+from nearfold.prepare import Projection
 from nearfold.runtime import (
     FLOATS,
-    INTEGERS,
     Array,
-    Frozen,
     Matrix,
     Quantity,
     map_blocks,
@@ -43,72 +42,9 @@ from nearfold.runtime import (
 MOST_UNBRANCHED = 256
 # So many cells vote in the trunk, and at least so many of each class.
 _TRUNK_CELLS, _FEWEST_OF_A_CLASS = 20_000, 3
-# A branch keeps this many genes.
-_GENES = 2_000
 # A cell is asked about in each branch that is this likely beside its likeliest, up to so many.
 _LIKELY, _MOST_ASKED = 0.1, 4
 _ROWS_AT_ONCE, _AXES = 20_000, 16
-
-
-class Branch(Frozen):
-    """The classes and origins of its `model` are positions among the whole model's."""
-
-    genes: Annotated[Array, Quantity(INTEGERS, "features")]
-    model: CellModel
-    # Whether a query has none of its genes.
-    is_blind: bool = False
-
-    @classmethod
-    def fit(
-        cls, examples: Examples, projection: Projection, facts: Provenance, chosen: Choices
-    ) -> Self:
-        """Its folds have every gene: those that it keeps were chosen with their answers."""
-        model = CellModel.fit(examples, projection, facts, chosen, chosen)
-        sketch = model.sketch
-        merits = sketch.gene_weights**2 * sketch.means.var(axis=0)
-        genes = np.sort(np.argsort(-merits, kind="stable")[:_GENES])
-        cells = some_genes(model.roots(examples.values), np.arange(len(examples)), genes)
-        features = Features(projection.features.source, len(genes), None, None, {})
-        narrow = replace(model.projection.for_features(genes), features=features)
-        model = replace(model, projection=narrow)
-        return cls(genes, model.with_sketch(sketch.for_genes(genes), cells))
-
-    @property
-    def classes(self) -> Array:
-        assert isinstance(self.model.head, ClassHead)
-        return self.model.head.classes
-
-    @property
-    def voters(self) -> Array:
-        return self.model.provenance.origins
-
-    def own(self, values: Matrix, rows: Array) -> Matrix:
-        """These rows, on its genes."""
-        if self.is_blind:
-            return sparse.csr_matrix((len(rows), len(self.genes)), dtype=np.float32)
-        return some_genes(values, rows, self.genes)
-
-    def transform(self, cells: Matrix, rows: Array) -> Array:
-        return self.model.ridge.transform(self.own(cells, rows))
-
-    def chances(self, cells: Matrix, rows: Array) -> Array:
-        """Rows by classes, given that the rows are of this branch."""
-        if self.is_blind:
-            return np.full((len(rows), len(self.classes)), 1 / len(self.classes))
-        return self.model.head.chances(self.model.voters.evidence(self.transform(cells, rows)))
-
-    def novelty(self, cells: Matrix, rows: Array, classes: Array) -> Array:
-        """How poorly each row shows the markers of its class, by itself."""
-        signs = self.model.signs(
-            unit_rows(self.own(cells, rows)), np.searchsorted(self.classes, classes)
-        )
-        return novelty_of(by_itself(signs)) / self.model.novelty_limit
-
-    def for_features(self, shared: Array) -> Self:
-        if not len(kept := np.flatnonzero(np.isin(self.genes, shared))):
-            return replace(self, is_blind=True)
-        genes = np.searchsorted(shared, self.genes[kept])
-        return replace(self, genes=genes, model=self.model.for_features(kept))
 
 
 class BranchedModel(LabelModel):
@@ -148,7 +84,7 @@ class BranchedModel(LabelModel):
             for block in slices(len(answers), _ROWS_AT_ONCE)
         )
         trunk = trunk.with_totals(
-            lambda rows: trunk.roots(examples.values[few[rows]]), iter([sum(sums)])
+            lambda rows: trunk.roots(examples.values[few[rows]]), iter([reduce(np.add, sums)])
         )
         branches = []
         with progress("Learning each branch", len(answers)) as advance:
@@ -268,7 +204,7 @@ class BranchedModel(LabelModel):
 
     def _derive(self, shared: Array) -> Self:
         def derived(at: slice) -> Branch:
-            return self.branches[at.start].for_features(shared)
+            return self.branches[int(at.start)].for_features(shared)
 
         branches = tuple(map_blocks(derived, len(self.branches), 1))
         parts: dict[str, Any] = {"trunk": self.trunk.for_features(shared), "branches": branches}
@@ -279,7 +215,7 @@ class BranchedModel(LabelModel):
         (evidence, novelty), cells = self.trunk._assess(values), self.roots(values)
         top = self.trunk.head.chances(evidence._replace(ceiling=None))
         is_asked, heard = self._worth_asking(top), []
-        for at in np.flatnonzero(is_asked.any(axis=0)):
+        for at in np.flatnonzero(is_asked.any(axis=0)).tolist():
             branch, rows = self.branches[at], np.flatnonzero(is_asked[:, at])
             heard.append((rows, branch.classes, top[rows, at, None] * branch.chances(cells, rows)))
         (best, runner_up), (peaks, _) = _best_two(heard, len(top))
@@ -290,7 +226,8 @@ class BranchedModel(LabelModel):
             novelty[rows] = np.minimum(novelty[rows], own)
         novelty[self.is_blank(values)] = NOVELTY_OF_BLANK
         # What is over a suspect cell's ceiling is spread over all the classes.
-        even, ceilings = 1 / len(self._branch_of), ceiling_of(log_odds_of(novelty), SUSPECT)
+        suspect = 0 if evidence.ceiling is None else SUSPECT
+        even, ceilings = 1 / len(self._branch_of), ceiling_of(log_odds_of(novelty), suspect)
         kept = np.minimum(1, (ceilings - even) / np.maximum(peaks - even, 1e-9))
         heard = [(rows, x, each * kept[rows, None]) for rows, x, each in heard]
         confidence = kept * peaks + (1 - kept) * even
