@@ -8,6 +8,7 @@ import re
 import runpy
 import shlex
 import shutil
+from glob import glob
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
@@ -60,6 +61,10 @@ def files(tmp_path_factory):
     for name in ("query", "sample", "new_cells"):
         cells(1).write_h5ad(folder / f"{name}.h5ad")
     cells(2).write_h5ad(folder / "second.h5ad")
+    (folder / "samples").mkdir()
+    for seed in (1, 2):
+        cells(seed).write_h5ad(folder / "samples" / f"donor{seed}.h5ad")
+    cells(0).write_zarr(folder / "atlas.zarr")
     mouse = cells(1)
     orthologs = pd.DataFrame(
         {"Gene name": mouse.var_names, "Mouse gene name": mouse.var_names + "m"}
@@ -104,7 +109,8 @@ def variables():
 def run_command(line, request):
     if SCHEDULER in line:
         line = line.replace(SCHEDULER, request.getfixturevalue("cluster").scheduler.address)
-    arguments = shlex.split(line, comments=True)[1:]
+    words = shlex.split(line, comments=True)[1:]
+    arguments = [each for word in words for each in sorted(glob(word)) or [word]]
     result = CliRunner().invoke(app, arguments)
     assert result.exit_code == 0, f"{line}\n{result.output}"
     for flag, value in pairwise(arguments):

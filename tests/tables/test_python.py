@@ -152,7 +152,7 @@ def test_cells_are_neither_copied_nor_changed(cells):
 
 def test_a_layer_is_for_the_input_that_has_it(cells):
     known, new = open_pair(cells, cells.to_df(), "label", ReadOptions.of(layer="twice"))
-    assert_array_equal(known.values, 2 * new.first.values)
+    assert_array_equal(known.first.values, 2 * new.first.values)
 
 
 def test_arguments_apply_to_frames_and_arrays(save):
