@@ -8,7 +8,6 @@ import re
 import runpy
 import shlex
 import shutil
-from glob import glob
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
@@ -110,7 +109,7 @@ def run_command(line, request):
     if SCHEDULER in line:
         line = line.replace(SCHEDULER, request.getfixturevalue("cluster").scheduler.address)
     words = shlex.split(line, comments=True)[1:]
-    arguments = [each for word in words for each in sorted(glob(word)) or [word]]
+    arguments = [str(x) for word in words for x in (Path().glob(word) if "*" in word else [word])]
     result = CliRunner().invoke(app, arguments)
     assert result.exit_code == 0, f"{line}\n{result.output}"
     for flag, value in pairwise(arguments):

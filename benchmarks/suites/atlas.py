@@ -1,6 +1,7 @@
 """Atlases as references, and large queries. The cells need `NEARFOLD_DATA`."""
 
 from functools import cache
+from multiprocessing.util import Finalize
 
 import anndata
 import numpy as np
@@ -95,7 +96,10 @@ def scheduler(n_workers):
     from distributed import LocalCluster
 
     local = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    return LocalCluster(n_workers=n_workers, **local)
+    cluster = LocalCluster(n_workers=n_workers, **local)
+    # The contender's process runs no `atexit`, and a worker that is merely killed is restarted.
+    Finalize(None, cluster.close, exitpriority=1)
+    return cluster
 
 
 def on_workers(n_workers):

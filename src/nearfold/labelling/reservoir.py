@@ -19,6 +19,8 @@ from nearfold.runtime import Array, frozen
 from nearfold.tables import RowSource, Table
 
 _NO_BAR = np.iinfo(np.uint64).max
+# Thinning copies the sample, so it waits until the rows held have grown by this factor.
+_GROWTH = 1.3
 
 
 class Quota(NamedTuple):
@@ -75,7 +77,7 @@ def draw_sample(
     """`salts` has a number for each feature, or 0 if it has no say. `columns` give the kinds."""
     hands: list[_Hand] = []
     census, bars, signs = pd.DataFrame(), pd.Series(dtype=np.uint64), np.zeros(3, bool)
-    n_rows = 0
+    n_rows = n_kept = 0
     dealt = source.map(_Dealer(quota, salts, columns), latest=lambda: (bars,))
     for hand, counts, its_signs in dealt:
         hand.draws["origin"] += n_rows
@@ -84,8 +86,11 @@ def draw_sample(
         n_rows += int(counts["size"].sum())
         if len(census) > 2 * MOST_CLASSES:
             raise too_many_classes(columns[-1], source.first.source, f"at least {len(census):,}")
-        if census["sum"].sum() > quota.most:
+        if _count(hands) > _GROWTH * n_kept and census["sum"].sum() > quota.most:
             hands, bars = _thinned(hands, census["sum"].to_numpy(), quota, bars)
+            n_kept = _count(hands)
+    if census["sum"].sum() > quota.most:
+        hands = _thinned(hands, census["sum"].to_numpy(), quota, bars)[0]
     table = source.joined([hand.table for hand in hands])
     draws = pd.concat([hand.draws for hand in hands])
     multiples = draws["kind"].map(census["size"] / draws["kind"].value_counts()).to_numpy()
@@ -151,6 +156,10 @@ def _hashed(names: object) -> Array:
 def _is_under(draws: pd.DataFrame, bars: pd.Series) -> Array:
     own = np.append(bars.to_numpy(np.uint64), np.uint64(_NO_BAR))
     return np.asarray(draws["lot"].to_numpy() <= own[places_in(bars, draws["kind"].to_numpy())])
+
+
+def _count(hands: list[_Hand]) -> int:
+    return sum(len(hand.draws) for hand in hands)
 
 
 def _thinned(

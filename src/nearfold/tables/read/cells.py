@@ -30,7 +30,7 @@ from nearfold.tables.read.h5ad import (
     read_old_layout,
     stored_matrix,
 )
-from nearfold.tables.read.matrices import is_sparse, loaded, row_ends, values_in_row
+from nearfold.tables.read.matrices import is_by_rows, is_sparse, loaded, row_ends, values_in_row
 from nearfold.tables.sizes import CHUNK_VALUES, TOO_LARGE, rows_in_chunk
 from nearfold.tables.table import Table
 
@@ -149,7 +149,7 @@ class CellStore:
 
     def spans(self) -> list[slice]:
         """The rows of each chunk. Fuller rows make shorter chunks."""
-        ends, starts = self._ends, [0]
+        ends, starts = self._ends(slice(0, self.matrix.shape[0])), [0]
         while starts[-1] < len(ends) - 1:
             start = starts[-1]
             stop = int(np.searchsorted(ends, ends[start] + CHUNK_VALUES, side="right")) - 1
@@ -160,18 +160,21 @@ class CellStore:
         matrix = self.matrix if by_rows is None else by_rows
         is_whole = rows == slice(0, matrix.shape[0])
         if not (is_whole and _is_in_memory(matrix)):
-            n_values = self._ends[rows.stop] - self._ends[rows.start]
+            n_values = int(np.ptp(self._ends(rows)))
             require_memory(n_values * (matrix.dtype.itemsize + 4), self.source, TOO_LARGE)
             matrix = loaded(matrix, None if is_whole else rows)
         maps = _maps(self.obsm, rows)
         parts = self.obs(rows), self.var, maps, self.name, self.axes
         return Cells(self.source, matrix, *parts, rows.start)
 
+    def _ends(self, rows: slice) -> Array:
+        if is_by_rows(self.matrix):
+            return row_ends(self.matrix, rows)
+        return np.arange(rows.start, rows.stop + 1) * self._values_in_row
+
     @cached_property
-    def _ends(self) -> Array:
-        if (ends := row_ends(self.matrix)) is not None:
-            return ends
-        return np.arange(self.matrix.shape[0] + 1) * values_in_row(self.matrix)
+    def _values_in_row(self) -> int:
+        return values_in_row(self.matrix)
 
 
 @contextmanager

@@ -21,12 +21,15 @@ def is_by_columns(matrix: Any) -> bool:
     return _format(matrix) == "csc"
 
 
-def row_ends(matrix: Any) -> Array | None:
-    """How many values are stored above each row and in all, if the matrix has that at hand."""
-    if getattr(matrix, "format", None) != "csr":
-        return None
-    ends = matrix.group["indptr"][:] if hasattr(matrix, "group") else matrix.indptr
-    return np.asarray(ends, np.int64)
+def is_by_rows(matrix: Any) -> bool:
+    """Whether it has its `row_ends` at hand."""
+    return getattr(matrix, "format", None) == "csr"
+
+
+def row_ends(matrix: Any, rows: slice) -> Array:
+    """How many values are stored above each of `rows`, and above the next."""
+    ends = matrix.group["indptr"] if hasattr(matrix, "group") else matrix.indptr
+    return np.asarray(ends[rows.start : rows.stop + 1], np.int64)
 
 
 def values_in_row(matrix: Any) -> int:
@@ -42,6 +45,11 @@ def loaded(matrix: Any, part: Any = None) -> Matrix:
     """`matrix[part]`, or all of it, in memory."""
     if part is None and hasattr(matrix, "to_memory"):
         values = matrix.to_memory()
+    elif isinstance(part, slice) and hasattr(matrix, "group") and is_by_rows(matrix):
+        # anndata would first read where every row ends, and a worker opens the file for each part.
+        ends = row_ends(matrix, part)
+        parts = (matrix.group[name][ends[0] : ends[-1]] for name in ("data", "indices"))
+        values = sparse.csr_matrix((*parts, ends - ends[0]), (len(ends) - 1, matrix.shape[1]))
     else:
         values = matrix[slice(None) if part is None else part]
     values = values.compute() if hasattr(values, "compute") else values
