@@ -251,7 +251,7 @@ class UMAP(RowEmbedding):
         n_epochs = (200 if is_large else 500) if self.n_epochs is None else self.n_epochs
         if not n_epochs and not isinstance(self.init, str):
             return start
-        # Neighbours are brought near in memory too, which halves the time for a million rows.
+        # Neighbours are brought near in memory too, so that a large map's rows stay in the cache.
         order = reverse_cuthill_mckee(graph, symmetric_mode=True)
         graph, start = graph[order][:, order], start[order]
         if isinstance(self.init, str) and self.init in ("auto", "spectral"):
