@@ -261,7 +261,8 @@ class UMAP(RowEmbedding):
         forces = springs.springs_of(graph, self._a, b, *repulsion)
         steps = self.learning_rate * np.linspace(1, 0, n_epochs, endpoint=False)
         keys = rng.randint(2**62, size=n_epochs, dtype=np.int64)
-        return springs.relaxed(forces, start + _JITTER * noise, steps, keys)[np.argsort(order)]
+        placed = springs.relaxed(forces, start + _JITTER * noise, steps, keys)
+        return np.asarray(placed[np.argsort(order)])
 
     def _start(self, points: Matrix, first: Array, noise: Array) -> Array:
         if isinstance(self.init, str):
