@@ -377,7 +377,10 @@ class Choices:
     approximate: bool = _approximate()
     recall: float | None = _recall()
     voters: int | None = option(
-        "The most reference rows to keep.  [default: all, unless it is very large]", "N", span=COUNT
+        "The rows to keep of each reference, with one of each class at least.  "
+        "[default: all, unless it is very large]",
+        "N",
+        span=COUNT,
     )
     n_jobs: int | None = option(
         "Threads to use.", span=Span(int, "a count, or None for all cores", bool), is_flag=False

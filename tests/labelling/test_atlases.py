@@ -9,6 +9,7 @@ from scipy import sparse
 
 import nearfold
 from nearfold import Reference
+from nearfold.catalogue import Columns
 from nearfold.labelling import fitting, passes
 from nearfold.labelling.cells import branch, branching
 from nearfold.labelling.reservoir import Quota, draw_sample, salts_of
@@ -41,12 +42,48 @@ def atlas():
 def test_a_sample_is_even_keeps_rare_types_and_says_whence_it_came(atlas):
     reference = Reference(voters=312).fit(atlas, "kind")
     head, facts = reference.model.head, reference.model.provenance
-    assert dict(zip(head.classes, head.sizes, strict=True)) == {"K0": 100, "K1": 100, "K2": 12}
+    assert dict(zip(head.classes, head.sizes, strict=True)) == {"K0": 150, "K1": 150, "K2": 12}
     assert_array_equal(atlas.obs_names[facts.origins], facts.ids)
     summary = reference.summary()
     assert "1,012 rows, 3 classes" in summary
-    assert "Voters: a sample of 212." in summary
+    assert "Voters: a sample of 312." in summary
     assert "Left out: 300 rows" in summary
+    assert "voters held out" in summary
+    assert "commonest class of the voters: 51.9% wrong" in summary
+
+
+@pytest.mark.parametrize("answer", ["label", "target"])
+@pytest.mark.parametrize("voters", [40, 100])
+def test_rows_without_an_answer_take_no_voters_place(answer, voters):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=1000), "y": rng.choice(["NA", "unknown"], 1000)})
+    frame.loc[:74, "y"] = (frame["x"][:75] > 0).astype(int).astype(str)
+    facts = Reference(voters=voters, k=3).fit(frame, **{answer: "y"}).model.provenance
+    assert (len(facts.ids), facts.n_left_out) == (min(voters, 75), 925)
+    assert facts.left_out_as.tolist() == ["NA", "unknown"]
+
+
+@pytest.mark.parametrize("answer", ["label", "target"])
+def test_copies_of_a_row_are_drawn_one_by_one(answer, monkeypatch, tmp_path):
+    monkeypatch.setattr(sizes, "_CHUNK_ROWS", 100)
+    monkeypatch.setattr("nearfold.tables.read.sheets.DECIDING_VALUES", 1)
+    frame = pd.DataFrame({"x": np.arange(3000) % 10, "y": np.arange(3000) % 2})
+    frame.to_parquet(path := tmp_path / "r.parquet")
+    origins = Reference(voters=500, k=3).fit(path, **{answer: "y"}).model.provenance.origins
+    # 50 of each are expected, give or take 6.
+    assert_allclose(np.bincount(origins % 10, minlength=10), 50, atol=20)
+
+
+def test_cells_are_sampled_as_cells_whichever_come_first(monkeypatch, tmp_path):
+    monkeypatch.setattr(sizes, "_CHUNK_ROWS", 100)
+    monkeypatch.setattr("nearfold.tables.read.sheets.DECIDING_VALUES", 1)
+    data = cells([100, 900, 12], 1)
+    frame = data.to_df().assign(kind=data.obs["kind"]).sort_values("kind")
+    # So deep that they have no zeros, and alone would pass for measurements.
+    frame.iloc[:100, :-1] += 1
+    frame.to_parquet(path := tmp_path / "r.parquet")
+    head = Reference(voters=112).fit(path, "kind").model.head
+    assert dict(zip(head.classes, head.sizes, strict=True)) == {"K0": 50, "K1": 50, "K2": 12}
 
 
 def test_every_cell_counts_in_its_profile(atlas):
@@ -97,10 +134,13 @@ def test_a_table_is_sampled_alike_in_any_chunks(seed, monkeypatch, tmp_path):
             path := tmp_path / "r.parquet"
         )
         source = RowSource(path, None, "kind", ReadOptions.of(id="id"))
-        sample = draw_sample(source, quota, salts_of(source.first.feature_names), ("kind",))
+        sample = draw_sample(
+            source, quota, salts_of(source.first.feature_names), Columns(label="kind")
+        )
         assert_array_equal(frame["id"].iloc[sample.origins], sample.table.ids)
         assert sample.multiples.sum() == pytest.approx(400)
-        drawn.append(sorted(sample.table.ids))
+        # Copies of a row stand for each other.
+        drawn.append(sorted(frame[["x", "soil", "kind"]].iloc[sample.origins].itertuples(False)))
     assert drawn[0] == drawn[1]
     assert 58 <= len(drawn[0]) <= 63
     counts = sample.table.column("kind").value_counts()

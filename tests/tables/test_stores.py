@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from nearfold import Reference
 from nearfold.errors import InputError
 from nearfold.tables import (
     RowSource,
@@ -161,6 +162,21 @@ def test_files_of_other_columns_are_named(tmp_path):
     plots().assign(label=1).to_parquet(folder / "b.parquet")
     with pytest.raises(InputError, match=r"only one of a\.parquet and b\.parquet has 'label'"):
         read_table(folder)
+
+
+def test_no_part_of_a_folder_is_passed_over(tmp_path):
+    (folder := tmp_path / "plots" / "b").mkdir(parents=True)
+    paths = folder.parent / "a.parquet", folder / "part.parq", folder / "z000000_0"
+    for path, rows in zip(paths, np.array_split(np.arange(len(plots())), 3), strict=True):
+        plots().iloc[rows].to_parquet(path)
+    assert_holds_plots([read_table(folder.parent, annotations=["kind"])])
+
+
+def test_a_view_of_a_backed_file_is_not_annotated(tmp_path):
+    data = anndata.AnnData(np.arange(12.0).reshape(6, 2), {"kind": list("aaabbb")})
+    data.write_h5ad(path := tmp_path / "cells.h5ad")
+    with pytest.raises(InputError, match="to_memory"):
+        Reference(k=1).fit(data, "kind").annotate(anndata.read_h5ad(path, backed="r")[:3])
 
 
 def test_no_output_joins_a_folder_that_is_read(tmp_path):

@@ -35,14 +35,18 @@ def sample_reference(source: RowSource, columns: Columns, given: Choices) -> Sam
         return Sample.of_all(source.joined([first]))
     names = first.feature_names or numbered(first.values.shape[1])
     with limited_threads(given.n_jobs):
-        return draw_sample(source, quota, salts_of(names), tuple(map(str, columns.labels)))
+        sample = draw_sample(source, quota, salts_of(names), columns)
+        # The first rows may be unlike the rest, and the fit will go by the sample.
+        if (better := _quota(sample.table, columns, given)).are_cells != quota.are_cells:
+            sample = draw_sample(source, better, salts_of(names), columns)
+    return sample
 
 
 def fit_sample(source: RowSource, sample: Sample, columns: Columns, given: Choices) -> LabelModel:
     """Cells that do not vote still count in their classes' profiles."""
     model, table = fit_model(sample.table, columns, given), sample.table
     is_summed = isinstance(model, CellModel | BranchedModel) and model.adapts
-    if is_summed and len(table.ids) < sample.n_rows:
+    if is_summed and (sample.multiples[model.provenance.origins] > 1).any():
         assert isinstance(model, CellModel | BranchedModel)
         rows, projection = model.provenance.origins, model.projection
         match, scale = projection.features.match(table), projection.scale_of([table], table.source)

@@ -1,7 +1,8 @@
 """A sample of an input's rows, drawn in one pass. Their order and their chunks do not change it.
 
 Each row draws a lot from its values, and the lowest lots stay. A lot that has lost can never win
-later, so a chunk hands over only the rows that still could.
+later, so a chunk of cells hands over only the rows that still could. Each copy of a table's row has
+a lot of its own, or all the copies would win or lose together.
 """
 
 from collections.abc import Sequence
@@ -12,15 +13,22 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nearfold.catalogue import Columns
 from nearfold.kernels import row_digests
-from nearfold.labelling.answers import MOST_CLASSES, too_many_classes
+from nearfold.labelling.answers import (
+    MOST_CLASSES,
+    blanks_of,
+    class_codes,
+    target_numbers,
+    too_many_classes,
+)
 from nearfold.prepare import csr_parts, value_signs
 from nearfold.runtime import Array, frozen
 from nearfold.tables import RowSource, Table
 
 _NO_BAR = np.iinfo(np.uint64).max
 # Thinning copies the sample, so it waits until the rows held have grown by this factor.
-_GROWTH = 1.3
+_GROWTH, _NO_COLUMNS = 1.3, Columns()
 
 
 class Quota(NamedTuple):
@@ -52,7 +60,10 @@ class Sample(NamedTuple):
 
 
 class _Hand(NamedTuple):
-    """Some rows of a chunk. `draws` has each one's kind, lot, tie, weight and origin."""
+    """Some rows of a chunk. `draws` has each one's kind, lot, tie, weight and origin.
+
+    A row without an answer weighs nothing. One is kept for each way of saying so, to be reported.
+    """
 
     table: Table
     draws: pd.DataFrame
@@ -72,20 +83,24 @@ def kinds_of(table: Table, columns: tuple[str, ...]) -> Array:
 
 
 def draw_sample(
-    source: RowSource, quota: Quota, salts: Array, columns: tuple[str, ...] = ()
+    source: RowSource, quota: Quota, salts: Array, columns: Columns = _NO_COLUMNS
 ) -> Sample:
-    """`salts` has a number for each feature, or 0 if it has no say. `columns` give the kinds."""
+    """`salts` has a number for each feature, or 0 if it has no say. The labels are the kinds."""
     hands: list[_Hand] = []
     census, bars, signs = pd.DataFrame(), pd.Series(dtype=np.uint64), np.zeros(3, bool)
-    n_rows = n_kept = 0
+    n_rows, n_kept, seen = 0, 0, np.empty(0, np.uint64)
     dealt = source.map(_Dealer(quota, salts, columns), latest=lambda: (bars,))
     for hand, counts, its_signs in dealt:
         hand.draws["origin"] += n_rows
+        if not quota.are_cells:
+            hand.draws["lot"], seen = _own_lots(hand.draws, seen)
         hands.append(hand.take(_is_under(hand.draws, bars)))
         census, signs = counts.add(census, fill_value=0) if n_rows else counts, signs | its_signs
         n_rows += int(counts["size"].sum())
         if len(census) > 2 * MOST_CLASSES:
-            raise too_many_classes(columns[-1], source.first.source, f"at least {len(census):,}")
+            raise too_many_classes(
+                columns.answers[-1], source.first.source, f"at least {len(census):,}"
+            )
         if _count(hands) > _GROWTH * n_kept and census["sum"].sum() > quota.most:
             hands, bars = _thinned(hands, census["sum"].to_numpy(), quota, bars)
             n_kept = _count(hands)
@@ -111,25 +126,50 @@ def salts_of(names: Sequence[str] | Array) -> Array:
 class _Dealer:
     quota: Quota
     salts: Array
-    columns: tuple[str, ...]
+    columns: Columns
 
     def __call__(self, chunk: Table, bars: pd.Series) -> tuple[_Hand, pd.DataFrame, Array]:
         """The rows that are under their kind's bar; each kind's rows and weight; and the signs."""
         digests, counts = row_digests(*_entries(chunk), frozen(self.salts, np.uint64))
-        lightest = self.quota.lightest
+        lightest, (kinds, is_blank, numbers) = self.quota.lightest, self._answers(chunk)
         draws = pd.DataFrame(
             {
-                "kind": kinds_of(chunk, self.columns),
-                "lot": pd.util.hash_array(digests),
-                "weight": np.maximum(counts, lightest) if lightest > 1 else 1,
+                "kind": kinds,
+                "lot": pd.util.hash_array(digests + numbers),
+                "weight": np.maximum(counts * (lightest > 1), lightest) * ~is_blank,
                 "origin": np.arange(len(counts)),
             }
         )
         census = draws.groupby("kind")["weight"].agg(["size", "sum"])
-        table, draws = _Hand(chunk, draws).take(_is_under(draws, bars))
+        is_open = _is_under(draws, bars) | (not self.quota.are_cells)
+        is_dealt = np.where(is_blank, ~draws["kind"].duplicated(), is_open)
+        table, draws = _Hand(chunk, draws).take(is_dealt)
         if self.quota.are_cells and not table.categories:
             table = replace(table, values=sparse.csr_matrix(table.values))
         return _Hand(table, draws.assign(tie=_hashed(table.ids))), census, value_signs(chunk.values)
+
+    def _answers(self, chunk: Table) -> tuple[Array, Array, Array]:
+        """Each row's kind, whether it has no answer, and a hash of its target or else 0."""
+        names, blanks = self.columns.answers, blanks_of(self.columns)
+        zeros = np.zeros(len(chunk.ids), np.uint64)
+        if self.columns.target is None:
+            gaps = [class_codes(chunk.column(name), blanks)[0] < 0 for name in names]
+            return kinds_of(chunk, names), np.all(gaps or [zeros], axis=0), zeros
+        is_blank = np.isnan(numbers := target_numbers(chunk, names[0], blanks))
+        zeros[is_blank] = kinds_of(chunk.take(np.flatnonzero(is_blank)), names)
+        return zeros, is_blank, pd.util.hash_array(numbers)
+
+
+def _own_lots(draws: pd.DataFrame, seen: Array) -> tuple[Array, Array]:
+    """Lots that differ between copies. `seen` is sorted, and comes back with these rows in it."""
+    lots = draws["lot"].to_numpy()
+    order = np.argsort(keys := lots ^ draws["kind"].to_numpy(), kind="stable")
+    keys, earlier = keys[order], np.empty_like(lots)
+    ends = np.searchsorted(seen, keys, side="right")
+    earlier[order] = (
+        ends - np.searchsorted(seen, keys) + np.arange(len(keys)) - np.searchsorted(keys, keys)
+    )
+    return pd.util.hash_array(lots + earlier), np.insert(seen, ends, keys)
 
 
 def _entries(chunk: Table) -> tuple[Array, Array, Array]:
@@ -176,7 +216,7 @@ def _thinned(
         if quota.is_even
         else draws["weight"].cumsum() <= quota.most
     )
-    fits |= (within <= quota.least) | (by_kind.cumcount() < quota.fewest)
+    fits |= (within <= quota.least) | (by_kind.cumcount() < quota.fewest) | (within == 0)
     lost = draws[~fits].groupby("kind")["lot"].min()
     ends = np.cumsum([len(hand.draws) for hand in hands])
     is_kept = np.zeros(ends[-1], bool)

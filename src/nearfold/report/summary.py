@@ -225,7 +225,10 @@ def _error(model: LabelModel, whole: LabelModel) -> Iterator[str]:
         )
         yield f"Cross-validated error: not measured. Nothing could be held out, as {reason}."
         return
-    how = f"{len(held_out.rows):,} reference rows held out, {counted(held_out.n_folds, 'fold')}"
+    # A sample of cells is even, so its figures are not those of the reference's own mix.
+    is_sample = model.provenance.n_unsampled > 0
+    how = f"{len(held_out.rows):,} {'voters' if is_sample else 'reference rows'} held out, "
+    how += counted(held_out.n_folds, "fold")
     how += "" if group is None else f" that keep each {group!r} whole"
     how += ", the space refitted in each"
     if group is None and held_out.n_voters < len(head.answers) / 2 - 1:
@@ -244,7 +247,8 @@ def _error(model: LabelModel, whole: LabelModel) -> Iterator[str]:
         truth = head.answers[held_out.rows]
         guessing = 1 - np.bincount(truth).max() / len(truth)
         yield f"Cross-validated error rate: {held_out.loss:.1%} ({how})."
-        yield f"Always guessing the commonest class: {guessing:.1%} wrong."
+        among = " of the voters" * is_sample
+        yield f"Always guessing the commonest class{among}: {guessing:.1%} wrong."
         yield from describe_recalls(model)
         yield from describe_level_errors(model)
     if held_out.n_unanswerable:

@@ -229,8 +229,13 @@ class Reference(Choices):
         is_cells = hasattr(query, "obsm")
         if not (is_cells or isinstance(query, pd.DataFrame) or hasattr(query, "with_columns")):
             raise InputError(
-                f"annotate adds columns to an AnnData or a frame, not a {type(query).__name__}. "
-                "Use predict, which returns them."
+                "annotate adds columns only to an AnnData, or to a frame of pandas or polars. Use "
+                "predict, which returns them."
+            )
+        if is_cells and query.is_view and query.isbacked:
+            raise InputError(
+                "annotate cannot add columns to a view of a backed AnnData. Give it "
+                "`query.to_memory()`, or use predict, which returns them."
             )
         results = self._results(query, options, Extras())
         frame = _whole(results.tables(), results.source.first).drop(columns="id")

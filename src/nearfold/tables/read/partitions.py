@@ -19,6 +19,7 @@ from nearfold.tables.files import reading_as
 from nearfold.tables.infer import Sheet
 from nearfold.tables.names import listing
 from nearfold.tables.read.frames import from_arrow, index_columns, sheet_of
+from nearfold.tables.read.h5ad import is_zarr
 from nearfold.tables.sizes import TOO_LARGE, check_width, rows_in_chunk
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -27,16 +28,29 @@ _UNNAMED_INDEX = "__index_level_0__", "__null_dask_index__"
 
 
 def parquet_files(path: Path) -> list[Path]:
-    """The file itself, or those in a folder and in its `column=value` folders. 2 is before 10."""
+    """The file itself, or those in a folder and in its folders. 2 is before 10."""
     if not os.path.isdir(path):  # noqa: PTH112
         return [path] * (path.suffix.lower() in PARQUET_SUFFIXES)
-    inside = [each for each in path.iterdir() if not each.name.startswith((".", "_"))]
+    files = [] if is_zarr(path) else list(_files_below(path))
     # Cell Ranger and Xenium put tables of other things beside their counts.
-    if any(each.name.endswith((".mtx", ".mtx.gz", ".h5")) for each in inside):
+    if any(each.name.endswith((".mtx", ".mtx.gz", ".h5")) for each in files):
         return []
+    return [each for each in files if each.suffix.lower() in PARQUET_SUFFIXES or _is_signed(each)]
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    inside = [each for each in folder.iterdir() if not each.name.startswith((".", "_"))]
     inside.sort(key=lambda each: re.sub(r"\d+", lambda number: number[0].zfill(20), each.name))
-    parts = (each for each in inside if "=" in each.name or each.suffix.lower() in PARQUET_SUFFIXES)
-    return [file for part in parts for file in parquet_files(part)]
+    for each in inside:
+        yield from _files_below(each) if each.is_dir() else [each]
+
+
+def _is_signed(file: Path) -> bool:
+    """Hive and Athena give their parts no extension."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as binary:
+        return binary.read(4) == b"PAR1"
 
 
 class Parquet:
