@@ -113,6 +113,15 @@ def test_order_chunks_and_layout_do_not_change_the_model(atlas, layout, monkeypa
     assert_array_equal(streamed.positions, whole.positions)
 
 
+def test_the_case_of_a_name_does_not_change_the_sample():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(99, 2)), columns=["a", "b"])
+    first, second = (
+        Reference(voters=30, k=3).fit(x.assign(y=np.arange(99) % 2), "y").model.provenance.origins
+        for x in (frame, frame.rename(columns=str.upper))
+    )
+    assert sorted(first) == sorted(second)
+
+
 def test_copies_of_a_cell_do_not_crowd_out_other_cells(atlas):
     few = atlas[atlas.obs["kind"] == "K1"][:60]
     copies = anndata.concat([few] * 10 + [atlas[atlas.obs["kind"] == "K2"]], index_unique="-")

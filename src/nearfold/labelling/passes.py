@@ -16,7 +16,7 @@ from nearfold.labelling.reservoir import Quota, Sample, draw_sample, kinds_of, p
 from nearfold.linalg import stored
 from nearfold.prepare import Match, Scale, expression_scale
 from nearfold.runtime import Array, Matrix
-from nearfold.tables import RowSource, Table, numbered
+from nearfold.tables import RowSource, Table, fold, numbered
 
 # This many stored values are fitted in about a gigabyte. A type keeps enough cells to be learned.
 _CELLS = Quota(25_000_000, lightest=400, is_even=True, fewest=15, least=24_000, are_cells=True)
@@ -33,12 +33,12 @@ def sample_reference(source: RowSource, columns: Columns, given: Choices) -> Sam
     quota = _quota(first, columns, given)
     if source.is_whole and quota.lightest == 1 and len(first.ids) <= quota.most:
         return Sample.of_all(source.joined([first]))
-    names = first.feature_names or numbered(first.values.shape[1])
+    salts = salts_of(list(map(fold, first.feature_names or numbered(first.values.shape[1]))))
     with limited_threads(given.n_jobs):
-        sample = draw_sample(source, quota, salts_of(names), columns)
+        sample = draw_sample(source, quota, salts, columns)
         # The first rows may be unlike the rest, and the fit will go by the sample.
         if (better := _quota(sample.table, columns, given)).are_cells != quota.are_cells:
-            sample = draw_sample(source, better, salts_of(names), columns)
+            sample = draw_sample(source, better, salts, columns)
     return sample
 
 
