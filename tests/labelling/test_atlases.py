@@ -78,7 +78,8 @@ def test_cells_are_sampled_as_cells_whichever_come_first(monkeypatch, tmp_path):
     monkeypatch.setattr(sizes, "_CHUNK_ROWS", 100)
     monkeypatch.setattr("nearfold.tables.read.sheets.DECIDING_VALUES", 1)
     data = cells([100, 900, 12], 1)
-    frame = data.to_df().assign(kind=data.obs["kind"]).sort_values("kind")
+    frame = pd.DataFrame(data.X.toarray(), data.obs_names, data.var_names)
+    frame = frame.assign(kind=data.obs["kind"]).sort_values("kind")
     # So deep that they have no zeros, and alone would pass for measurements.
     frame.iloc[:100, :-1] += 1
     frame.to_parquet(path := tmp_path / "r.parquet")

@@ -154,7 +154,7 @@ class _Dealer:
         zeros = np.zeros(len(chunk.ids), np.uint64)
         if self.columns.target is None:
             gaps = [class_codes(chunk.column(name), blanks)[0] < 0 for name in names]
-            return kinds_of(chunk, names), np.all(gaps or [zeros], axis=0), zeros
+            return kinds_of(chunk, names), np.all(gaps or [zeros != 0], axis=0), zeros
         is_blank = np.isnan(numbers := target_numbers(chunk, names[0], blanks))
         zeros[is_blank] = kinds_of(chunk.take(np.flatnonzero(is_blank)), names)
         return zeros, is_blank, pd.util.hash_array(numbers)
