@@ -28,7 +28,8 @@ from nearfold.tables import RowSource, Table
 
 _NO_BAR = np.iinfo(np.uint64).max
 # Thinning copies the sample, so it waits until the rows held have grown by this factor.
-_GROWTH, _NO_COLUMNS = 1.3, Columns()
+_GROWTH = 1.3
+_NO_COLUMNS = Columns()
 
 
 class Quota(NamedTuple):
@@ -131,17 +132,20 @@ class _Dealer:
     def __call__(self, chunk: Table, bars: pd.Series) -> tuple[_Hand, pd.DataFrame, Array]:
         """The rows that are under their kind's bar; each kind's rows and weight; and the signs."""
         digests, counts = row_digests(*_entries(chunk), frozen(self.salts, np.uint64))
-        lightest, (kinds, is_blank, numbers) = self.quota.lightest, self._answers(chunk)
+        kinds, is_blank, targets = self._answers(chunk)
+        lightest = self.quota.lightest
+        weights = np.maximum(counts, lightest) if lightest > 1 else 1
         draws = pd.DataFrame(
             {
                 "kind": kinds,
-                "lot": pd.util.hash_array(digests + numbers),
-                "weight": np.maximum(counts * (lightest > 1), lightest) * ~is_blank,
+                "lot": pd.util.hash_array(digests + targets),
+                "weight": np.where(is_blank, 0, weights),
                 "origin": np.arange(len(counts)),
             }
         )
         census = draws.groupby("kind")["weight"].agg(["size", "sum"])
-        is_open = _is_under(draws, bars) | (not self.quota.are_cells)
+        # A table's lots are not final until its copies have been counted over all the chunks.
+        is_open = _is_under(draws, bars) if self.quota.are_cells else True
         is_dealt = np.where(is_blank, ~draws["kind"].duplicated(), is_open)
         table, draws = _Hand(chunk, draws).take(is_dealt)
         if self.quota.are_cells and not table.categories:
@@ -151,13 +155,15 @@ class _Dealer:
     def _answers(self, chunk: Table) -> tuple[Array, Array, Array]:
         """Each row's kind, whether it has no answer, and a hash of its target or else 0."""
         names, blanks = self.columns.answers, blanks_of(self.columns)
-        zeros = np.zeros(len(chunk.ids), np.uint64)
         if self.columns.target is None:
-            gaps = [class_codes(chunk.column(name), blanks)[0] < 0 for name in names]
-            return kinds_of(chunk, names), np.all(gaps or [zeros != 0], axis=0), zeros
+            is_blank = np.full(len(chunk.ids), bool(names))
+            for name in names:
+                is_blank &= class_codes(chunk.column(name), blanks)[0] < 0
+            return kinds_of(chunk, names), is_blank, np.zeros(len(is_blank), np.uint64)
         is_blank = np.isnan(numbers := target_numbers(chunk, names[0], blanks))
-        zeros[is_blank] = kinds_of(chunk.take(np.flatnonzero(is_blank)), names)
-        return zeros, is_blank, pd.util.hash_array(numbers)
+        kinds = np.zeros(len(is_blank), np.uint64)
+        kinds[is_blank] = kinds_of(chunk.take(np.flatnonzero(is_blank)), names)
+        return kinds, is_blank, pd.util.hash_array(numbers)
 
 
 def _own_lots(draws: pd.DataFrame, seen: Array) -> tuple[Array, Array]:
@@ -166,9 +172,8 @@ def _own_lots(draws: pd.DataFrame, seen: Array) -> tuple[Array, Array]:
     order = np.argsort(keys := lots ^ draws["kind"].to_numpy(), kind="stable")
     keys, earlier = keys[order], np.empty_like(lots)
     ends = np.searchsorted(seen, keys, side="right")
-    earlier[order] = (
-        ends - np.searchsorted(seen, keys) + np.arange(len(keys)) - np.searchsorted(keys, keys)
-    )
+    in_other_chunks = ends - np.searchsorted(seen, keys)
+    earlier[order] = in_other_chunks + np.arange(len(keys)) - np.searchsorted(keys, keys)
     return pd.util.hash_array(lots + earlier), np.insert(seen, ends, keys)
 
 
@@ -216,7 +221,7 @@ def _thinned(
         if quota.is_even
         else draws["weight"].cumsum() <= quota.most
     )
-    fits |= (within <= quota.least) | (by_kind.cumcount() < quota.fewest) | (within == 0)
+    fits |= (within <= quota.least) | (by_kind.cumcount() < quota.fewest)
     lost = draws[~fits].groupby("kind")["lot"].min()
     ends = np.cumsum([len(hand.draws) for hand in hands])
     is_kept = np.zeros(ends[-1], bool)

@@ -30,7 +30,7 @@ from nearfold.tables.read.h5ad import (
     read_old_layout,
     stored_matrix,
 )
-from nearfold.tables.read.matrices import is_by_rows, is_sparse, loaded, row_ends, values_in_row
+from nearfold.tables.read.matrices import has_row_ends, is_sparse, loaded, row_ends, values_in_row
 from nearfold.tables.sizes import CHUNK_VALUES, TOO_LARGE, rows_in_chunk
 from nearfold.tables.table import Table
 
@@ -168,7 +168,7 @@ class CellStore:
         return Cells(self.source, matrix, *parts, rows.start)
 
     def _ends(self, rows: slice) -> Array:
-        if is_by_rows(self.matrix):
+        if has_row_ends(self.matrix):
             return row_ends(self.matrix, rows)
         return np.arange(rows.start, rows.stop + 1) * self._values_in_row
 

@@ -21,8 +21,8 @@ def is_by_columns(matrix: Any) -> bool:
     return _format(matrix) == "csc"
 
 
-def is_by_rows(matrix: Any) -> bool:
-    """Whether it has its `row_ends` at hand."""
+def has_row_ends(matrix: Any) -> bool:
+    """A Dask array has none at hand, even if its blocks are stored by rows."""
     return getattr(matrix, "format", None) == "csr"
 
 
@@ -45,7 +45,7 @@ def loaded(matrix: Any, part: Any = None) -> Matrix:
     """`matrix[part]`, or all of it, in memory."""
     if part is None and hasattr(matrix, "to_memory"):
         values = matrix.to_memory()
-    elif isinstance(part, slice) and hasattr(matrix, "group") and is_by_rows(matrix):
+    elif isinstance(part, slice) and hasattr(matrix, "group") and has_row_ends(matrix):
         # anndata would first read where every row ends, and a worker opens the file for each part.
         ends = row_ends(matrix, part)
         parts = (matrix.group[name][ends[0] : ends[-1]] for name in ("data", "indices"))
