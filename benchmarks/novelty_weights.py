@@ -24,13 +24,10 @@ from nearfold.labelling.cells.markers import SIGNS
 
 # Thresholds are set so that these shares of the hard pairs' known cells are novel, and suspect.
 KNOWN_CALLED_NOVEL, KNOWN_SUSPECTED = 0.03, 0.15
-KIND_WEIGHTS = {
-    "whole": 3,
-    "left out": 0.3,
-    "one type": 2,
-    "other tissue": 0.6,
-    "lone new type": 0.1,
-}
+# By whether a query is whole or of one type, and then by whether it is foreign.
+QUERY_WEIGHTS = {(True, False): 1, (True, True): 1, (False, False): 0.5, (False, True): 0.3}
+# A crossing that shares fewer genes than this is seldom met, and has less say.
+FEW_GENES, ITS_WEIGHT = 100, 0.3
 
 
 def signs_of(reference, query, **facts):
@@ -85,6 +82,29 @@ def gather():
     return pd.concat(tables, ignore_index=True)
 
 
+def cross():
+    """A row for each query of every crossing, whole and a type at a time: its signs and truth."""
+    rows, rng, apart = [], np.random.default_rng(0), set(studies.other_tissues())
+    for ours, others in pd.DataFrame(studies.crossings(25)).groupby(0)[1]:
+        reference = Reference().fit(atlas := sample(read(ours), 3_000), label=LABEL)
+        for theirs in others:
+            cells, sizes = read(theirs), read(theirs).obs[LABEL].value_counts()
+            count = 1 if studies.is_foreign(atlas, cells) else 3
+            kinds = rng.permutation(sizes.index[sizes >= 30])[:count]
+            for part in (cells, *(cells[cells.obs[LABEL] == kind] for kind in kinds)):
+                is_new = studies.is_foreign(atlas, query := sample(part, 700))
+                is_new = (part is cells and (ours, theirs) in apart) or is_new
+                ready = reference._query(query, True, {})[0]
+                if is_new is not None and hasattr(
+                    step := ready.model.projection.steps[0], "overall"
+                ):
+                    facts = {"new": is_new, "whole": part is cells, "pair": f"{ours} to {theirs}"}
+                    facts |= {"study": studies.study_of(ours), "other": studies.study_of(theirs)}
+                    facts |= {"is small": len(ready.match.shared) < FEW_GENES}
+                    rows.append(facts | dict(zip(rules.QUERY_SIGNS, step.overall, strict=True)))
+    return pd.DataFrame(rows)
+
+
 def evenly(table, keys):
     """Weights that give each combination of `keys` the same say, and the easy pairs half."""
     return (0.5 + table["hard"] / 2) / table.groupby(keys)["new"].transform("size")
@@ -119,14 +139,15 @@ def oddness(table, fitted):
     return np.where(own.isna(), alone, rules.with_foreign(own.to_numpy(), foreign.to_numpy()))
 
 
-def confidence(table, suspect):
+def confidence(table, fitted):
     fading = np.maximum(rules.novelty_of(table["oddness"].to_numpy()), 1)[:, None]
     leads = table.filter(like="lead ").to_numpy()
     chances = special.softmax(np.where(leads == -1e3, -np.inf, leads.clip(max=0)) / fading, axis=1)
-    return np.minimum(chances[:, 0], rules.ceiling_of(table["oddness"].to_numpy(), suspect))
+    doubt = np.fmax(table["oddness"], log_odds(table, fitted["FOREIGN"], "query ")).to_numpy()
+    return np.minimum(chances[:, 0], rules.ceiling_of(doubt, fitted["SUSPECT"][""]))
 
 
-def fit(table):
+def fit(table, queries):
     fitted, keys = {}, ["pair", "kind", "new"]
     cells = table[table["kind"].isin(["whole", "left out", "other tissue"])]
     weights = evenly(cells, keys) * cells["kind"].map(
@@ -140,11 +161,11 @@ def fit(table):
     weights = regression(cells, rules.BESIDE_PEERS, "", evenly(cells, keys), 300)
     fitted["BESIDE_PEERS"] = at_threshold(table, weights, "")
 
-    runs = table.groupby(["pair", "kind", "type"]).mean(numeric_only=True).reset_index()
-    runs = runs[(runs["new"] < 0.3) | (runs["new"] == 1)].assign(new=lambda x: x["new"] == 1)
-    fitted["FOREIGN"] = regression(
-        runs, rules.FOREIGN, "query ", runs["kind"].map(KIND_WEIGHTS), 30_000
-    )
+    # Studies with many files must not outvote the rest.
+    weights = queries.groupby(["study", "other", "whole", "new"])["new"].transform("size") ** -0.5
+    weights *= [QUERY_WEIGHTS[kind] for kind in zip(queries["whole"], queries["new"], strict=True)]
+    weights *= np.where(queries["is small"], ITS_WEIGHT, 1)
+    fitted["FOREIGN"] = regression(queries, rules.FOREIGN, "", weights, 10_000)
 
     known = table[(table["kind"] == "whole") & table["hard"]]
     odds, shares = oddness(known, fitted), evenly(known, ["pair"])
@@ -177,7 +198,7 @@ def choose_adaptation():
 def scored(table, fitted):
     table = table.assign(oddness=oddness(table, fitted))
     table["alone"] = rules.by_itself(table.filter(like="alone ").to_numpy(), fitted["ALONE"])
-    return table.assign(confidence=confidence(table, fitted["SUSPECT"][""]))
+    return table.assign(confidence=confidence(table, fitted))
 
 
 def calibration_error(table):
@@ -185,7 +206,7 @@ def calibration_error(table):
     return (table["confidence"] - table["right"]).groupby(bins).sum().abs().sum() / len(table)
 
 
-def show(table):
+def show(table, queries):
     def by_pair(kind, measure):
         runs = table[table["kind"] == kind].groupby(["hard", "pair", "type"])
         return runs[list(table)].apply(measure).groupby(["hard", "pair"]).mean()
@@ -211,22 +232,30 @@ def show(table):
     foreign = by_pair("other tissue", lambda x: np.mean(x["oddness"] > 0)).droplevel(0)
     print(f"Other tissues called novel: {foreign.mean():.3f} over {len(foreign)} cases; under 0.8:")
     print(foreign[foreign < 0.8].round(2).to_string())
+    queries = queries[~queries["is small"]]
+    print("Crossed queries that are taken for another tissue:")
+    print(queries.groupby(["whole", "new"])["foreign"].agg(["sum", "size"]).to_string())
 
 
 def main(kept=None):
     warnings.simplefilter("ignore")
     if kept == "adaptation":
         return choose_adaptation()
-    table = pd.read_pickle(kept) if kept and Path(kept).exists() else gather()
+    table, queries = pd.read_pickle(kept) if kept and Path(kept).exists() else (gather(), cross())
     if kept:
-        table.to_pickle(kept)
+        pd.to_pickle((table, queries), kept)
     # A few hundred cells of each run are as good as all, and far quicker to fit.
     few = table.sample(frac=1, random_state=0).groupby(["pair", "kind", "type", "new"]).head(200)
     few = pd.concat([few[few["kind"] != "whole"], table[table["kind"] == "whole"]])
-    parts = [scored(own, fit(few[few["study"] != study])) for study, own in table.groupby("study")]
+    parts, judged = [], []
+    for study in sorted({*table["study"], *queries["study"]}):
+        others = queries[(queries["study"] != study) & (queries["other"] != study)]
+        fitted, own = fit(few[few["study"] != study], others), queries[queries["study"] == study]
+        parts.append(scored(table[table["study"] == study], fitted))
+        judged.append(own.assign(foreign=log_odds(own, fitted["FOREIGN"]) > 0))
     print("Each study scored by weights that were fitted without it:")
-    show(pd.concat(parts))
-    for name, weights in fit(few).items():
+    show(pd.concat(parts), pd.concat(judged))
+    for name, weights in fit(few, queries).items():
         print(name, "=", {sign: round(float(weight), 2) for sign, weight in weights.items()})
 
 

@@ -1,8 +1,9 @@
 """The public pairs of cell studies, and the trials that are made of them."""
 
 import os
+import re
 from functools import cache
-from itertools import product
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,40 @@ _TISSUES = (
     ("oligo_regions_ref", "mop_broad", "hippocampus_ref", "starmap_visp"),
     ("pancreas_baron", "islet_baron_mouse", "pancreas_segerstolpe"),
     ("cell_lines_dropseq",),
+)
+# One file for each sample and platform.
+_CROSSED = (
+    *(file for files in _TISSUES for file in files),
+    *("breast_cells", "breast_nuclei", "cell_lines_celseq2", "human_lymphoid"),
+    *("ifnb_kang_stimulated", "islet_baron_human", "mop_fine_query", "mouse_lung_lymphocytes"),
+    *("pbmc_10x_3pv1", "preoptic_merfish", "preoptic_scrna"),
+)
+# A model-made mapping of the studies' labels to lineages. The first pattern that matches holds.
+_LINEAGES = {
+    "T": r"^T($|[ _1-3])|CD[48] .*T$|Lymphocytes|Cd8\+|T-cells|Cytotox",
+    "NK": "^NK|ILC",
+    "B": "^B($|[ _])",
+    "monocyte": "Mono|^[Mm]acrophage|DC$",
+    "microglia": "^Micro",
+    "neutrophil": "^N[1-6]$",
+    "platelet or red": "^M[kK]$|Platelet|Eryth",
+    "stem": "CD34|HSC",
+    "endothelial": "^[Ee]ndo",
+    "stromal": "VSMC|Pericytes|Mural|stellate|Fibroblast",
+    "islet": "alpha|beta|delta|gamma",
+    "ductal": "ductal",
+    "epithelial": "Epithelial",
+    "cell line": "^H(19|22|CC)",
+    "astrocyte": "^Astro",
+    "oligodendrocyte": r"^Oligo|OL\d|^OD |COP|OPC|Polydendro",
+    "ependymal": "Ependymal",
+    "neuron": "",
+}
+_KIN = (
+    {"T", "NK", "B", "stem"},
+    {"monocyte", "microglia", "neutrophil", "stem"},
+    {"epithelial", "ductal", "cell line"},
+    {"astrocyte", "ependymal"},
 )
 
 
@@ -58,9 +93,35 @@ def other_tissues(fewest_genes=100):
     """Every reference and query from different tissues that share enough genes to be compared."""
     for ours, theirs in product(_TISSUES, repeat=2):
         for files in product(ours, theirs) if ours != theirs else ():
-            genes = [set(read(file).var_names.str.upper()) for file in files]
-            if len(genes[0] & genes[1]) >= fewest_genes:
+            if _shared_genes(*files) >= fewest_genes:
                 yield files
+
+
+def crossings(fewest_genes=100):
+    """Every reference and query that share enough genes, whatever their tissues."""
+    return [files for files in permutations(_CROSSED, 2) if _shared_genes(*files) >= fewest_genes]
+
+
+def is_foreign(reference, query):
+    """False if the reference has the lineages of half the query's cells; None if it is unclear.
+
+    True if at most a fifth are even of a kindred lineage.
+    """
+    known = set(map(_lineage, set(reference.obs[LABEL])))
+    kindred = known.union(*(kin for kin in _KIN if kin & known))
+    lineages = query.obs[LABEL].map(_lineage)
+    if lineages.isin(known).mean() >= 0.5:
+        return False
+    return True if lineages.isin(kindred).mean() <= 0.2 else None
+
+
+@cache
+def _lineage(label):
+    return next(name for name, pattern in _LINEAGES.items() if re.search(pattern, label))
+
+
+def _shared_genes(*files):
+    return len(set.intersection(*(set(read(file).var_names.str.upper()) for file in files)))
 
 
 def sample(cells, most):

@@ -128,16 +128,22 @@ def each_type_left_out(pairs):
     )
 
 
-def foreign_queries(cases):
-    """By reference: its queries from other tissues, and the shares of their cells called novel."""
+def novel_queries(cases):
+    """By reference: its queries, those with 80% of their cells novel, and the least such share."""
     warnings.simplefilter("ignore")
     table = {}
     for ours, theirs in pd.DataFrame(cases).groupby(0)[1]:
         reference = fitted(read(ours))
         results = (reference.predict(studies.sample(read(name), 1_000)) for name in theirs)
         novel = np.array([np.mean(each["status"] == "novel") for each in results])
-        table[ours] = {"queries": len(novel), "missed": np.sum(novel < 0.8), "novel": novel.min()}
+        table[ours] = {"queries": len(novel), "mostly novel": np.sum(novel >= 0.8)}
+        table[ours]["least novel"] = novel.min()
     return pd.DataFrame(table).T
+
+
+def same_tissues(small):
+    cases = [x for x in studies.crossings() if studies.is_foreign(*map(read, x)) is False]
+    return (cases[: 1 if small else None],)
 
 
 def cells(*arguments):
@@ -179,8 +185,15 @@ HARD = [
         "other-tissue",
         "Queries from another tissue",
         lambda small: (list(studies.other_tissues())[: 1 if small else None],),
-        foreign_queries,
-        bounded("min", "novel", least=0.8),
+        novel_queries,
+        bounded("min", "least novel", least=0.8),
+    ),
+    cells(
+        "same-tissue",
+        "Queries from any study, if the reference has the lineages of half their cells",
+        same_tissues,
+        novel_queries,
+        bounded("sum", "mostly novel", most=0),
     ),
 ]
 CASES = HARD if FOLDER else []

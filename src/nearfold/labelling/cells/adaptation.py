@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from nearfold.labelling.cells.groups import group_signs, small_groups
+from nearfold.labelling.cells.groups import Groups, group_signs, small_groups
 from nearfold.labelling.cells.novelty import beside_the_rest
 from nearfold.labelling.cells.peers import Peers, mean_over
 from nearfold.labelling.cells.ridge import CellRidge, PackedRidges
 from nearfold.labelling.cells.sketch import CellSketch, Moments
+from nearfold.labelling.cells.tissue import tissue_signs
 from nearfold.linalg import reciprocal, unit_rows
 from nearfold.runtime import Array, Matrix
 
@@ -77,16 +78,17 @@ def adapt(plain: "CellModel", cells: Matrix) -> "CellModel":
     found = peers.find()
     positions = ridge.positions(peers.drawn(placed, found, placed))
     classes = model.voters.decisions(positions, [model.voters.rule])[0]
-    groups = small_groups(peers.index.points, classes)
+    codes = small_groups(peers.index.points, classes)
+    groups = Groups.of(sketch, cells, classes, codes)
     signs = np.column_stack(
         [
             plain.signs(cells, classes),
             _log_contrast(peers.drawn(shifted, found, shifted), plain.centres[classes]),
-            group_signs(sketch, cells, classes, groups)[groups],
+            group_signs(groups)[codes],
         ]
     )
     signs, typical = beside_the_rest(signs, mean_over(found, signs), classes)
-    overall = np.append(typical, _coherence(plain.ridge, cells, scores))
+    overall = np.append(typical, tissue_signs(groups, cells, _by_halves(plain, cells, scores)))
     step = Adaptation(ridge, peers, placed, signs, overall, PackedRidges(ridge, peers.components))
     return replace(model, projection=replace(model.projection, steps=(step,)))
 
@@ -169,12 +171,14 @@ def _log_contrast(scores: Array, centres: Array) -> Array:
     )
 
 
-def _coherence(ridge: CellRidge, cells: Matrix, scores: Array) -> float:
-    """How well the scores from half of the genes foretell those from the rest.
-
-    In another tissue the reference's markers of a class do not rise and fall together.
-    """
-    is_kept = np.random.RandomState(0).random_sample(len(ridge.axes)) < 0.5
-    half = replace(ridge, axes=ridge.axes * is_kept[:, None]).scores(cells)
-    one, other = (each - each.mean(axis=0) for each in (half, scores - half))
-    return float(np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
+def _by_halves(plain: "CellModel", cells: Matrix, scores: Array) -> list[tuple[Array, Array]]:
+    """For each of two halves of the genes: which they are, and the classes that they give."""
+    ridge, sketch = plain.ridge, plain.sketch
+    is_first = np.random.RandomState(0).random_sample(len(ridge.axes)) < 0.5
+    first = replace(ridge, axes=ridge.axes * is_first[:, None]).scores(cells)
+    means = sketch.means * reciprocal(np.sqrt(sketch.mean_squares @ ridge.weights**2))[:, None]
+    halves = []
+    for is_used, own in ((is_first, first), (~is_first, scores - first + ridge.offset)):
+        centres = means @ (ridge.axes * is_used[:, None]) + ridge.offset
+        halves.append((is_used, _nearest_centres(own - _background(own, centres)[0], centres)))
+    return halves

@@ -4,17 +4,20 @@ One cell is too noisy to show a gene that it should not have, but twenty togethe
 platform does to a gene it does in every group, so each group is judged beside the others.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from nearfold.labelling.cells.sketch import CellSketch, Moments
 from nearfold.linalg import group_means, reciprocal
 from nearfold.runtime import Array, Matrix
 
-GROUP_SIGNS = ("residue", "own markers", "lost markers", "shortfall", "resemblance")
+GROUP_SIGNS = ("residue", "own markers", "lost markers")
 _CELLS_PER_GROUP, _MOST_GROUPS, _STEPS = 20, 150, 5
 _MOST_PARTS = 600
 # Groups are compared on this many genes, and a sign that rests on a few takes this many.
 _GENES, _FEW_GENES = 3_000, 5
+_FEW_CELLS = 5
 # Levels may differ by this share between platforms. Below this part of a typical one, all are low.
 _TOLERANCE, _LOW = 0.2, 0.09
 
@@ -42,33 +45,46 @@ def small_groups(points: Array, classes: Array) -> Array:
     return np.unique(np.where(is_scrap, classes, keys), return_inverse=True)[1]
 
 
-def group_signs(sketch: CellSketch, cells: Matrix, classes: Array, groups: Array) -> Array:
+class Groups(NamedTuple):
+    """A query's groups beside the reference's classes, on the genes that either shows most."""
+
+    genes: Array
+    sketch: CellSketch
+    # Classes by genes: the mean of each one's cells, were they of length 1.
+    profiles: Array
+    # For each group, its class and its number of cells; and groups by genes.
+    classes: Array
+    sizes: Array
+    means: Array
+    variances: Array
+
+    @classmethod
+    def of(cls, sketch: CellSketch, cells: Matrix, classes: Array, codes: Array) -> Self:
+        sizes, own = np.bincount(codes).astype(np.float32), np.zeros(codes.max() + 1, np.intp)
+        own[codes], rows = classes, np.arange(len(codes))
+        sums, squares, _ = Moments.of(cells, rows, codes, len(sizes), np.empty((len(rows), 0)))
+        lengths = np.sqrt(sketch.mean_squares.sum(axis=1, keepdims=True)).clip(1e-9)
+        peaks = np.abs(sums / (sizes[:, None] + 3)).max(axis=0), (sketch.means / lengths).max(0)
+        genes = np.sort(np.argsort(-np.maximum(*peaks), kind="stable")[:_GENES])
+        means, squares = (
+            np.take(each, genes, axis=1).astype(np.float32) / sizes[:, None]
+            for each in (sums, squares)
+        )
+        sketch, variances = sketch.for_genes(genes), (squares - means**2).clip(0)
+        return cls(genes, sketch, sketch.means / lengths, own, sizes, means, variances)
+
+
+def group_signs(groups: Groups) -> Array:
     """Groups by `GROUP_SIGNS`."""
-    sizes, own = (
-        np.bincount(groups).astype(np.float32)[:, None],
-        np.zeros(groups.max() + 1, np.intp),
-    )
-    own[groups] = classes
-    moments = Moments.of(
-        cells, np.arange(len(groups)), groups, len(sizes), np.empty((len(groups), 0))
-    )
-    lengths = np.sqrt(sketch.mean_squares.sum(axis=1, keepdims=True)).clip(1e-9)
-    peaks = np.maximum(
-        np.abs(moments.sums / (sizes + 3)).max(axis=0), (sketch.means / lengths).max(axis=0)
-    )
-    genes = np.sort(np.argsort(-peaks, kind="stable")[:_GENES])
-    means, squares = (
-        np.take(each, genes, axis=1).astype(np.float32) / sizes for each in moments[:2]
-    )
-    sketch = sketch.for_genes(genes)
-    profiles, variances = sketch.means / lengths, (squares - means**2).clip(0)
-    expected, shares = profiles[own], sizes[:, 0] / np.float32(len(groups))
+    _, sketch, profiles, own, sizes, means, variances = groups
+    sizes, n_cells = sizes[:, None], sizes.sum()
+    expected, shares = profiles[own], sizes[:, 0] / n_cells
 
     # The platform's effect on each gene, and the variance of each mean.
     level, usual = shares @ means, shares @ expected
     low = np.float32(_LOW * (usual @ usual) / (np.abs(usual).sum() or 1) + 1e-9)
     gains = (np.abs(level) + low) / (np.abs(usual) + low)
-    pooled = sizes[:, 0] @ variances / max(1, len(groups) - len(sizes))
+    pooled = sizes[:, 0] @ variances / max(1, n_cells - len(sizes))
     class_noise = (sketch.mean_squares - sketch.means**2).clip(0) / sketch.sizes.clip(1)[:, None]
     noise = (variances * sizes + 3 * pooled) / (sizes + 2) / sizes
     noise += class_noise.astype(np.float32)[own] * gains**2
@@ -76,18 +92,15 @@ def group_signs(sketch: CellSketch, cells: Matrix, classes: Array, groups: Array
     weights = 1 / (pooled + 0.3 * pooled.mean() + np.float32(1e-9))
     residuals = _unexplained(means, expected * gains, sketch.loadings * gains, weights)
     residue = ((residuals**2 - noise) @ weights).clip(0) * reciprocal(means**2 @ weights)
-    slack = noise + (0.75 * _TOLERANCE * expected * gains) ** 2 + (0.3 * low) ** 2
-    others = (level - shares[:, None] * means) * reciprocal(1 - shares)[:, None].astype(np.float32)
+    # A group that is nearly all of a query cannot be told from its platform.
+    others = means + (level - means) * n_cells / (n_cells - sizes + _FEW_CELLS)
     gained = (means - np.maximum(expected, others)) / np.sqrt(
         noise + (_TOLERANCE * expected) ** 2 + low**2
     )
     lost = (expected - np.maximum(means, usual)) / np.sqrt(
         noise + (_TOLERANCE * means) ** 2 + low**2
     )
-    few = _top_few(gained, 0.5), _top_few(lost, 0.5), _top_few(-residuals / np.sqrt(slack), 1)
-    return np.column_stack(
-        [np.log(residue + 0.005), *few, _resemblance(sketch, means, profiles, own)]
-    )
+    return np.column_stack([np.log(residue + 0.005), _top_few(gained), _top_few(lost)])
 
 
 def _unexplained(means: Array, expected: Array, loadings: Array, weights: Array) -> Array:
@@ -99,18 +112,7 @@ def _unexplained(means: Array, expected: Array, loadings: Array, weights: Array)
     return np.asarray(residuals - scores @ loadings)
 
 
-def _top_few(scores: Array, least: float) -> Array:
+def _top_few(scores: Array) -> Array:
     count = min(_FEW_GENES, scores.shape[1])
-    return np.asarray(
-        np.log(np.partition(scores, -count, axis=1)[:, -count:].mean(axis=1).clip(least))
-    )
-
-
-def _resemblance(sketch: CellSketch, means: Array, profiles: Array, own: Array) -> Array:
-    """The cosine between how a group and its class differ from the reference's average cell."""
-    weights, shares = sketch.gene_weights**2, np.sqrt(sketch.sizes)
-    average = shares @ profiles / shares.sum()
-    unit = average / (np.sqrt(average**2 @ weights) or 1)
-    ours, theirs = (each - np.outer(each @ (unit * weights), unit) for each in (means, profiles))
-    lengths = np.sqrt(ours**2 @ weights * (theirs**2 @ weights)[own])
-    return np.asarray((ours * theirs[own]) @ weights * reciprocal(lengths))
+    highest = np.partition(scores, -count, axis=1)[:, -count:]
+    return np.asarray(np.log(highest.mean(axis=1).clip(0.5)))

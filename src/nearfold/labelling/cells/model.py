@@ -233,8 +233,9 @@ class CellModel(LabelModel):
             weighed(FOREIGN, QUERY_SIGNS, step.overall),
         )
         oddness = with_foreign(own, foreign)
-        evidence = self.voters.evidence(placed)._replace(ceiling=ceiling_of(oddness, SUSPECT))
-        return evidence, novelty_of(oddness)
+        # No label is sure in a query that may well be from another tissue.
+        ceiling = ceiling_of(np.maximum(oddness, foreign), SUSPECT)
+        return self.voters.evidence(placed)._replace(ceiling=ceiling), novelty_of(oddness)
 
     def _block_size(self, values: Matrix) -> int:
         """A chunk is one block, which spares a copy of it, unless its classes are many."""

@@ -1,8 +1,8 @@
 """How the signs of a new type add up to a cell's novelty, and to doubt of its label.
 
 No fold of one study can show how far known types stray in another, so these weights are logistic
-regressions over public studies, with each type left out in turn and with queries from other
-tissues. `python -m benchmarks.novelty_weights` fits them, and scores each study without it.
+regressions over public studies, with each type left out in turn and with each study put to every
+other. `python -m benchmarks.novelty_weights` fits them, and scores each study without it.
 """
 
 import numpy as np
@@ -10,26 +10,34 @@ from scipy import special
 
 from nearfold.labelling.cells.groups import GROUP_SIGNS
 from nearfold.labelling.cells.markers import SIGNS
+from nearfold.labelling.cells.tissue import TISSUE_SIGNS
 from nearfold.runtime import Array
 
 # The signs of each cell of a query's sample: its own, its contrast in the space, and its group's.
 CELL_SIGNS = (*SIGNS, "contrast", *GROUP_SIGNS)
 # The signs of a query as a whole, after the typical value of each of those above.
-QUERY_SIGNS = (*CELL_SIGNS, "coherence")
+QUERY_SIGNS = (*CELL_SIGNS, *TISSUE_SIGNS)
 
 # Each gives log-odds, which are 0 at the threshold.
 ALONE = {"strength": -1.64, "pattern": -1.54, "likeness": 0.97, "depth": 0.24, "": -1.69}
 BESIDE_PEERS = {
     "contrast": -1.65,
-    "residue": 0.4,
-    "own markers": 1.6,
-    "lost markers": 1.55,
-    "strength": -1.73,
+    "residue": 0.5,
+    "own markers": 1.56,
+    "lost markers": 1.42,
+    "strength": -1.68,
     "": -2.38,
 }
-FOREIGN = {"resemblance": -13.3, "shortfall": 6.42, "coherence": -5.0, "likeness": 2.52, "": -1.27}
+FOREIGN = {
+    "resemblance": -9.03,
+    "correlation": -3.61,
+    "confirmation": -4.01,
+    "variety": 0.73,
+    "own markers": 0.97,
+    "": 7.61,
+}
 # From about these log-odds a cell is too like a new type for its label to be sure.
-SUSPECT = -1.1
+SUSPECT = -1.14
 
 # Novelty grows e-fold with this much of log-odds.
 _ODDS_PER_FOLD = 4.0
