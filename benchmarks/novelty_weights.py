@@ -23,7 +23,7 @@ from nearfold.labelling.cells import novelty as rules
 from nearfold.labelling.cells.markers import SIGNS
 
 # Thresholds are set so that these shares of the hard pairs' known cells are novel, and suspect.
-KNOWN_CALLED_NOVEL, KNOWN_SUSPECTED = 0.03, 0.15
+KNOWN_CALLED_NOVEL, KNOWN_SUSPECTED = 0.025, 0.15
 # By whether a query is whole or of one type, and then by whether it is foreign.
 QUERY_WEIGHTS = {(True, False): 1, (True, True): 1, (False, False): 0.5, (False, True): 0.3}
 # A crossing that shares fewer genes than this is seldom met, and has less say.
@@ -65,6 +65,10 @@ def gather():
                 continue
             facts = {"pair": name, "study": studies.study_of(files[0]), "hard": listing == "hard"}
             tables.append(signs_of(whole, query, kind="whole", type="", **facts))
+            # The lineages are not made for the names of types in panels of proteins.
+            if name != "citeseq" and len(set((merged := studies.by_lineage(atlas)).obs[LABEL])) > 1:
+                coarse, asked = Reference().fit(merged, label=LABEL), studies.by_lineage(query)
+                tables.append(signs_of(coarse, asked, kind="coarse", type="", **facts))
             for at, kind in enumerate(studies.types_to_leave_out(atlas, query)):
                 rest = Reference().fit(atlas[atlas.obs[LABEL] != kind], label=LABEL)
                 tables.append(signs_of(rest, query, kind="left out", type=kind, **facts))
@@ -157,7 +161,7 @@ def fit(table, queries):
         table, regression(cells, rules.ALONE, "alone ", weights, 300), "alone "
     )
     table = table.dropna()
-    cells = table[table["kind"].isin(["whole", "left out"])]
+    cells = table[table["kind"].isin(["whole", "coarse", "left out"])]
     weights = regression(cells, rules.BESIDE_PEERS, "", evenly(cells, keys), 300)
     fitted["BESIDE_PEERS"] = at_threshold(table, weights, "")
 
@@ -221,6 +225,7 @@ def show(table, queries):
                 "left out",
                 lambda x: np.mean(((x["oddness"] > 0) | (x["confidence"] < 0.7))[x["new"]]),
             ),
+            "coarse: novel": by_pair("coarse", lambda x: np.mean(x["oddness"] > 0)),
             "one type, novel": by_pair("one type", lambda x: np.mean(x["oddness"] > 0)),
             "alone: novel": by_pair("whole", lambda x: np.mean(x["alone"] > 0)),
             "alone: AUROC": by_pair("left out", lambda x: roc_auc_score(x["new"], x["alone"])),

@@ -115,6 +115,13 @@ def is_foreign(reference, query):
     return True if lineages.isin(kindred).mean() <= 0.2 else None
 
 
+def by_lineage(cells):
+    """With coarser labels, so that a class is a mix of types."""
+    cells = cells.copy()
+    cells.obs[LABEL] = cells.obs[LABEL].map(_lineage)
+    return cells
+
+
 @cache
 def _lineage(label):
     return next(name for name, pattern in _LINEAGES.items() if re.search(pattern, label))

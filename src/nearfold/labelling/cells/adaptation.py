@@ -97,9 +97,10 @@ def _shows_its_shift(before: Array, after: Array) -> bool:
     """Whether an offset that changes the cells' classes so can be told from the query's mix.
 
     One type alone could as well be a shifted blend of several, and the offset would make it one.
+    So could a blend be one shifted type.
     """
     diversity, evened = (1 - np.sum((np.bincount(x) / len(x)) ** 2) for x in (before, after))
-    return bool(diversity >= _LEAST_DIVERSITY and evened - diversity <= _MOST_EVENING)
+    return bool(min(diversity, evened) >= _LEAST_DIVERSITY and evened - diversity <= _MOST_EVENING)
 
 
 def _nearest_centres(scores: Array, centres: Array) -> Array:

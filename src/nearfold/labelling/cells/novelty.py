@@ -19,25 +19,25 @@ CELL_SIGNS = (*SIGNS, "contrast", *GROUP_SIGNS)
 QUERY_SIGNS = (*CELL_SIGNS, *TISSUE_SIGNS)
 
 # Each gives log-odds, which are 0 at the threshold.
-ALONE = {"strength": -1.64, "pattern": -1.54, "likeness": 0.97, "depth": 0.24, "": -1.69}
+ALONE = {"strength": -1.62, "pattern": -1.53, "likeness": 0.97, "depth": 0.24, "": -1.79}
 BESIDE_PEERS = {
-    "contrast": -1.65,
-    "residue": 0.5,
-    "own markers": 1.56,
-    "lost markers": 1.42,
-    "strength": -1.68,
-    "": -2.38,
+    "contrast": -1.58,
+    "residue": 0.28,
+    "own markers": 1.91,
+    "lost markers": 1.81,
+    "strength": -1.48,
+    "": -2.41,
 }
 FOREIGN = {
-    "resemblance": -9.03,
+    "resemblance": -9.02,
     "correlation": -3.61,
-    "confirmation": -4.01,
-    "variety": 0.73,
-    "own markers": 0.97,
+    "confirmation": -4.03,
+    "variety": 0.74,
+    "own markers": 0.99,
     "": 7.61,
 }
 # From about these log-odds a cell is too like a new type for its label to be sure.
-SUSPECT = -1.14
+SUSPECT = -1.29
 
 # Novelty grows e-fold with this much of log-odds.
 _ODDS_PER_FOLD = 4.0
