@@ -44,6 +44,18 @@ def test_real_studies_are_told_apart_by_tissue(real_data, reference, query, is_f
     assert share == 1 if is_foreign else share < 0.45
 
 
+def test_t_cells_that_lie_between_two_classes_are_not_carried_into_one(real_data):
+    known, query = (
+        anndata.read_h5ad(real_data / "cells" / f"{name}.h5ad")
+        for name in ("human_lymphoid", "melanoma_t_ref")
+    )
+    reference = Reference().fit(known, "cell_type")
+    alone, together = (
+        reference.predict(query, adapt=x)["best_label"] == "T" for x in (False, True)
+    )
+    assert together.mean() > alone.mean() - 0.1
+
+
 def signs_for(query, kinds):
     known = study([60] * 3, 0)
     sketch = CellSketch.fit(known.X.sqrt(), known.obs["kind"].to_numpy(), 3)[0]

@@ -10,7 +10,7 @@ from nearfold.labelling.cells.novelty import beside_the_rest
 from nearfold.labelling.cells.peers import Peers, mean_over
 from nearfold.labelling.cells.ridge import CellRidge, PackedRidges
 from nearfold.labelling.cells.sketch import CellSketch, Moments
-from nearfold.labelling.cells.tissue import tissue_signs
+from nearfold.labelling.cells.tissue import tissue_signs, variety_of
 from nearfold.linalg import reciprocal, unit_rows
 from nearfold.runtime import Array, Matrix
 
@@ -25,6 +25,8 @@ _STEPS, _UNSHIFTED_CELLS = 8, 5
 _LEAST_CONTRAST, _MOST_CONTRAST = 0.2, 1.2
 # Diversity is the chance that two cells are of different classes.
 _LEAST_DIVERSITY, _MOST_EVENING = 0.45, 0.07
+# An offset may change the class of more cells than this only in a query of this much variety.
+_MOST_MOVED, _LEAST_VARIETY = 0.2, -2.4
 # A teacher has this share of the vote at least.
 _SURE_VOTE, _MOST_TEACHERS = 0.8, 2_000
 
@@ -59,6 +61,7 @@ def adapt(plain: "CellModel", cells: Matrix) -> "CellModel":
     whole = Moments.of(cells, np.arange(n_cells), np.zeros(n_cells), 1, scores[:, :0])
     level = whole.sums[0] / n_cells
     variances = (whole.squares[0] / n_cells - level**2).clip(0)
+    peers = Peers.of(cells, variances, plain.ridge.weights, int(np.count_nonzero(sketch.sizes)))
     model, ridge, placed = plain, plain.ridge, scores
     shifted = scores - _background(scores, plain.centres)[0]
     before, after = (_nearest_centres(each, plain.centres) for each in (scores, shifted))
@@ -66,6 +69,7 @@ def adapt(plain: "CellModel", cells: Matrix) -> "CellModel":
     if (
         _shows_its_shift(before, after)
         and _platform_gap(sketch, level, variances, before) > SAME_PLATFORM
+        and (np.mean(before != after) <= _MOST_MOVED or _has_clusters(sketch, cells, peers, before))
     ):
         model, ridge, placed = _without_background(plain, sketch, cells)
         # Each type also shifts in its own way, so the surest cells teach the space.
@@ -74,7 +78,6 @@ def adapt(plain: "CellModel", cells: Matrix) -> "CellModel":
         )
         model, ridge, placed = _without_background(plain, taught, cells)
 
-    peers = Peers.of(cells, variances, plain.ridge.weights, int(np.count_nonzero(sketch.sizes)))
     found = peers.find()
     positions = ridge.positions(peers.drawn(placed, found, placed))
     classes = model.voters.decisions(positions, [model.voters.rule])[0]
@@ -101,6 +104,12 @@ def _shows_its_shift(before: Array, after: Array) -> bool:
     """
     diversity, evened = (1 - np.sum((np.bincount(x) / len(x)) ** 2) for x in (before, after))
     return bool(min(diversity, evened) >= _LEAST_DIVERSITY and evened - diversity <= _MOST_EVENING)
+
+
+def _has_clusters(sketch: CellSketch, cells: Matrix, peers: Peers, classes: Array) -> bool:
+    """A lone cloud that lies between classes would be carried wholly into either."""
+    groups = Groups.of(sketch, cells, classes, small_groups(peers.index.points, classes))
+    return variety_of(groups) >= _LEAST_VARIETY
 
 
 def _nearest_centres(scores: Array, centres: Array) -> Array:

@@ -17,7 +17,7 @@ TISSUE_SIGNS = ("correlation", "resemblance", "confirmation", "variety")
 def tissue_signs(groups: Groups, cells: Matrix, halves: list[tuple[Array, Array]]) -> Array:
     """Each of `halves` marks half of the genes, and has the classes that those give the cells."""
     confirmed = [_confirmation(groups, cells, ~is_used, classes) for is_used, classes in halves]
-    return np.array([*_correlations(groups), np.mean(confirmed), _variety(groups)])
+    return np.array([*_correlations(groups), np.mean(confirmed), variety_of(groups)])
 
 
 def _correlations(groups: Groups) -> tuple[float, float]:
@@ -63,7 +63,7 @@ def _confirmation(groups: Groups, cells: Matrix, is_witness: Array, classes: Arr
     return float(np.average(np.arcsinh(scores), weights=np.sqrt(sizes)) * (1 - shares @ shares))
 
 
-def _variety(groups: Groups) -> float:
+def variety_of(groups: Groups) -> float:
     """The logarithm of the share of the query's variance that lies between its groups."""
     shares, n_cells = groups.sizes / groups.sizes.sum(), groups.sizes.sum()
     between = float(np.sum(shares @ (groups.means - shares @ groups.means) ** 2))
