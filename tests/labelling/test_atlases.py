@@ -149,8 +149,7 @@ def test_a_table_is_sampled_alike_in_any_chunks(seed, monkeypatch, tmp_path):
         )
         assert_array_equal(frame["id"].iloc[sample.origins], sample.table.ids)
         assert sample.multiples.sum() == pytest.approx(400)
-        # Copies of a row stand for each other.
-        drawn.append(sorted(frame[["x", "soil", "kind"]].iloc[sample.origins].itertuples(False)))
+        drawn.append(sorted(sample.table.ids))
     assert drawn[0] == drawn[1]
     assert 58 <= len(drawn[0]) <= 63
     counts = sample.table.column("kind").value_counts()

@@ -156,6 +156,14 @@ def test_a_folder_of_parquet_files_is_one_table(way, tmp_path):
     assert_holds_plots([read_table(folder, annotations=["kind"])])
 
 
+def test_the_names_of_folders_keep_their_zeros(tmp_path):
+    frame = pd.DataFrame({"x": [0.5, 1.5, 2.5], "kind": ["007", "7", "8"], "year": [2020, 5, 5]})
+    frame.to_parquet(tmp_path, partition_cols=["kind", "year"])
+    table = read_table(tmp_path, annotations=["kind", "year"])
+    found = table.annotations.assign(x=table.values[:, 0]).sort_values("x")
+    assert found.to_dict("list") == frame.to_dict("list")
+
+
 def test_files_of_other_columns_are_named(tmp_path):
     (folder := tmp_path / "plots").mkdir()
     plots().to_parquet(folder / "a.parquet")

@@ -1,12 +1,14 @@
-"""A sample of an input's rows, drawn in one pass. Their order and their chunks do not change it.
+"""A sample of an input's rows, which neither their order nor their chunks change.
 
 Each row draws a lot from its values, and the lowest lots stay. A lot that has lost can never win
 later, so a chunk of cells hands over only the rows that still could. Each copy of a table's row has
-a lot of its own, or all the copies would win or lose together.
+a lot of its own, or all the copies would win or lose together. If only some win, a second pass
+gives their places to the copies whose ids come first by a hash.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -61,9 +63,10 @@ class Sample(NamedTuple):
 
 
 class _Hand(NamedTuple):
-    """Some rows of a chunk. `draws` has each one's kind, lot, tie, weight and origin.
+    """Some rows of a chunk. `draws` has each one's kind, lot, key, tie, weight and origin.
 
-    A row without an answer weighs nothing. One is kept for each way of saying so, to be reported.
+    Copies share a key. A row without an answer weighs nothing. One is kept for each way of saying
+    so, to be reported.
     """
 
     table: Table
@@ -90,8 +93,8 @@ def draw_sample(
     hands: list[_Hand] = []
     census, bars, signs = pd.DataFrame(), pd.Series(dtype=np.uint64), np.zeros(3, bool)
     n_rows, n_kept, seen = 0, 0, np.empty(0, np.uint64)
-    dealt = source.map(_Dealer(quota, salts, columns), latest=lambda: (bars,))
-    for hand, counts, its_signs in dealt:
+    deal = partial(source.map, _Dealer(quota, salts, columns), latest=lambda: (bars,))
+    for hand, counts, its_signs in deal():
         hand.draws["origin"] += n_rows
         if not quota.are_cells:
             hand.draws["lot"], seen = _own_lots(hand.draws, seen)
@@ -107,6 +110,11 @@ def draw_sample(
             n_kept = _count(hands)
     if census["sum"].sum() > quota.most:
         hands = _thinned(hands, census["sum"].to_numpy(), quota, bars)[0]
+        if not quota.are_cells:
+            places = pd.concat([hand.draws["key"] for hand in hands]).value_counts().sort_index()
+            if np.isin(seen, places.index).sum() > places.sum():
+                hands.clear()
+                hands = _first_copies(deal(), places)
     table = source.joined([hand.table for hand in hands])
     draws = pd.concat([hand.draws for hand in hands])
     multiples = draws["kind"].map(census["size"] / draws["kind"].value_counts()).to_numpy()
@@ -138,7 +146,8 @@ class _Dealer:
         draws = pd.DataFrame(
             {
                 "kind": kinds,
-                "lot": pd.util.hash_array(digests + targets),
+                "lot": (lots := pd.util.hash_array(digests + targets)),
+                "key": lots ^ kinds,
                 "weight": np.where(is_blank, 0, weights),
                 "origin": np.arange(len(counts)),
             }
@@ -169,12 +178,33 @@ class _Dealer:
 def _own_lots(draws: pd.DataFrame, seen: Array) -> tuple[Array, Array]:
     """Lots that differ between copies. `seen` is sorted, and comes back with these rows in it."""
     lots = draws["lot"].to_numpy()
-    order = np.argsort(keys := lots ^ draws["kind"].to_numpy(), kind="stable")
+    order = np.argsort(keys := draws["key"].to_numpy(), kind="stable")
     keys, earlier = keys[order], np.empty_like(lots)
     ends = np.searchsorted(seen, keys, side="right")
     in_other_chunks = ends - np.searchsorted(seen, keys)
     earlier[order] = in_other_chunks + np.arange(len(keys)) - np.searchsorted(keys, keys)
     return pd.util.hash_array(lots + earlier), np.insert(seen, ends, keys)
+
+
+def _first_copies(
+    dealt: Iterable[tuple[_Hand, pd.DataFrame, Array]], places: pd.Series
+) -> list[_Hand]:
+    """Of the rows with each key, as many as it has `places`: those with the lowest ties."""
+    hands: list[_Hand] = []
+
+    def thinned() -> list[_Hand]:
+        draws = _all_draws(hands, "tie")
+        room = places.to_numpy()[places_in(places, draws["key"].to_numpy())]
+        return _with_only(hands, draws.index[draws.groupby("key").cumcount() < room])
+
+    n_rows = 0
+    for hand, counts, _ in dealt:
+        hand.draws["origin"] += n_rows
+        n_rows += int(counts["size"].sum())
+        hands.append(hand.take(places_in(places, hand.draws["key"].to_numpy()) >= 0))
+        if _count(hands) > _GROWTH * places.sum():
+            hands = thinned()
+    return thinned()
 
 
 def _entries(chunk: Table) -> tuple[Array, Array, Array]:
@@ -211,8 +241,7 @@ def _thinned(
     hands: list[_Hand], totals: Array, quota: Quota, bars: pd.Series
 ) -> tuple[list[_Hand], pd.Series]:
     """The rows that are within the quota; and for each kind, the lowest lot that has lost."""
-    draws = pd.concat([hand.draws for hand in hands], ignore_index=True)
-    draws = draws.iloc[np.lexsort([draws[name].to_numpy() for name in ("kind", "tie", "lot")])]
+    draws = _all_draws(hands, "kind", "tie", "lot")
     draws = draws.drop_duplicates(["lot", "kind"]) if quota.are_cells else draws
     by_kind = draws.groupby("kind")["weight"]
     within = by_kind.cumsum()
@@ -223,14 +252,24 @@ def _thinned(
     )
     fits |= (within <= quota.least) | (by_kind.cumcount() < quota.fewest)
     lost = draws[~fits].groupby("kind")["lot"].min()
+    bars = pd.concat([bars, lost]).groupby(level=0).min() if len(bars) else lost
+    return _with_only(hands, draws.index[fits]), bars
+
+
+def _all_draws(hands: list[_Hand], *order: str) -> pd.DataFrame:
+    """Numbered across the hands, and sorted by these columns, the last first."""
+    draws = pd.concat([hand.draws for hand in hands], ignore_index=True)
+    return draws.iloc[np.lexsort([draws[name].to_numpy() for name in order])]
+
+
+def _with_only(hands: list[_Hand], numbers: pd.Index) -> list[_Hand]:
     ends = np.cumsum([len(hand.draws) for hand in hands])
     is_kept = np.zeros(ends[-1], bool)
-    is_kept[draws.index[fits]] = True
+    is_kept[numbers] = True
     # One at a time, so that the sample is never held twice.
     for at, its in enumerate(np.split(is_kept, ends[:-1])):
         hands[at] = hands[at].take(its)
-    bars = pd.concat([bars, lost]).groupby(level=0).min() if len(bars) else lost
-    return [hand for hand in hands if len(hand.draws)] or hands[:1], bars
+    return [hand for hand in hands if len(hand.draws)] or hands[:1]
 
 
 def _level(totals: Array, most: float) -> float:

@@ -140,8 +140,20 @@ class Parquet:
         from pyarrow import dataset
 
         files, base = list(map(str, self._files)), str(self._path)
-        parts = dataset.dataset(files, partitioning="hive", partition_base_dir=base).get_fragments()
-        return [dataset.get_partition_keys(part.partition_expression) for part in parts]
+
+        def found(how: Any) -> list[dict[str, Any]]:
+            parts = dataset.dataset(
+                files, partitioning=how, partition_base_dir=base
+            ).get_fragments()
+            return [dataset.get_partition_keys(part.partition_expression) for part in parts]
+
+        typed = found("hive")
+        fields = dict.fromkeys((name for keys in typed for name in keys), pa.string())
+        texts = found(dataset.partitioning(pa.schema(fields), flavor="hive"))
+        # As numbers, the keys 007 and 7 would be one.
+        pairs = list(zip(typed, texts, strict=True))
+        padded = {x for keys, own in pairs for x in keys if str(keys[x]) != str(own[x])}
+        return [keys | {x: own[x] for x in padded & keys.keys()} for keys, own in pairs]
 
     def _common(self, columns: list[list[str]]) -> list[str]:
         for file, names in zip(self._files, columns, strict=True):
