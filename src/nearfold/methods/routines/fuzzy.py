@@ -24,7 +24,10 @@ def both_ways(graph: Matrix, union_share: float = 1) -> Matrix:
     """The chance that either row counts the other or, for the rest of the share, that both do."""
     back = graph.T.tocsr()
     graph = back.T.tocsr()  # which sorts it, in linear time
-    return (graph + back) * union_share + graph.multiply(back) * (1 - 2 * union_share)
+    either, both = graph + back, graph.multiply(back)
+    either.data *= union_share
+    both.data *= 1 - 2 * union_share
+    return either + both
 
 
 def parted_by_class(graph: Matrix, classes: Array, weight: float) -> Matrix:

@@ -3,7 +3,6 @@
 from functools import cache, partial
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import curve_fit
 from scipy.sparse.csgraph import connected_components
 
@@ -69,14 +68,15 @@ def _orthonormal(axes: Array, pieces: Array, weights: Array) -> Array:
 
 def springs_of(graph: Matrix, a: float, b: float, n_negatives: float, strength: float) -> Springs:
     """A row is repelled as by `n_negatives` rows for each edge that pulls it."""
-    weights = graph.data / (graph.data.max(initial=0) or 1)
-    degrees = sparse.csr_matrix((weights, graph.indices, graph.indptr), graph.shape).sum(axis=1).A1
+    heaviest = graph.data.max(initial=0) or 1
+    degrees = graph @ np.ones(graph.shape[0], graph.dtype) / heaviest
+    weights = graph.data * (WHOLE_WEIGHT / heaviest)
     count = int(np.clip(np.ceil(n_negatives * degrees.mean()), 1, _MOST_REPELLING))
     return Springs(
         frozen(graph.indptr, np.intp),
         frozen((np.arange(len(degrees)) % RUN).astype(np.uint8).repeat(np.diff(graph.indptr))),
         frozen(graph.indices, np.uint32),
-        frozen(np.rint(weights * WHOLE_WEIGHT), np.uint16),
+        frozen(np.rint(weights, out=weights), np.uint16),
         float(a),
         float(b),
         frozen(degrees * (strength * n_negatives / count), np.float32),
