@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pairs import read_pair
 
 from nearfold import InputError, Reference, load
-from nearfold.tables import ReadOptions, read_data, read_query, sizes, write_table
+from nearfold.tables import ReadOptions, read_data, read_query, read_table, sizes, write_table
 from nearfold.tables.read import delimited
 
 X = np.random.default_rng(0).normal(size=30).round(3)
@@ -345,3 +345,39 @@ def test_a_file_that_unpacks_to_gigabytes_is_refused(tmp_path):
 
 def test_a_long_cell_is_read(csv):
     assert len(read(csv(x=X[:3], note=["a b, " * 200_000, "c", "d"]), ignore="note").ids) == 3
+
+
+def mixed_column(values, tmp_path):
+    """As a frame and as a file, beginning with each of the values."""
+    for start in range(len(values)):
+        frame = pd.DataFrame(
+            {"x": np.linspace(0.1, 9, 60), "part": np.resize(values, 70)[start:][:60]}
+        )
+        frame.to_csv(path := tmp_path / "t.csv", index=False)
+        yield from (frame, path)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["1151", "AM4", "737-7H4", "SP3"], ["1", "2-3", "4-6", "7+"], ["<=20", "20-40", ">40"]],
+)
+def test_names_and_bands_are_categories_though_some_are_numbers(values, tmp_path):
+    for source in mixed_column(values, tmp_path):
+        table = read_table(source)
+        assert sorted(table.categories[1]) == sorted(values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["0", "0.02", "T", "0.1"],
+        ["none", "some", "lots", "3", "2", "5"],
+        ["950", "1.2k", "3.4M", "7B"],
+        ["USD 12", "USD 9", "USD 30", "5"],
+        ["<0.1", "<0.5", ">90", "3"],
+    ],
+)
+def test_measurements_with_words_among_them_are_refused(values, tmp_path):
+    for source in mixed_column(values, tmp_path):
+        with pytest.raises(InputError, match=r"column 'part'.*is not a number"):
+            read_table(source)

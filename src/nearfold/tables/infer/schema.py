@@ -24,6 +24,7 @@ from nearfold.tables.infer.sheet import (
     is_padding,
     is_text,
     is_unnamed,
+    names_categories,
     reads_as_measurements,
     why_not_categories,
 )
@@ -244,11 +245,11 @@ def _by_content(sheet: Sheet, schema: Schema, expected: ExpectedColumns) -> None
         elif is_declared_categorical(sheet, at):
             schema.categorical.add(at)
             reason = why_not_categories(sheet, at)
-        elif is_text(sheet, at):
+        elif is_text(sheet, at) or names_categories(sheet, at):
             if kind := kind_of_times(cells := sheet.series(at)):
                 schema.times[at] = kind
                 reason = "holds one time throughout" if cells.nunique() == 1 < len(cells) else None
-            elif not reads_as_measurements(cells):
+            elif not reads_as_measurements(cells) or names_categories(sheet, at):
                 schema.categorical.add(at)
                 reason = why_not_categories(sheet, at)
         if reason and at not in chosen:

@@ -20,6 +20,11 @@ _NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?|\.\.\.\d+)?")
 _MEASUREMENT = re.compile(
     r"[$€£¥(<>~=+\-− ]*[.,]?\d([\d.,]*\d)?(e[+-]?\d+)?(\s?[%$€£)-]|\s\D{1,4}|[cmk]?[mg])?"
 )
+# A unit only ever follows its number.
+_NAME = re.compile(r"^[^\W\d]|[^\W\d]\d")
+_BAND = re.compile(r"(?P<between>[\d.]+ ?(-|–|to) ?[\d.]+)|[<>≤≥]=? ?[\d.]+|[\d.]+ ?\+")
+# In a wider table, a column with any number in it is taken for measurements.
+_WIDEST_WITH_NAMES = 1_000
 # Up to this many, even categories of one row each are taken for categories.
 _FEW_CATEGORIES = 20
 # In fewer rows than this, categories may all differ by chance.
@@ -180,6 +185,22 @@ def reads_as_measurements(cells: pd.Series) -> bool:
     distinct = set(map(str, asked := cells.dropna().iloc[:_CELLS_ASKED]))
     words = {re.sub(r"[\W\d]", "", text) for text in distinct} - {""}
     return not 1 < len(words) == len(distinct) <= len(asked) / 2
+
+
+def names_categories(sheet: Sheet, at: int) -> bool:
+    """Whether, for all its numbers, most of a column's values are names, or bands such as 20-40.
+
+    Measurements have a word or two among many numbers, or one unit beside each.
+    """
+    if len(sheet.names) > _WIDEST_WITH_NAMES or not len(text_rows := sheet.numbers(at)[1]):
+        return False
+    cells = sheet.series(at)
+    texts, n_distinct = {str(cell).strip() for cell in cells.iloc[text_rows]}, cells.nunique()
+    names = [re.sub(r"[\W\d]", "", text).casefold() for text in texts if _NAME.search(text)]
+    bands = list(filter(None, map(_BAND.fullmatch, texts)))
+    are_bands = n_distinct <= _FEW_CATEGORIES and any(band["between"] for band in bands)
+    count = len(names) * (len(set(names)) > 2) + len(bands) * are_bands
+    return bool(2 * count > n_distinct)
 
 
 def why_not_categories(sheet: Sheet, at: int) -> str | None:
