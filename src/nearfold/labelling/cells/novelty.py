@@ -56,7 +56,9 @@ def by_itself(signs: Array, weights: dict[str, float] = ALONE) -> Array:
     strength, pattern, likeness, _ = signs.T
     # Whatever the platform, a known type's markers fade little more than its other genes do.
     fading = np.minimum(likeness, 0) - (strength + pattern) / 2 + np.log(_LEAST_MATCH)
-    return np.asarray(np.maximum(weighed(weights, SIGNS, signs), _ODDS_PER_FOLD * fading))
+    # Short of that, fading says little, and must not hide the order that the weights give.
+    fading = _ODDS_PER_FOLD * np.minimum(fading, 4 * fading)
+    return np.asarray(np.maximum(weighed(weights, SIGNS, signs), fading))
 
 
 def novelty_of(log_odds: Array) -> Array:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from nearfold.kernels import dense_columns, gene_moments
 from nearfold.labelling.cells.ridge import SINGLES, CellRidge
@@ -148,7 +148,7 @@ class CellSketch(Frozen):
             _indicators(sketch.classes, len(ours)).toarray() * part
             for sketch, part in ((self, 1 - ours), (other, -ours))
         ]
-        own = sparse.block_diag([each.scores.astype(float) for each in (self, other)]).toarray()
+        own = linalg.block_diag(self.scores, other.scores)
         share = np.float32(len(self.classes) / len(own))
         return type(self)(
             np.concatenate([self.classes, other.classes]),
