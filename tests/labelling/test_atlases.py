@@ -157,6 +157,16 @@ def test_a_table_is_sampled_alike_in_any_chunks(seed, monkeypatch, tmp_path):
     assert (counts["a"] == counts["b"]) == quota.is_even
 
 
+def test_rows_that_differ_only_in_their_labels_are_drawn_alike_in_any_order():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.integers(4, size=600), "kind": rng.choice(["a", "b"], 600)})
+    frame.index = [f"plot{at}" for at in range(600)]
+    sources = [RowSource(frame.sample(frac=1, random_state=x), None, "kind") for x in range(4)]
+    for most in range(100, 106):
+        how = Quota(most), salts_of(["x"]), Columns(label="kind")
+        assert len({frozenset(draw_sample(x, *how).table.ids) for x in sources}) == 1
+
+
 def test_a_reference_without_answers_keeps_every_row(atlas, monkeypatch):
     monkeypatch.setattr(passes, "_CELLS", passes._CELLS._replace(most=100_000, least=0))
     assert len(Reference().fit(atlas).model.provenance.ids) == len(atlas)
@@ -219,6 +229,13 @@ def test_a_new_family_is_novel_among_branches(branched):
     is_novel = branched.predict(new)["status"] == "novel"
     assert is_novel[new.obs["kind"] == "K25"].mean() >= 0.8
     assert is_novel[new.obs["family"].isin(["F0", "F1", "F2", "F3"])].mean() < 0.05
+
+
+@pytest.mark.filterwarnings("ignore::nearfold.NearfoldWarning")
+def test_no_branch_vouches_for_another_tissue(branched):
+    other = cells([10] * 21, 4)
+    other.var_names = np.random.default_rng(0).permutation(other.var_names)
+    assert set(branched.predict(other)["status"]) == {"novel"}
 
 
 def test_a_branch_names_its_voters_and_markers(branched, query):

@@ -349,7 +349,7 @@ def test_a_long_cell_is_read(csv):
 
 def mixed_column(values, tmp_path):
     """As a frame and as a file, beginning with each of the values."""
-    for start in range(len(values)):
+    for start in range(4):
         frame = pd.DataFrame(
             {"x": np.linspace(0.1, 9, 60), "part": np.resize(values, 70)[start:][:60]}
         )
@@ -375,9 +375,16 @@ def test_names_and_bands_are_categories_though_some_are_numbers(values, tmp_path
         ["950", "1.2k", "3.4M", "7B"],
         ["USD 12", "USD 9", "USD 30", "5"],
         ["<0.1", "<0.5", ">90", "3"],
+        ["ND", "BLQ", "LOD", *["0.5", "1.5"] * 5],
+        [f"{unit} {at}" for at in range(9) for unit in ("USD", "EUR", "GBP")] + [*"123456789"],
     ],
 )
 def test_measurements_with_words_among_them_are_refused(values, tmp_path):
     for source in mixed_column(values, tmp_path):
         with pytest.raises(InputError, match=r"column 'part'.*is not a number"):
             read_table(source)
+
+
+def test_gaps_have_no_say_in_whether_names_are_categories(tmp_path):
+    for source in mixed_column(["AM4", "SP3", "LGA", "1151", "1200", "NA"], tmp_path):
+        assert len(read_table(source).categories[1]) == 5

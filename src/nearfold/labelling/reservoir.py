@@ -241,7 +241,7 @@ def _thinned(
     hands: list[_Hand], totals: Array, quota: Quota, bars: pd.Series
 ) -> tuple[list[_Hand], pd.Series]:
     """The rows that are within the quota; and for each kind, the lowest lot that has lost."""
-    draws = _all_draws(hands, "kind", "tie", "lot")
+    draws = _all_draws(hands, "tie", "kind", "lot")
     draws = draws.drop_duplicates(["lot", "kind"]) if quota.are_cells else draws
     by_kind = draws.groupby("kind")["weight"]
     within = by_kind.cumsum()

@@ -220,14 +220,16 @@ class BranchedModel(LabelModel):
             heard.append((rows, branch.classes, top[rows, at, None] * branch.chances(cells, rows)))
         (best, runner_up), (peaks, _) = _best_two(heard, len(top))
         # A class's own markers look strange to the trunk, so its branch may vouch for a cell.
-        doubted = np.flatnonzero(novelty > novelty_of(np.array(2 * SUSPECT)))
+        foreign = self.trunk.foreignness
+        doubted = np.flatnonzero((novelty > novelty_of(np.array(2 * SUSPECT))) & (foreign <= 0))
         for at, rows in self._routes(best[doubted]):
             own = self.branches[at].novelty(cells, rows := doubted[rows], best[rows])
             novelty[rows] = np.minimum(novelty[rows], own)
         novelty[self.is_blank(values)] = NOVELTY_OF_BLANK
         # What is over a suspect cell's ceiling is spread over all the classes.
         suspect = 0 if evidence.ceiling is None else SUSPECT
-        even, ceilings = 1 / len(self._branch_of), ceiling_of(log_odds_of(novelty), suspect)
+        ceilings = ceiling_of(np.maximum(log_odds_of(novelty), foreign), suspect)
+        even = 1 / len(self._branch_of)
         kept = np.minimum(1, (ceilings - even) / np.maximum(peaks - even, 1e-9))
         heard = [(rows, x, each * kept[rows, None]) for rows, x, each in heard]
         confidence = kept * peaks + (1 - kept) * even

@@ -228,13 +228,9 @@ class CellModel(LabelModel):
             return super()._assess(values)
         are_counts = self._kind.view == "roots"
         placed, signs = step.assess(values if are_counts else self.roots(values), are_counts)
-        own, foreign = (
-            weighed(BESIDE_PEERS, CELL_SIGNS, signs),
-            weighed(FOREIGN, QUERY_SIGNS, step.overall),
-        )
-        oddness = with_foreign(own, foreign)
+        oddness = with_foreign(weighed(BESIDE_PEERS, CELL_SIGNS, signs), self.foreignness)
         # No label is sure in a query that may well be from another tissue.
-        ceiling = ceiling_of(np.maximum(oddness, foreign), SUSPECT)
+        ceiling = ceiling_of(np.maximum(oddness, self.foreignness), SUSPECT)
         return self.voters.evidence(placed)._replace(ceiling=ceiling), novelty_of(oddness)
 
     def _block_size(self, values: Matrix) -> int:
@@ -343,6 +339,14 @@ class CellModel(LabelModel):
         (step,) = self.projection.steps
         assert isinstance(step, CellRidge | Adaptation)
         return step if isinstance(step, CellRidge) else step.ridge
+
+    @property
+    def foreignness(self) -> float:
+        """The log-odds that the query to which it is adapted is from another tissue."""
+        step = next(iter(self.projection.steps), None)
+        if not isinstance(step, Adaptation):
+            return -np.inf
+        return float(weighed(FOREIGN, QUERY_SIGNS, step.overall))
 
     @cached_property
     def centres(self) -> Array:

@@ -91,6 +91,6 @@ def beside_the_rest(signs: Array, nearby: Array, classes: Array) -> tuple[Array,
     return signs - np.where(is_by_class, best[codes], typical), typical
 
 
-def with_foreign(own: Array, foreign: Array) -> Array:
+def with_foreign(own: Array, foreign: Array | float) -> Array:
     """In a query from another tissue every cell is novel, and they keep their order."""
     return np.where(foreign > 0, np.logaddexp(own, foreign), own)

@@ -190,12 +190,15 @@ def reads_as_measurements(cells: pd.Series) -> bool:
 def names_categories(sheet: Sheet, at: int) -> bool:
     """Whether, for all its numbers, most of a column's values are names, or bands such as 20-40.
 
-    Measurements have a word or two among many numbers, or one unit beside each.
+    Measurements have a few words among many numbers, or one unit beside each.
     """
-    if len(sheet.names) > _WIDEST_WITH_NAMES or not len(text_rows := sheet.numbers(at)[1]):
+    if len(sheet.names) > _WIDEST_WITH_NAMES:
         return False
-    cells = sheet.series(at)
-    texts, n_distinct = {str(cell).strip() for cell in cells.iloc[text_rows]}, cells.nunique()
+    numbers, text_rows = sheet.numbers(at)
+    if 3 * len(text_rows) <= np.sum(~np.isnan(numbers)) or why_not_categories(sheet, at):
+        return False
+    texts = {str(cell).strip() for cell in sheet.series(at).iloc[text_rows]}
+    n_distinct = len(texts) + pd.Series(numbers).nunique()
     names = [re.sub(r"[\W\d]", "", text).casefold() for text in texts if _NAME.search(text)]
     bands = list(filter(None, map(_BAND.fullmatch, texts)))
     are_bands = n_distinct <= _FEW_CATEGORIES and any(band["between"] for band in bands)
