@@ -106,6 +106,14 @@ def on_workers(n_workers):
     return lambda *files: by_model(*files, scheduler=scheduler(n_workers).scheduler_address)
 
 
+def typed_queries(small):
+    """Their number of cells. The files are made here, so that no timed run makes them."""
+    n_cells = 20_000 if small else 100_000
+    for sizes in (MANY_TYPES, FEW_TYPES):
+        taxonomy(n_cells, sizes, True)
+    return (n_cells,)
+
+
 def of_types(sizes):
     return lambda n_cells: by_model(
         taxonomy(200_000, sizes), taxonomy(n_cells, sizes, True), BY_LEVELS
@@ -203,7 +211,7 @@ OF_CELLS = [
     Case(
         name="atlas-types",
         title="`predict` from a file of 100,000 cells, by 200,000 of 5,000 types in three levels",
-        data=lambda small: (20_000 if small else 100_000,),
+        data=typed_queries,
         contenders={OURS: of_types(MANY_TYPES), FEW: of_types(FEW_TYPES)},
         # Five hundred times as many types are harder to tell apart.
         agreement=labels_as_good(0.05),
