@@ -58,7 +58,7 @@ class Adaptation(NamedTuple):
 def adapt(plain: "CellModel", cells: Matrix) -> "CellModel":
     """The model for the query of which these cells are a shuffled sample."""
     sketch, scores, n_cells = plain.sketch, plain.ridge.scores(cells), cells.shape[0]
-    whole = Moments.of(cells, np.arange(n_cells), np.zeros(n_cells), 1, scores[:, :0])
+    whole = Moments.by_class(cells, np.zeros(n_cells), 1)
     level = whole.sums[0] / n_cells
     variances = (whole.squares[0] / n_cells - level**2).clip(0)
     peers = Peers.of(cells, variances, plain.ridge.weights, int(np.count_nonzero(sketch.sizes)))

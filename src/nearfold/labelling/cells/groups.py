@@ -65,8 +65,8 @@ class Groups(NamedTuple):
     @classmethod
     def of(cls, sketch: CellSketch, cells: Matrix, classes: Array, codes: Array) -> Self:
         sizes, own = np.bincount(codes).astype(np.float32), np.zeros(codes.max() + 1, np.intp)
-        own[codes], rows = classes, np.arange(len(codes))
-        sums, squares, _ = Moments.of(cells, rows, codes, len(sizes), np.empty((len(rows), 0)))
+        own[codes] = classes
+        sums, squares, _ = Moments.by_class(cells, codes, len(sizes))
         lengths = np.sqrt(sketch.mean_squares.sum(axis=1, keepdims=True)).clip(1e-9)
         peaks = np.abs(sums / (sizes[:, None] + 3)).max(axis=0), (sketch.means / lengths).max(0)
         genes = np.sort(np.argsort(-np.maximum(*peaks), kind="stable")[:_GENES])

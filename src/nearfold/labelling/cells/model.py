@@ -313,8 +313,8 @@ class CellModel(LabelModel):
         The values are rounded so that the sums are exact, and come out alike in any order.
         """
         cells = with_entries(cells, np.rint(cells.data * _STEPS) / _STEPS)
-        count, rows = len(self.sketch.sizes), np.arange(len(classes))
-        moments = Moments.of(cells, rows, classes, count, np.empty((len(rows), 0)))
+        count = len(self.sketch.sizes)
+        moments = Moments.by_class(cells, classes, count)
         return [np.column_stack([*moments[:2], np.bincount(classes, minlength=count)])]
 
     def with_totals(self, cells_of: Callable[[Array], Matrix], totals: Iterator[Array]) -> Self:

@@ -53,6 +53,12 @@ class Moments(NamedTuple):
         gene_moments(*csr_parts(cells), *facts, *moments)
         return moments
 
+    @classmethod
+    def by_class(cls, cells: Matrix, classes: Array, n_classes: int) -> Self:
+        """Of all the cells, on no components."""
+        rows = np.arange(len(classes))
+        return cls.of(cells, rows, classes, n_classes, np.empty((len(rows), 0)))
+
     def less(self, part: Self) -> Self:
         return type(self)(*(ours - theirs for ours, theirs in zip(self, part, strict=True)))
 
@@ -73,7 +79,7 @@ class CellSketch(Frozen):
     @classmethod
     def fit(cls, cells: Matrix, classes: Array, n_classes: int) -> tuple[Self, Moments]:
         rows, scores = np.arange(len(classes)), np.empty((len(classes), 0))
-        plain = cls.of(Moments.of(cells, rows, classes, n_classes, scores), classes, scores)
+        plain = cls.of(Moments.by_class(cells, classes, n_classes), classes, scores)
         scores = plain._component_scores(cells)
         moments = Moments.of(cells, rows, classes, n_classes, scores)
         return cls.of(moments, classes, scores), moments

@@ -52,8 +52,7 @@ def _confirmation(groups: Groups, cells: Matrix, is_witness: Array, classes: Arr
     """
     present, codes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
     kept, shares = np.flatnonzero(is_witness[groups.genes]), sizes / len(classes)
-    moments = Moments.of(cells, np.arange(len(codes)), codes, len(sizes), np.empty((len(codes), 0)))
-    means = moments.sums[:, groups.genes[kept]] / sizes[:, None]
+    means = Moments.by_class(cells, codes, len(sizes)).sums[:, groups.genes[kept]] / sizes[:, None]
     profiles, scales = groups.profiles[np.ix_(present, kept)], reciprocal(1 - shares)[:, None]
     leads, expected = ((each - shares @ each) * scales for each in (means, profiles))
     specificity = expected * reciprocal(np.abs(profiles) + np.abs(profiles - expected))
