@@ -6,9 +6,8 @@ a lot of its own, or all the copies would win or lose together. If only some win
 gives their places to the copies whose ids come first by a hash.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +76,10 @@ class _Hand(NamedTuple):
         return self if is_kept.all() else _Hand(self.table.take(rows), self.draws.iloc[rows])
 
 
+# A chunk's hand; each kind's rows and weight in the whole chunk; and its `value_signs`.
+_Dealt = tuple[_Hand, pd.DataFrame, Array]
+
+
 def kinds_of(table: Table, columns: tuple[str, ...]) -> Array:
     """For each row, a number that stands for what it has in these columns, in any chunk."""
     kinds = np.zeros(len(table.ids), np.uint64)
@@ -92,15 +95,22 @@ def draw_sample(
     """`salts` has a number for each feature, or 0 if it has no say. The labels are the kinds."""
     hands: list[_Hand] = []
     census, bars, signs = pd.DataFrame(), pd.Series(dtype=np.uint64), np.zeros(3, bool)
-    n_rows, n_kept, seen = 0, 0, np.empty(0, np.uint64)
-    deal = partial(source.map, _Dealer(quota, salts, columns), latest=lambda: (bars,))
+    n_kept, seen = 0, np.empty(0, np.uint64)
+
+    def deal() -> Iterator[_Dealt]:
+        """One pass, with the origins counted from the top of the input."""
+        start = 0
+        for hand, counts, its_signs in source.map(_Dealer(quota, salts, columns), lambda: (bars,)):
+            hand.draws["origin"] += start
+            start += int(counts["size"].sum())
+            yield hand, counts, its_signs
+
     for hand, counts, its_signs in deal():
-        hand.draws["origin"] += n_rows
         if not quota.are_cells:
             hand.draws["lot"], seen = _own_lots(hand.draws, seen)
         hands.append(hand.take(_is_under(hand.draws, bars)))
-        census, signs = counts.add(census, fill_value=0) if n_rows else counts, signs | its_signs
-        n_rows += int(counts["size"].sum())
+        census = counts if census.empty else counts.add(census, fill_value=0)
+        signs = signs | its_signs
         if len(census) > 2 * MOST_CLASSES:
             raise too_many_classes(
                 columns.answers[-1], source.first.source, f"at least {len(census):,}"
@@ -118,7 +128,7 @@ def draw_sample(
     table = source.joined([hand.table for hand in hands])
     draws = pd.concat([hand.draws for hand in hands])
     multiples = draws["kind"].map(census["size"] / draws["kind"].value_counts()).to_numpy()
-    return Sample(table, draws["origin"].to_numpy(), multiples, n_rows, signs)
+    return Sample(table, draws["origin"].to_numpy(), multiples, int(census["size"].sum()), signs)
 
 
 def places_in(by_kind: pd.Series, kinds: Array) -> Array:
@@ -137,8 +147,8 @@ class _Dealer:
     salts: Array
     columns: Columns
 
-    def __call__(self, chunk: Table, bars: pd.Series) -> tuple[_Hand, pd.DataFrame, Array]:
-        """The rows that are under their kind's bar; each kind's rows and weight; and the signs."""
+    def __call__(self, chunk: Table, bars: pd.Series) -> _Dealt:
+        """The hand has the rows that are under their kind's bar."""
         digests, counts = row_digests(*_entries(chunk), frozen(self.salts, np.uint64))
         kinds, is_blank, targets = self._answers(chunk)
         lightest = self.quota.lightest
@@ -186,9 +196,7 @@ def _own_lots(draws: pd.DataFrame, seen: Array) -> tuple[Array, Array]:
     return pd.util.hash_array(lots + earlier), np.insert(seen, ends, keys)
 
 
-def _first_copies(
-    dealt: Iterable[tuple[_Hand, pd.DataFrame, Array]], places: pd.Series
-) -> list[_Hand]:
+def _first_copies(dealt: Iterable[_Dealt], places: pd.Series) -> list[_Hand]:
     """Of the rows with each key, as many as it has `places`: those with the lowest ties."""
     hands: list[_Hand] = []
 
@@ -197,10 +205,7 @@ def _first_copies(
         room = places.to_numpy()[places_in(places, draws["key"].to_numpy())]
         return _with_only(hands, draws.index[draws.groupby("key").cumcount() < room])
 
-    n_rows = 0
-    for hand, counts, _ in dealt:
-        hand.draws["origin"] += n_rows
-        n_rows += int(counts["size"].sum())
+    for hand, _, _ in dealt:
         hands.append(hand.take(places_in(places, hand.draws["key"].to_numpy()) >= 0))
         if _count(hands) > _GROWTH * places.sum():
             hands = thinned()
