@@ -75,7 +75,6 @@ def gather():
                 if at < 4:
                     alone = query[query.obs[LABEL] == kind]
                     tables.append(signs_of(whole, alone, kind="one type", type=kind, **facts))
-                    tables.append(signs_of(rest, alone, kind="lone new type", type=kind, **facts))
     fitted = {}
     for ours, theirs in studies.other_tissues():
         if ours not in fitted:
