@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import studies
-from benchmarks.studies import LABEL, read, sample
+from benchmarks.studies import LABEL, by_lineage, read, sample
 from nearfold import Reference
 from nearfold.labelling.cells import adaptation
 from nearfold.labelling.cells import novelty as rules
@@ -30,7 +30,7 @@ QUERY_WEIGHTS = {(True, False): 1, (True, True): 1, (False, False): 0.5, (False,
 FEW_GENES, ITS_WEIGHT = 100, 0.3
 
 
-def signs_of(reference, query, **facts):
+def signs_of(reference, query, is_left_out=False, **facts):
     """A row for each cell: its signs alone and beside its peers, the query's, and the truth."""
     ready, source = reference._query(query, True, {})
     model, plain, values = ready.model, ready.plain, ready.gather(source.first).values
@@ -49,10 +49,9 @@ def signs_of(reference, query, **facts):
         columns |= dict(zip(rules.CELL_SIGNS, signs.T, strict=True))
         columns |= dict(zip((f"query {x}" for x in rules.QUERY_SIGNS), step.overall, strict=True))
         columns |= {"right": classes[best] == truth}
-    is_new = ~np.isin(truth, classes) | (facts["kind"] == "other tissue")
-    table = pd.DataFrame(columns).assign(new=is_new, **facts)
+    table = pd.DataFrame(columns).assign(new=is_left_out, **facts)
     # A type that the reference never had may be a relabelled one that it has.
-    return table[~is_new | (truth == facts["type"]) | (facts["kind"] == "other tissue")]
+    return table[np.isin(truth, classes) | is_left_out]
 
 
 def gather():
@@ -66,22 +65,26 @@ def gather():
             facts = {"pair": name, "study": studies.study_of(files[0]), "hard": listing == "hard"}
             tables.append(signs_of(whole, query, kind="whole", type="", **facts))
             # The lineages are not made for the names of types in panels of proteins.
-            if name != "citeseq" and len(set((merged := studies.by_lineage(atlas)).obs[LABEL])) > 1:
-                coarse, asked = Reference().fit(merged, label=LABEL), studies.by_lineage(query)
+            merged, asked = (x if name == "citeseq" else by_lineage(x) for x in (atlas, query))
+            if is_coarse := merged is not atlas and len(set(merged.obs[LABEL])) > 1:
+                coarse = Reference().fit(merged, label=LABEL)
                 tables.append(signs_of(coarse, asked, kind="coarse", type="", **facts))
             for at, kind in enumerate(studies.types_to_leave_out(atlas, query)):
-                rest = Reference().fit(atlas[atlas.obs[LABEL] != kind], label=LABEL)
-                tables.append(signs_of(rest, query, kind="left out", type=kind, **facts))
+                is_kept, is_new = atlas.obs[LABEL] != kind, query.obs[LABEL].to_numpy() == kind
+                rest, its = Reference().fit(atlas[is_kept], label=LABEL), facts | {"type": kind}
+                tables.append(signs_of(rest, query, is_new, kind="left out", **its))
                 if at < 4:
-                    alone = query[query.obs[LABEL] == kind]
-                    tables.append(signs_of(whole, alone, kind="one type", type=kind, **facts))
+                    tables.append(signs_of(whole, query[is_new], kind="one type", **its))
+                if is_coarse and asked.obs[LABEL][is_new].isin(merged.obs[LABEL][is_kept]).all():
+                    rest = Reference().fit(merged[is_kept], label=LABEL)
+                    tables.append(signs_of(rest, asked, is_new, kind="sibling", **its))
     fitted = {}
     for ours, theirs in studies.other_tissues():
         if ours not in fitted:
             fitted[ours] = Reference().fit(sample(read(ours), 3_000), label=LABEL)
         facts = {"pair": f"{ours} to {theirs}", "study": studies.study_of(ours), "hard": False}
         query = sample(read(theirs), 500)
-        tables.append(signs_of(fitted[ours], query, kind="other tissue", type="", **facts))
+        tables.append(signs_of(fitted[ours], query, True, kind="other tissue", type="", **facts))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -225,6 +228,7 @@ def show(table, queries):
                 lambda x: np.mean(((x["oddness"] > 0) | (x["confidence"] < 0.7))[x["new"]]),
             ),
             "coarse: novel": by_pair("coarse", lambda x: np.mean(x["oddness"] > 0)),
+            "coarse: AUROC": by_pair("sibling", lambda x: roc_auc_score(x["new"], x["oddness"])),
             "one type, novel": by_pair("one type", lambda x: np.mean(x["oddness"] > 0)),
             "alone: novel": by_pair("whole", lambda x: np.mean(x["alone"] > 0)),
             "alone: AUROC": by_pair("left out", lambda x: roc_auc_score(x["new"], x["alone"])),
