@@ -81,13 +81,25 @@ def test_a_type_of_three_cells_is_held_to_the_same_standard_as_the_rest():
     assert medians[2] == pytest.approx(medians[0], rel=0.15)
 
 
-def test_the_types_within_a_class_are_not_novel():
-    def families(sizes, seed):
-        """All the types but the first two are of one family, whose markers they share."""
-        cells, family = study(sizes, seed), study([*sizes[:2], sum(sizes[2:])], seed + 9)
-        cells.X, cells.obs["family"] = cells.X + family.X[:, ::-1], family.obs["kind"]
-        return cells
+def families(sizes, seed):
+    """All the types but the first two are of one family, whose markers they share."""
+    cells, family = study(sizes, seed), study([*sizes[:2], sum(sizes[2:])], seed + 9)
+    cells.X, cells.obs["family"] = cells.X + family.X[:, ::-1], family.obs["kind"]
+    return cells
 
+
+def test_the_types_within_a_class_are_not_novel():
     known, query = (families([100, 100, 200, 40, 40], seed) for seed in (0, 1))
     result = Reference().fit(known, label="family").predict(query)
     assert (result["status"] == "novel").groupby(query.obs["kind"]).mean().max() < 0.1
+
+
+@pytest.mark.xfail(
+    raises=AssertionError,
+    strict=True,
+    reason="Peers are found by the genes that mark classes, so they mix these types: AUROC 0.90.",
+)
+def test_a_further_type_within_a_class_stands_out():
+    known, query = families([100, 100, 200, 40, 40], 0), families([100, 100, 200, 40, 40, 40], 1)
+    result = Reference().fit(known, label="family").predict(query)
+    assert roc_auc_score(query.obs["kind"] == 5, result["novelty"]) > 0.99
