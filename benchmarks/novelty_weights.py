@@ -64,9 +64,10 @@ def gather():
                 continue
             facts = {"pair": name, "study": studies.study_of(files[0]), "hard": listing == "hard"}
             tables.append(signs_of(whole, query, kind="whole", type="", **facts))
+            merged, asked = by_lineage(atlas), by_lineage(query)
             # The lineages are not made for the names of types in panels of proteins.
-            merged, asked = (x if name == "citeseq" else by_lineage(x) for x in (atlas, query))
-            if is_coarse := merged is not atlas and len(set(merged.obs[LABEL])) > 1:
+            is_coarse = name != "citeseq" and merged.obs[LABEL].nunique() > 1
+            if is_coarse:
                 coarse = Reference().fit(merged, label=LABEL)
                 tables.append(signs_of(coarse, asked, kind="coarse", type="", **facts))
             for at, kind in enumerate(studies.types_to_leave_out(atlas, query)):
