@@ -51,6 +51,19 @@ def interrupting_itself():
 def panicking():
     raise BaseException("panic")
 
+def failing_to_load():
+    raise OSError("Could not find/load shared object file")
+
+def filling_the_disk():
+    Path("/dev/full").write_text("more")
+
+def limit_memory(name, room):
+    import psutil, resource
+    import numba, sklearn.base  # With these, the process is as large as a command's.
+    info = psutil.Process().memory_info()
+    limit = (info.vms if name == "AS" else info.data) + int(room)
+    resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (limit, limit))
+
 @app.command()
 def work(how: str):
     with reporting(), TemporaryDirectory(dir="."), replacing(Path("out.csv")) as file:
@@ -60,6 +73,8 @@ def work(how: str):
         globals()[how]()
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if os.environ["ROOM"]:
+    limit_memory(*os.environ["ROOM"].split())
 main()
 """
 
@@ -69,7 +84,7 @@ def start(tmp_path):
     """Checks, at the end, that the earlier output is the only file."""
     started = []
 
-    def start(how, *flags):
+    def start(how, *flags, room=""):
         started.append(
             subprocess.Popen(
                 [sys.executable, *flags, "-c", SCRIPT, "work", how],
@@ -79,6 +94,7 @@ def start(tmp_path):
                 text=True,
                 start_new_session=True,
                 preexec_fn=limited("CORE", 0),
+                env=os.environ | {"ROOM": room},
             )
         )
         assert started[-1].stdout.readline() == "\n"
@@ -149,6 +165,24 @@ def test_what_no_check_foresaw_ends_in_one_line(start, how, status, words):
     assert words in message
 
 
+@on_linux
+@pytest.mark.parametrize("name", ["AS", "DATA"])
+@pytest.mark.parametrize(
+    ("how", "megabytes", "status", "words"),
+    [
+        ("failing", 100, 2, "not enough memory. Raise `ulimit"),
+        ("failing_to_load", 100, 2, "not enough memory. Raise `ulimit"),
+        ("crashing", 100, 2, "not enough memory. Raise `ulimit"),
+        ("filling_the_disk", 100, 2, "Error: out.csv: No space left on device.\n"),
+        ("failing", 2000, 1, "a fault in nearfold"),
+    ],
+)
+def test_a_limit_is_blamed_by_the_room_left_under_it(start, name, how, megabytes, status, words):
+    found, message = ending(start(how, room=f"{name} {megabytes * 10**6}"))
+    assert (found, message.count("\n")) == (status, 1)
+    assert words in message
+
+
 def test_a_developer_gets_the_traceback(start):
     assert "Traceback" in ending(start("failing", "-X", "dev"))[1]
 
@@ -162,10 +196,11 @@ def embed(folder: Path, limit, n_rows=20):
 
 
 @on_linux
-def test_an_address_limit_too_tight_to_start_is_refused(tmp_path):
-    result = embed(tmp_path, limited("AS", 300 * 10**6))
+@pytest.mark.parametrize("megabytes", [90, 180, 240, 300, 350, 390])
+def test_an_address_limit_too_tight_to_start_is_refused(tmp_path, megabytes):
+    result = embed(tmp_path, limited("AS", megabytes * 10**6))
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert "not enough memory" in result.stderr
+    assert f"not enough memory to start: `ulimit -v` allows {megabytes} MB" in result.stderr
 
 
 @on_linux

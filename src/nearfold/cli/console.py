@@ -11,6 +11,7 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from nearfold.cli.limits import LIMIT_REMEDY, is_near_a_limit, require_addresses
 from nearfold.errors import InputError, NearfoldWarning, explain, naming
 
 _FAULTY, UNUSABLE, _INTERRUPTED = 1, 2, 130
@@ -25,6 +26,7 @@ def say(text: str) -> None:
 def reporting() -> Iterator[None]:
     """Show a command's progress and warnings, and end it with a message if it fails."""
     try:
+        require_addresses()
         with warnings.catch_warnings(), naming(flags=True), ExitStack() as stack:
             warnings.simplefilter("default", NearfoldWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
@@ -39,19 +41,20 @@ def reporting() -> Iterator[None]:
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants.
         _drop_pending_output()
-    except (InputError, MemoryError, OSError, ImportError) as error:
-        if isinstance(error, ImportError):
-            # The loader's words for a library that does not fit under a limit on memory.
-            if "failed to map segment" not in str(error):
-                raise
-            error = MemoryError("to load the libraries")
+    except (InputError, MemoryError, OSError) as error:
+        # A library that could not be mapped is said to be missing, with no error number.
+        if isinstance(error, OSError) and error.errno is None and is_near_a_limit():
+            raise
         say(f"Error: {explain(error)}")
         _drop_pending_output()
         raise typer.Exit(UNUSABLE) from None
 
 
-def report_fault(fault: str) -> int:
+def report_fault(fault: str, *, blames_limit: bool) -> int:
     """Explain a failure that no check foresaw, and give its exit status."""
+    if blames_limit:
+        say(f"Error: {fault}. The likely cause is not enough memory. {LIMIT_REMEDY}")
+        return UNUSABLE
     say(
         f"Error: {fault}. This is a fault in nearfold, or in how it is installed. Set "
         "PYTHONDEVMODE=1 to see where it arose."

@@ -15,6 +15,7 @@ from nearfold.cli.demo import demo
 from nearfold.cli.embed import embed
 from nearfold.cli.fit import fit
 from nearfold.cli.label import label
+from nearfold.cli.limits import is_near_a_limit
 from nearfold.cli.supervisor import continue_in_child
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -60,4 +61,5 @@ def main() -> None:
     except BaseException as error:  # A panic in a Rust library is no Exception.
         if isinstance(error, SystemExit) or sys.flags.dev_mode:
             raise
-        sys.exit(report_fault(f"{type(error).__name__}: {str(error).strip().rstrip('.')}"))
+        fault = f"{type(error).__name__}: {str(error).strip().rstrip('.')}"
+        sys.exit(report_fault(fault, blames_limit=is_near_a_limit()))

@@ -11,6 +11,7 @@ from contextlib import suppress
 from types import FrameType
 
 from nearfold.cli.console import UNUSABLE, report_fault, restore_terminal, say
+from nearfold.cli.limits import memory_limits
 from nearfold.errors import NO_MEMORY_REMEDY
 
 # How long the child has to remove its temporary files, before it is killed.
@@ -76,7 +77,9 @@ if sys.platform != "win32":
                 f"{NO_MEMORY_REMEDY} OMP_NUM_THREADS=1 asks for fewer threads."
             )
             return UNUSABLE
-        return report_fault(f"The work crashed ({signal.strsignal(-status)})")
+        # C++ aborts when it is refused memory, and how near the child came is no longer known.
+        crash = f"The work crashed ({signal.strsignal(-status)})"
+        return report_fault(crash, blames_limit=bool(memory_limits()))
 
     def _die_with_writer(pipe: int) -> None:
         """If the parent is killed, its end of the pipe closes, and that raises SIGIO here."""
